@@ -1,0 +1,1 @@
+"""Events, tapes, values and matching: no I/O and no OpenTelemetry."""

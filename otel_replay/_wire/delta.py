@@ -1,0 +1,89 @@
+"""Find what a body shares with an earlier one. A conversation is resent whole at each step."""
+
+from typing import NamedTuple
+
+_ANCHOR = 48
+_SHORTEST_COPY = 24
+_DEEPEST = 4
+
+
+class Copy(NamedTuple):
+    at: int
+    source: int
+    length: int
+
+
+def align(new: bytes, base: bytes) -> list[Copy]:
+    """Stretches of `new` that also stand in `base`, in order and without overlap.
+
+    It compares memory and searches for a few anchors, so it never hashes or walks a body.
+    That finds appended, trimmed and edited history; what it misses is left to the compressor.
+    """
+    copies: list[Copy] = []
+    _align(new, 0, len(new), base, 0, len(base), _DEEPEST, copies)
+    return copies
+
+
+def _align(
+    new: bytes, start: int, end: int, base: bytes, low: int, high: int, depth: int, out: list[Copy]
+) -> None:
+    head = _run_after(new, start, base, low, min(end - start, high - low))
+    if head >= _SHORTEST_COPY:
+        out.append(Copy(start, low, head))
+        start, low = start + head, low + head
+    tail = _run_before(new, end, base, high, min(end - start, high - low))
+    if tail >= _SHORTEST_COPY:
+        end, high = end - tail, high - tail
+    middle = _anchored(new, start, end, base, low, high) if depth else None
+    if middle:
+        at, source, length = middle
+        _align(new, start, at, base, low, source, depth - 1, out)
+        out.append(middle)
+        _align(new, at + length, end, base, source + length, high, depth - 1, out)
+    if tail >= _SHORTEST_COPY:
+        out.append(Copy(end, high, tail))
+
+
+def _anchored(new: bytes, start: int, end: int, base: bytes, low: int, high: int) -> Copy | None:
+    """The longest shared stretch around a few probes taken from `base`."""
+    room = high - low - _ANCHOR
+    if room < _ANCHOR or end - start < _ANCHOR:
+        return None
+    best = None
+    for source in (low + max(room - 128, 0), low + room // 2, low + min(room, 128)):
+        at = new.rfind(base[source : source + _ANCHOR], start, end)
+        if at < 0:
+            continue
+        back = _run_before(new, at, base, source, min(at - start, source - low))
+        length = back + _run_after(new, at, base, source, min(end - at, high - source))
+        if best is None or length > best.length:
+            best = Copy(at - back, source - back, length)
+        if length > room // 2:
+            break
+    return best
+
+
+def _run_after(new: bytes, at: int, base: bytes, source: int, most: int) -> int:
+    view = memoryview(base)
+    same, step = 0, most
+    while step:
+        if new.startswith(view[source + same : source + same + step], at + same):
+            same += step
+            step = min(step, most - same)
+        else:
+            most = same + step - 1
+            step = min((step + 1) // 2, most - same)
+    return same
+
+
+def _run_before(new: bytes, at: int, base: bytes, source: int, most: int) -> int:
+    view = memoryview(base)
+    same, step = 0, most
+    while step:
+        if new.startswith(view[source - same - step : source - same], at - same - step):
+            same += step
+            step = min(step, most - same)
+        else:
+            most = same + step - 1
+            step = min((step + 1) // 2, most - same)
+    return same
