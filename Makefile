@@ -1,0 +1,37 @@
+# Each target does its own set-up, and needs only Python 3.11 or newer.
+PYTHON ?= python3
+OLDEST_SDK = opentelemetry-sdk==1.30.0 opentelemetry-exporter-otlp==1.30.0 \
+	opentelemetry-instrumentation-httpx==0.51b0
+CORE_TESTS = $(wildcard tests/record tests/sources)
+
+.PHONY: test lint test-newest test-oldest services demo
+
+test: lint test-newest test-oldest
+
+lint: .venv/installed
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+test-newest: .venv/installed services
+	.venv/bin/pytest -n 2
+
+test-oldest: .venv-oldest/installed services
+	.venv-oldest/bin/pytest -n 2 $(CORE_TESTS)
+
+# Builds Jaeger and a Collector once, if Go is installed. Without them, the tests that need them skip.
+services:
+	$(PYTHON) tests/services/install.py
+
+demo: .venv-demo/installed
+	.venv-demo/bin/otel-replay demo
+
+.venv/installed: PACKAGES = -e '.[dev]'
+.venv-oldest/installed: PACKAGES = -e '.[test]' $(OLDEST_SDK)
+.venv-demo/installed: PACKAGES = -e .
+
+%/installed: pyproject.toml Makefile
+	$(PYTHON) -m venv $*
+	$*/bin/python -m pip install --quiet --disable-pip-version-check $(PACKAGES)
+	touch $@
