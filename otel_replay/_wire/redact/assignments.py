@@ -1,0 +1,155 @@
+"""Named values in free text: password=…, 'token': '…', <secret>…</secret>, ?key=…."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+from otel_replay._wire.redact import names
+from otel_replay._wire.redact.edits import Lazy, unescaped
+from otel_replay._wire.redact.ledger import CREDENTIAL, INSIDE, PLACEHOLDER
+from otel_replay._wire.redact.rules import Rules
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    value: str
+    label: str
+    doubtful: bool = False
+
+
+_NAMED = Lazy(
+    r"""(?<![\w-])((?:(?:[Aa][Pp][Ii]|[Ss]ecret|[Aa]ccess) (?=[Kk]ey))?[\w-]{2,80}+)"""
+    r"""(\\{0,64}+["']|)\]?"""
+    r"""(?:[ \t]{0,8}+(=>|:=|=(?!=)|:(?!:)|(?<=["']),|>)|( is:? )|(?= [^\s-]))[ \t]{0,8}+"""
+)
+_OPENING = Lazy(r"""(?:\w{1,20}\(|\[(?=\\*+["']))?[bru]?(\\{0,64}+)(["'`])""")
+_QUOTE_OR_BREAK = Lazy(r"""(?<!\\)(\\*+)(["'`\n])""")
+_SCHEME = Lazy(r"(?i)(?:bearer|basic|token|digest|negotiate|api-?key|key|bot) ++(?=\S)")
+_BARE = Lazy(r"""(?:[^\s"'<&;,\\]|[&;,](?![\w.%-]{1,40}+=|\s)|\\(?![nrt"'\\])|['<](?=\w))++""")
+_IN_QUERY = Lazy(r"""[^\s"<>&#\\]++""")
+_LINE = Lazy(r"""[^\r\n"'\\]++""")
+_ELEMENT = Lazy(r"\s*+(?:<!\[CDATA\[((?:[^\]<]|\](?!\]>)|<(?!!))*+)|([^<]++)(?=</))")
+_ENDS_IN_PLACEHOLDER = Lazy(rf"\[(?:{INSIDE})$")
+_VALUE_NEXT = Lazy(r"""\\*+["'][,\s]{1,40}+\\*+["']?[Vv]alue\\*+["']?\s?[:=]\s?""")
+COOKIE = Lazy(r"(?:^|;)\s*+(?:[^=;]*+=)?+([^;]++)")
+_NOT_VALUES = frozenset(
+    ["none", "null", "nil", "true", "false", "undefined", "str", "string", "int", "bytes", "optional", "required", "must", "is", "should", "cannot", "can", "not", "no", "the", "a", "an", "your", "invalid", "missing", "expired", "incorrect", "too", "please"]
+)
+
+
+def assignments(text: str, rules: Rules) -> Iterator[Found]:
+    done = 0
+    for named in _NAMED.re.finditer(text):
+        name, quote, sign, verb = named.groups()
+        start, at = named.span()
+        if start < done or not (sign or verb or quote or name.startswith("--")):
+            continue
+        before = text[max(start - 1, 0) : start]
+        label = rules.label(name)
+        found = None
+        if sign == "=" and before in ("?", "&") and not quote:
+            found = _parameter(text, at, name, label)
+        elif label is None:
+            continue
+        elif quote and (value := _VALUE_NEXT.re.match(text, named.end(1))):
+            found = _quoted(text, value.end(), label)
+        elif sign == ">":
+            found = _element(text, at, label) if _opens_element(text, start) else None
+        elif sign == ",":
+            if text[max(start - 3, 0) : start].rstrip("b'\"").endswith("("):
+                found = _quoted(text, at, label)
+        elif not sign and quote:
+            continue
+        elif _OPENING.re.match(text, at):
+            found = _quoted(text, at, label)
+        elif name.lower().endswith("cookie") and (line := _LINE.re.match(text, at)):
+            done = line.end()
+            yield from _cookies(line[0], at, first_only=name.lower().startswith("set"))
+        elif name not in ("PWD",) or not text.startswith("/", at):
+            found = _bare(text, at, name, label, sign or verb or "=")
+        if found and found.start < found.end:
+            done = found.end
+            yield found
+
+
+def without_scheme(value: str) -> str:
+    scheme = _SCHEME.re.match(value)
+    return value[scheme.end() :] if scheme else value
+
+
+def _cookies(line: str, at: int, first_only: bool) -> Iterator[Found]:
+    for cookie in COOKIE.re.finditer(line) if "=" in line else ():
+        yield Found(at + cookie.start(1), at + cookie.end(1), cookie[1], CREDENTIAL, True)
+        if first_only:
+            return
+
+
+def _parameter(text: str, at: int, name: str, label: str | None) -> Found | None:
+    short = names.squeezed(name)
+    if not (label or short == "code" or names.is_query_credential(short, "")):
+        return None
+    value = _IN_QUERY.re.match(text, at)
+    if not value or not (label or names.is_query_credential(short, value[0])):
+        return None
+    raw = _trimmed(value[0], "'),")
+    return Found(at, at + len(raw), unquote_plus(raw), label or CREDENTIAL, "pass" not in short)
+
+
+def _opens_element(text: str, start: int) -> bool:
+    prefix, bracket = text[max(start - 20, 0) : start].rpartition("<")[:0:-1]
+    return bool(bracket) and (not prefix or (prefix.endswith(":") and prefix[:-1].isalnum()))
+
+
+def _element(text: str, at: int, label: str) -> Found | None:
+    element = _ELEMENT.re.match(text, at)
+    if not element or not element.lastindex:
+        return None
+    start, value = element.start(element.lastindex), element[element.lastindex].rstrip()
+    return Found(start, start + len(value), value, label)
+
+
+def _quoted(text: str, at: int, label: str) -> Found | None:
+    opening = _OPENING.re.match(text, at)
+    if not opening:
+        return None
+    depth, start, end = len(opening[1]), opening.end(), len(text)
+    for mark in _QUOTE_OR_BREAK.re.finditer(text, start):
+        slashes = len(mark[1])
+        if mark[2] == "\n":
+            end = mark.end(1)
+            break
+        # Each level of escaping doubles the backslashes and adds one.
+        if mark[2] == opening[2] and (slashes % (2 * depth + 2) == depth or slashes < depth):
+            end = mark.end(1) - min(depth, slashes)
+            break
+    value = text[start:end]
+    for _ in range((depth + 1).bit_length()):
+        value = unescaped(value.replace("\\'", "'"))
+    return Found(start, end, value, label)
+
+
+def _bare(text: str, at: int, name: str, label: str, sign: str) -> Found | None:
+    scheme = _SCHEME.re.match(text, at) if "auth" in name.lower() else None
+    at = scheme.end() if scheme else at
+    bare = _BARE.re.match(text, at)
+    if not bare or bare[0][0] in "{(<" or bare[0].startswith("${"):
+        return None
+    value = _trimmed(bare[0], ".,;:)]}>")
+    if value.lower() in _NOT_VALUES or value in ("[", "|"):
+        return None
+    # "Unexpected token: foo" and "the password is wrong" are sentences.
+    in_sentence = " is" in sign or (sign == ":" and name.lower() in ("token", "secret", "auth"))
+    if in_sentence and not scheme and label == CREDENTIAL:
+        plain = value.replace("-", "").replace("'", "").rstrip("!?*").isalpha() and len(value) < 20
+        if plain or len(value) < 4:
+            return None
+    code = "(" in value or text[at - 2 : at] == "= "
+    return Found(at, at + len(value), value, label, code or "pass" not in name.lower())
+
+
+def _trimmed(value: str, punctuation: str) -> str:
+    short = value.rstrip(punctuation)
+    if _ENDS_IN_PLACEHOLDER.re.search(short[-24:]) and PLACEHOLDER.re.search(value):
+        return value[: len(short) + 1]
+    return short

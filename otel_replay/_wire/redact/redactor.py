@@ -1,0 +1,145 @@
+"""The redactor of one run."""
+
+import base64
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote
+
+from otel_replay._wire.redact.assignments import COOKIE, without_scheme
+from otel_replay._wire.redact.binding import Binder
+from otel_replay._wire.redact.bodies import RecentBodies, body_edits
+from otel_replay._wire.redact.edits import Edit, Lazy, edited, edited_bytes, to_text
+from otel_replay._wire.redact.ledger import CREDENTIAL, REDACTED
+from otel_replay._wire.redact.rules import Rules
+from otel_replay._wire.redact.scanner import Scanner
+from otel_replay._wire.redact.stream import StreamRedactor, is_event_stream
+from otel_replay._wire.redact.tagged import TaggedWalk
+
+_USERINFO = Lazy(r"[A-Za-z][\w+.-]*+://([^/?#]+)@")
+_MOST_HEADERS_KEPT = 256
+_SHORTEST_SESSION = 16
+
+
+class Redactor:
+    """Not safe for threads: the caller holds a lock, also around a stream's methods.
+
+    `series` is "in" for what the code under replay produces (inputs of calls, the run's outcome),
+    "out" for what replay feeds it (arguments, results), and "sub" for anything inside a tool.
+    """
+
+    def __init__(self, rules: Rules) -> None:
+        self._scanner = Scanner(rules)
+        self._ledger = self._scanner.ledger
+        self._recent = RecentBodies(self._scanner)
+        self._binder = Binder(self._ledger)
+        self._headers: dict[tuple[str, str], tuple[str, str]] = {}
+        self._headers_known = 0
+        self._crossing: set[str] = set()
+        self.assumed = self._binder.assumed
+
+    def text(self, text: str, series: str) -> str:
+        self._begin("value", series)
+        return self._scanner.settled(lambda: self._scanner.replaced(text))
+
+    def data(self, tagged: Any, series: str) -> Any:
+        self._begin("value", series)
+        return self._scanner.settled(lambda: TaggedWalk(self._scanner).value(tagged))
+
+    def url(self, url: str, series: str) -> str:
+        self._begin("url", series)
+        return self._scanner.settled(lambda: self._url(url))
+
+    def headers(self, headers: list[tuple[str, str]], series: str) -> list[tuple[str, str]]:
+        self._begin("headers", series)
+        return self._scanner.settled(lambda: self._each_header(headers))
+
+    def body(
+        self, content: bytes, content_type: str, series: str, content_encoding: str | None = None
+    ) -> bytes:
+        self._begin("body", series)
+        if content_encoding or is_event_stream(content_type):
+            stream = self.stream(content_type, content_encoding, series)
+            return (stream.feed(content) + stream.finish())[0]
+        if series == "in":
+            self._binder.sent.append(content)
+        if content.startswith((b'{"', b"[{", b"{\n")):
+            return edited_bytes(content, self._recent.edits(content))
+        edits = self._scanner.settled(lambda: body_edits(self._scanner, content, content_type))
+        return edited_bytes(content, edits)
+
+    def stream(
+        self, content_type: str, content_encoding: str | None, series: str
+    ) -> StreamRedactor:
+        return StreamRedactor(self._scanner, content_type, content_encoding, series)
+
+    def same_but_for_placeholders(self, recorded: bytes | str, replayed: bytes | str) -> bool:
+        """Whether two redacted inputs differ only in values that replay could not know.
+
+        Call it right after redacting the input. A true answer binds those values for the rest of
+        the run, and is noted in `assumed`.
+        """
+        texts = (
+            to_text(each) if isinstance(each, bytes) else each for each in (recorded, replayed)
+        )
+        if not self._binder.bind(*texts):
+            return False
+        self._recent.forget()
+        self._headers.clear()
+        return True
+
+    def _begin(self, part: str, series: str) -> None:
+        self._ledger.series = series
+        # A crossing is one value, or one URL with its headers and body, in any order.
+        if part == "value" or not self._crossing.isdisjoint((part, "value")):
+            self._crossing.clear()
+            self._ledger.fresh.clear()
+            self._binder.renamed.clear()
+        self._crossing.add(part)
+
+    def _url(self, url: str) -> str:
+        if "@" in url and (userinfo := _USERINFO.re.match(url)):
+            user, _, password = userinfo[1].partition(":")
+            self._ledger.learn(unquote(password or user), CREDENTIAL, doubtful=True)
+            # No brackets: parsers would take them for an IPv6 address.
+            rest = self._url("//" + url[userinfo.end() :])[2:]
+            return f"{url[: userinfo.start(1)]}{CREDENTIAL}@{rest}"
+        if "+" not in url and not self._scanner.suspects(url.encode("ascii", "replace")):
+            return url
+        return edited(url, self._scanner.prose(url, own_function=False))
+
+    def _each_header(self, headers: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        kept = self._headers
+        if self._headers_known != len(self._ledger.anchors) or len(kept) > _MOST_HEADERS_KEPT:
+            self._headers_known = len(self._ledger.anchors)
+            kept.clear()
+        return [
+            kept.get((name, value))
+            or kept.setdefault((name, value), (name, self._header(name, value)))
+            for name, value in headers
+        ]
+
+    def _header(self, name: str, value: str) -> str:
+        lower = name.lower()
+        if lower in ("cookie", "set-cookie"):
+            return self._cookies(value, first_only=lower == "set-cookie")
+        label = self._scanner.rules.label(name)
+        if not label or not value:
+            return self._url(value)
+        if value[:6].lower() == "basic ":
+            with suppress(ValueError):
+                pair = to_text(base64.b64decode(without_scheme(value)))
+                self._ledger.learn(pair.partition(":")[2], CREDENTIAL, doubtful=True)
+        return self._scanner.field(value, label, doubtful=True)
+
+    def _cookies(self, header: str, first_only: bool) -> str:
+        edits = []
+        for cookie in COOKIE.re.finditer(header.partition(";")[0] if first_only else header):
+            # Short cookies are preferences, whose values are ordinary words and numbers.
+            if len(cookie[1]) >= _SHORTEST_SESSION or self._is_session(cookie[0]):
+                self._ledger.learn(cookie[1].strip('"'), CREDENTIAL, doubtful=True)
+            edits.append(Edit(*cookie.span(1), REDACTED))
+        return edited(header, edits)
+
+    def _is_session(self, cookie: str) -> bool:
+        name = cookie.partition("=")[0].lower()
+        return "sess" in name or name.endswith("sid") or bool(self._scanner.rules.label(name))

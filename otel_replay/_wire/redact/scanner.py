@@ -1,0 +1,204 @@
+"""Find the secrets in text, which may hold JSON, which may hold text again."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+from urllib.parse import quote, unquote
+
+from otel_replay._wire.redact import formats, names
+from otel_replay._wire.redact.assignments import Found, assignments, without_scheme
+from otel_replay._wire.redact.edits import Edit, Lazy, edited, in_bytes, placer, shifted, to_text
+from otel_replay._wire.redact.json_walk import JsonWalk
+from otel_replay._wire.redact.ledger import CREDENTIAL, INSIDE, PLACEHOLDER, Ledger
+from otel_replay._wire.redact.patterns import ready_spans
+from otel_replay._wire.redact.rules import Rules
+
+T = TypeVar("T")
+
+_DEEPEST = 24
+_JSON_START = Lazy(r'\A\s*+\[(?=\s*+["\[{])|\{(?=\s*+"(?:[^"\\\n]|\\.){0,200}+"\s*+:)')
+_ENCODED_PLACEHOLDER = Lazy(rf"%(?:25)*+5[Bb]({INSIDE})%(?:25)*+5[Dd]")
+_COMPONENT = Lazy(r"""[^\s&=?/#"'<>]++""")
+_PERCENT = Lazy(
+    r"(?i)%[0-7][0-9a-f]|%[cd][0-9a-f]%[89ab][0-9a-f]|%e[0-9a-f](?:%[89ab][0-9a-f]){2}"
+    r"|%f[0-4](?:%[89ab][0-9a-f]){3}"
+)
+# What may hide or mark a secret without any name: an escape, a query, a password in a URL.
+_SIGNS = {
+    b"%": Lazy(rb"%[2-7][0-9a-f]"),
+    b"\\": Lazy(rb"\\(?:u00[2-7]|/)"),
+    b"=": Lazy(rb"=(?:(?<=sig=)|(?<=ture=)|(?<=code=)|(?<=id=)|(?<=hmac=))"),
+    b"/": Lazy(rb"/(?:/[^\s/@]{1,2200}+@|/hooks\.|webhooks/|bot)"),
+}
+_CLUES = (*_SIGNS.items(), *names.STEMS.items())
+_DIGITS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
+
+
+class Scanner:
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self.ledger = Ledger()
+        # Set when an object was met inside a secret list, where a body cannot be cut in parts.
+        self.tangled = False
+        self._depth = 0
+        self._reads_all = bool(rules.function or rules.expressions) or not all(
+            name.isascii() for name in rules.own_names
+        )
+        self._own_names = [name.encode() for name in rules.own_names]
+        self._wants_numbers = "card" in rules.ready or "phone" in rules.ready
+
+    def settled(self, scan: Callable[[], T]) -> T:
+        """Scan once more if values were learned, since they may also stand further up."""
+        known = len(self.ledger.anchors)
+        result = scan()
+        return result if len(self.ledger.anchors) == known else scan()
+
+    def suspects(self, data: bytes) -> bool:
+        """A quick test that is true of all that holds a secret, however it is escaped."""
+        if self._reads_all or self.ledger.may_occur(data):
+            return True
+        lower = data.lower()
+        for needle, clue in _CLUES:
+            if needle in lower and clue.re.search(lower):
+                return True
+        if self._own_names:
+            joined = lower.translate(None, b"_-. ")
+            if any(name in joined for name in self._own_names):
+                return True
+        if "email" in self.rules.ready and b"@" in data:
+            return True
+        if self._wants_numbers and b"0" * 8 in data.translate(_DIGITS, b" .()-"):
+            return True
+        return any(formats.key_spans(data))
+
+    def field(self, value: str, label: str, doubtful: bool = False) -> str:
+        """The placeholder for the whole value of a secret field."""
+        bare = without_scheme(value) if label == CREDENTIAL else value
+        self.ledger.learn(bare, label, doubtful or bare != value)
+        return self.ledger.placeholder(value, label)
+
+    def replaced(self, text: str) -> str:
+        return edited(text, self.scan(text))
+
+    def scan(self, text: str) -> list[Edit]:
+        if not text or not self.suspects(text.encode("ascii", "replace")):
+            return []
+        if self._depth > _DEEPEST:
+            return self.prose(text)
+        edits: list[Edit] = []
+        done = 0
+        self._depth += 1
+        try:
+            while opening := _JSON_START.re.search(text, done):
+                start = opening.end() - 1
+                edits += shifted(self.prose(text[done:start]), done)
+                walk = JsonWalk(self, text)
+                done = walk.run(start, whole=False)
+                edits += walk.edits
+            return edits + shifted(self.prose(text[done:]), done)
+        finally:
+            self._depth -= 1
+
+    def document(self, data: bytes) -> list[Edit]:
+        """Edits of a body, or of a part of a JSON body that starts outside any string."""
+        if not self.suspects(data):
+            return []
+        text = to_text(data)
+        walk = JsonWalk(self, text)
+        done = walk.run(0, whole=True) if text.lstrip()[:1] in ("{", "[", '"') else 0
+        return in_bytes(text, walk.edits + shifted(self.scan(text[done:]), done))
+
+    def prose(self, text: str, *, query: bool = False, own_function: bool = True) -> list[Edit]:
+        """Edits of text that is not JSON. In a query, a plus sign stands for a space."""
+        edits = self._numbered(text, [*self._literal(text), *self._by_rule(text)])
+        if "%" in text or (query and "+" in text):
+            edits = _merged([*edits, *self._percent_encoded(text, query)])
+        if self.rules.function and own_function and text.strip():
+            before = edited(text, edits)
+            after = self.rules.function(before)
+            if not isinstance(after, str):
+                raise TypeError(f"The redact function returned {type(after).__name__}, not text.")
+            if after != before:
+                return [Edit(0, len(text), after)]
+        return [edit for edit in edits if text[edit.start : edit.end] != edit.text]
+
+    def binary(self, data: bytes) -> list[Edit]:
+        """Known values and key formats, overwritten at the same length to keep offsets valid."""
+        if not self.ledger.may_occur(data) and not any(formats.key_spans(data)):
+            return []
+        text = to_text(data)
+        return [
+            Edit(start, end, name.ljust(end - start, "*")[: end - start])
+            for start, end, name in in_bytes(text, self._numbered(text, [*self._literal(text)]))
+        ]
+
+    def _literal(self, text: str) -> Iterator[Found]:
+        data = text.encode("ascii", "replace")
+        for start, end in formats.key_spans(data):
+            yield Found(start, end, text[start:end], CREDENTIAL)
+        if self.ledger.may_occur(data):
+            for start, end, value in self.ledger.occurrences(text):
+                yield Found(start, end, value, "")
+
+    def _by_rule(self, text: str) -> Iterator[Found]:
+        for start, end in formats.context_spans(text.encode("ascii", "replace")):
+            yield Found(start, end, unquote(text[start:end]), CREDENTIAL, True)
+        yield from assignments(text, self.rules)
+        if not self.rules.patterns:
+            return
+        # Patterns must not see placeholders, or redacting twice would differ from once.
+        masked = PLACEHOLDER.re.sub(lambda found: "\n" * len(found[0]), text)
+        for name in self.rules.ready:
+            for start, end in ready_spans(name, masked):
+                yield Found(start, end, text[start:end], name.upper())
+        for label, pattern in self.rules.expressions:
+            for found in pattern.finditer(masked):
+                if found[0].strip() and found[0] == text[found.start() : found.end()]:
+                    yield Found(found.start(), found.end(), found[0], label)
+
+    def _numbered(self, text: str, finds: list[Found]) -> list[Edit]:
+        """Where finds overlap, the first and longest names them all; a credential wins a tie."""
+        edits: list[Edit] = []
+        finds.sort(key=lambda found: (found.start, -found.end, found.label != CREDENTIAL))
+        for start, end, value, label, doubtful in finds:
+            if edits and start < edits[-1].end:
+                edits[-1] = edits[-1]._replace(end=max(end, edits[-1].end))
+            elif not label:
+                edits.append(Edit(start, end, self.ledger.placeholders[value]))
+            elif label.lower() in self.rules.ready:
+                edits.append(Edit(start, end, self.ledger.placeholder(value, label)))
+            else:
+                edits.append(Edit(start, end, self.field(value, label, doubtful)))
+        return edits
+
+    def _percent_encoded(self, text: str, query: bool) -> Iterator[Edit]:
+        for found in _ENCODED_PLACEHOLDER.re.finditer(text):
+            yield Edit(found.start(), found.end(), f"[{found[1]}]")
+        if self._depth > _DEEPEST:
+            return
+        for component in _COMPONENT.re.finditer(text):
+            raw = component[0]
+            spaced = query or text[component.start() - 1 : component.start()] == "="
+            plain = _PERCENT.re.sub(_decoded, raw.replace("+", " ") if spaced else raw)
+            if plain != raw and (edits := self.scan(plain)):
+                place = placer(_PERCENT.re.finditer(raw))
+                for start, end, name in edits:
+                    first, last = (component.start() + place(at) for at in (start, end))
+                    yield Edit(first, last, quote(name, "[]", errors="replace"))
+
+
+def _decoded(escape: re.Match[str]) -> str:
+    with suppress(UnicodeDecodeError):
+        return unquote(escape[0], errors="strict")
+    return "\ufffd"
+
+
+def _merged(edits: list[Edit]) -> list[Edit]:
+    merged: list[Edit] = []
+    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
+        if merged and edit.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(edit.end, merged[-1].end))
+        else:
+            merged.append(edit)
+    return merged
