@@ -1,0 +1,98 @@
+"""Turn one record into spans, whichever program wrote it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from otel_replay._core.errors import TapeError
+from otel_replay._core.limits import MAX_NESTING, MAX_SPANS
+from otel_replay._core.spans import Span
+from otel_replay._sources import jaeger_json, otlp
+from otel_replay._sources.fields import MALFORMED
+from otel_replay._sources.records import Damaged
+
+# Parsed JSON takes some hundred bytes a value, however few it took as text.
+_MAX_JSON_VALUES = 50 * MAX_SPANS
+_DECODER = json.JSONDecoder()
+_NOT_SPACE = re.compile(r"\S")
+_BATCH_START = re.compile(r'\{"resourceSpans"')
+_MAX_RESTARTS = 10
+
+
+def read_record(record: str | bytes) -> Iterator[Span]:
+    """The spans that can be read; then Damaged, if some could not."""
+    if isinstance(record, bytes):
+        from otel_replay._sources.otlp_proto import parse_protobuf
+
+        yield from read_document(parse_protobuf(record))
+    else:
+        for document in parse_json(record):
+            yield from read_document(document)
+
+
+def parse_json(text: str) -> Iterator[Any]:
+    if len(text) > _MAX_JSON_VALUES and sum(map(text.count, "{[,")) > _MAX_JSON_VALUES:
+        raise TapeError(
+            f"it holds a single document of over {_MAX_JSON_VALUES:,} values. "
+            "Export fewer traces at a time, or as JSON lines"
+        )
+    restarts = 0
+    start = _NOT_SPACE.search(text)
+    while start and restarts < _MAX_RESTARTS:
+        try:
+            document, end = _DECODER.raw_decode(text, start.start())
+        except RecursionError:
+            raise _too_deep() from None
+        except ValueError:
+            # A writer that crashed in mid-line appends its next batch to that same line.
+            restarts += 1
+            start = _BATCH_START.search(text, start.end())
+        else:
+            yield document
+            start = _NOT_SPACE.search(text, end)
+    if restarts:
+        raise Damaged
+
+
+def read_document(document: Any) -> list[Span]:
+    try:
+        return limited(_spans(document))
+    except RecursionError:
+        raise _too_deep() from None
+    except MALFORMED as error:
+        raise Damaged from error
+
+
+def limited(spans: Iterable[Span]) -> list[Span]:
+    found = []
+    for span in spans:
+        found.append(span)
+        if len(found) > MAX_SPANS:
+            raise too_many_spans()
+    return found
+
+
+def too_many_spans() -> TapeError:
+    return TapeError(
+        f"it holds over {MAX_SPANS:,} spans in one trace or batch, which is more than otel-replay "
+        "reads. Give each run a trace of its own, or export fewer traces at a time"
+    )
+
+
+def _spans(document: Any) -> Iterator[Span]:
+    if isinstance(document, list):
+        for item in document:
+            yield from _spans(item)
+    elif isinstance(document, dict):
+        # Wrappers of Jaeger v3, Tempo v2 and Jaeger v1.
+        for wrapper in ("result", "trace", "data"):
+            if wrapper in document:
+                yield from _spans(document[wrapper])
+        yield from otlp.read_spans(document.get("resourceSpans") or document.get("batches"))
+        if "spans" in document:
+            yield from jaeger_json.read_spans(document)
+
+
+def _too_deep() -> TapeError:
+    return TapeError(f"it is nested over {MAX_NESTING} levels deep, so no tracer wrote it")

@@ -1,0 +1,106 @@
+"""Jaeger's query APIs: v3, which is the stable one, and v1, which older servers have."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from otel_replay._core.spans import Span
+from otel_replay._sources.fields import MALFORMED, text
+from otel_replay._sources.server import Answer, Server
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Jaeger(Server):
+    NAME = "Jaeger"
+    USUAL_PORT = 16686
+
+    _searches_by_v1 = True
+
+    def trace(self, trace_id: str) -> list[Span]:
+        """No spans means that the trace is not there."""
+        answer = v3 = self.get(f"/api/v3/traces/{trace_id}")
+        if not v3.is_ok:
+            answer = self.get(f"/api/traces/{trace_id}")
+        if answer.is_ok:
+            return self.spans(self.documents(answer))
+        if _found_nothing(v3) or _found_nothing(answer):
+            return []
+        raise self.failure(v3, answer)
+
+    def services(self) -> list[str]:
+        return self._names("services")
+
+    def operations(self, service: str) -> list[str]:
+        return self._names("operations", {"service": service})
+
+    def find(
+        self,
+        service: str,
+        operation: str,
+        tags: Mapping[str, str],
+        window_us: tuple[int, int],
+        limit: int,
+    ) -> list[Span]:
+        """The spans of up to `limit` traces. The server may ignore `tags`.
+
+        Here v1 comes first: for as long as it has search, v3 may not filter by attribute.
+        """
+        start, end = window_us
+        encoded_tags = json.dumps(dict(tags)) if tags else ""
+        answers = []
+        if self._searches_by_v1:
+            params = {
+                "service": service,
+                "operation": operation,
+                "tags": encoded_tags,
+                "start": start,
+                "end": end,
+                "limit": limit,
+            }
+            answers.append(self.get("/api/traces", _given(params)))
+            self._searches_by_v1 = answers[-1].is_ok
+        if not self._searches_by_v1:
+            params = {
+                "query.service_name": service,
+                "query.operation_name": operation,
+                "query.attributes": encoded_tags,
+                "query.start_time_min": _timestamp(start),
+                "query.start_time_max": _timestamp(end),
+                # One setting, renamed between versions.
+                "query.num_traces": limit,
+                "query.search_depth": limit,
+            }
+            answers.append(self.get("/api/v3/traces", _given(params)))
+        if answers[-1].is_ok:
+            return self.spans(self.documents(answers[-1]))
+        if _found_nothing(answers[-1]):
+            return []
+        raise self.failure(*answers)
+
+    def _names(self, kind: str, params: Mapping[str, str] | None = None) -> list[str]:
+        answer = v3 = self.get(f"/api/v3/{kind}", params)
+        if not v3.is_ok:
+            answer = self.get(f"/api/{kind}", params)
+        if answer.is_ok:
+            document = self.documents(answer)[0]
+            try:
+                items = document.get(kind) or document.get("data") or ()
+                return sorted({text(it["name"] if isinstance(it, dict) else it) for it in items})
+            except MALFORMED:
+                pass
+        raise self.failure(v3, answer)
+
+
+def _found_nothing(answer: Answer) -> bool:
+    """Tell Jaeger's own "no such trace" from a 404 for a path that is not served."""
+    return answer.status == 404 and answer.is_json and "trace" in answer.text.lower()
+
+
+def _given(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if value != ""}
+
+
+def _timestamp(microseconds: int) -> str:
+    return f"{_EPOCH + timedelta(microseconds=microseconds):%Y-%m-%dT%H:%M:%S.%fZ}"

@@ -1,0 +1,216 @@
+"""HTTP to a trace store: credentials, redirects, size limits and plain words for each failure."""
+
+import base64
+import io
+import re
+import ssl
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import httpx
+
+from otel_replay._core.errors import TapeError
+from otel_replay._core.spans import Span
+from otel_replay._sources.address import Address
+from otel_replay._sources.documents import parse_json, read_document
+from otel_replay._sources.records import MAX_RECORD_BYTES, Damaged
+from otel_replay._sources.source import Source
+
+_TIMEOUT = httpx.Timeout(60, connect=10)
+_MAX_SECONDS = 300
+_MAX_REDIRECTS = 5
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    text: str
+    origin: str
+
+    @property
+    def is_json(self) -> bool:
+        return self.text.lstrip().startswith("{")
+
+    @property
+    def is_ok(self) -> bool:
+        return self.status in (200, 206) and self.is_json
+
+
+class Server:
+    NAME: ClassVar[str]
+    USUAL_PORT: ClassVar[int]
+
+    withheld = ""
+    """Why the server left spans out of the last trace, if it said that it did."""
+
+    def __init__(self, url: str, source: Source) -> None:
+        self._address = Address.parse(url)
+        self._credentials = _credentials(self._address, source)
+        self._client = httpx.Client(
+            verify=_trust(source.ca_file),
+            timeout=_TIMEOUT,
+            headers={"Accept": "application/json", "Accept-Encoding": "gzip"},
+        )
+
+    def __str__(self) -> str:
+        return f"{self.NAME} at {self._address}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def get(self, path: str, params: Mapping[str, Any] | None = None) -> Answer:
+        try:
+            answer = self._follow(httpx.URL(f"{self._address}{path}", params=params))
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, zlib.error) as error:
+            raise self._unreachable(error) from None
+        if answer.status in (401, 403):
+            raise TapeError(f"{self} refused the request ({answer.status}). {self._login(answer)}")
+        return answer
+
+    def documents(self, answer: Answer) -> list[Any]:
+        try:
+            return list(parse_json(answer.text))
+        except (Damaged, TapeError) as error:
+            raise self._unreadable(error) from None
+
+    def spans(self, documents: list[Any]) -> list[Span]:
+        try:
+            return read_document(documents)
+        except (Damaged, TapeError) as error:
+            raise self._unreadable(error) from None
+
+    def failure(self, *answers: Answer) -> TapeError:
+        """For when no version of the API gave a usable answer."""
+        answer = max(answers, key=lambda it: (it.status >= 500, it.status != 404))
+        if answer.origin != self._address.origin:
+            return TapeError(f"{self} sent no traces. {self._login(answer)}")
+        if answer.status >= 429 or (answer.status >= 400 and answer.is_json):
+            return TapeError(
+                f"{self} failed with status {answer.status}: {self.quote(answer.text)}. "
+                "Try again, or look at that server's log."
+            )
+        return TapeError(
+            f"{self._address} does not answer like {self.NAME}'s query API (status {answer.status})"
+            f". Give the address that serves queries, usually port {self.USUAL_PORT}, with its "
+            "base path if it has one, and not the OTLP port."
+        )
+
+    def quote(self, text: str) -> str:
+        """A server's words, safe to print even if it echoes what it was sent."""
+        secrets = [value.split()[-1] for value in self._credentials.values() if value.strip()]
+        for secret in filter(None, [*secrets, *(self._address.login or ())[1:]]):
+            text = text.replace(secret, "***")
+        return ascii(text.strip()[:300])
+
+    def _follow(self, url: httpx.URL) -> Answer:
+        for _ in range(_MAX_REDIRECTS):
+            origin = Address.parse(str(url.copy_with(raw_path=b"/"))).origin
+            headers = self._credentials if origin == self._address.origin else {}
+            with self._client.stream("GET", url, headers=headers) as response:
+                if response.next_request is None:
+                    return Answer(response.status_code, self._read(response), origin)
+                url = response.next_request.url
+                # The jar ignores ports, and a session cookie is a credential too.
+                if url.netloc != response.url.netloc:
+                    self._client.cookies.clear()
+        raise TapeError(f"{self} redirects in a circle. Check its address and base path.")
+
+    def _read(self, response: httpx.Response) -> str:
+        deadline = time.monotonic() + _MAX_SECONDS
+        body = io.BytesIO()
+        for chunk in _decoded(response):
+            body.write(chunk)
+            if body.tell() > MAX_RECORD_BYTES or time.monotonic() > deadline:
+                raise TapeError(
+                    f"{self} is sending over {MAX_RECORD_BYTES // 2**20} MiB, or has taken over "
+                    f"{_MAX_SECONDS} s, which is past what otel-replay reads. Narrow the search, "
+                    "or give each run a trace of its own."
+                )
+        return body.getvalue().decode(errors="replace")
+
+    def _unreadable(self, error: Exception) -> TapeError:
+        reason = str(error) or "it is cut off or holds no valid spans. Check any proxy in between"
+        return TapeError(f"Cannot read the answer of {self}: {reason}.")
+
+    def _unreachable(self, error: Exception) -> TapeError:
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            cure = (
+                "If a private CA signed its certificate, set OTEL_REPLAY_CA_FILE to the CA's file"
+            )
+        elif "SSL" in str(error):
+            cure = "Check whether it speaks http:// rather than https://"
+        else:
+            cure = (
+                "Check that it is running, that you can reach it from here (VPN, port-forward), "
+                f"and that this is its query port, usually {self.USUAL_PORT}"
+            )
+        reason = self.quote(str(error) or type(error).__name__)[1:-1].rstrip(".")
+        return TapeError(f"Cannot reach {self}: {reason}. {cure}.")
+
+    def _login(self, answer: Answer) -> str:
+        option = f"--{self.NAME.lower()}"
+        if answer.origin != self._address.origin:
+            return (
+                f"It redirects to {answer.origin}, which gets no credentials. If that is a login "
+                "page, set a token in OTEL_REPLAY_SOURCE_HEADERS; if it is the server, give "
+                f"that address as {option}."
+            )
+        if self._credentials:
+            return "It did not accept the credentials; they may have expired."
+        return (
+            "No credentials were sent. Set OTEL_REPLAY_SOURCE_HEADERS, such as "
+            f"Authorization=Bearer%20TOKEN. They go only to the server that {option} names or, "
+            f"if that is set, OTEL_REPLAY_{self.NAME.upper()}."
+        )
+
+
+def _credentials(address: Address, source: Source) -> dict[str, str]:
+    """The source's headers and login go to its own origin, and not to a link that points away."""
+    headers = httpx.Headers()
+    login = address.login
+    url = source.jaeger or source.tempo
+    if url and (configured := Address.parse(url)).origin == address.origin:
+        login = login or configured.login
+        for name, value in source.headers.items():
+            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+                raise TapeError(
+                    "A header for the trace server has a line break or another character that "
+                    "HTTP does not allow. Check OTEL_REPLAY_SOURCE_HEADERS."
+                )
+            headers[name] = value.strip()
+    if login:
+        headers["Authorization"] = "Basic " + base64.b64encode(":".join(login).encode()).decode()
+    return dict(headers)
+
+
+def _trust(ca_file: str | None) -> ssl.SSLContext | bool:
+    if not ca_file:
+        return True
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError as error:
+        raise TapeError(
+            f"Cannot use {ca_file} as the CA file: {error.strerror}. It must hold PEM certificates."
+        ) from None
+    return context
+
+
+def _decoded(response: httpx.Response) -> Iterator[bytes]:
+    """httpx would inflate each read whole, whatever it grows to."""
+    if response.headers.get("Content-Encoding") != "gzip":
+        yield from response.iter_raw()
+        return
+    inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
+    for chunk in response.iter_raw():
+        while chunk and not inflater.eof:
+            yield inflater.decompress(chunk, 2**20)
+            chunk = inflater.unconsumed_tail
+    yield inflater.flush()
