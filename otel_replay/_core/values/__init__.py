@@ -1,0 +1,17 @@
+"""Python values as JSON-ready tagged data, and back. docs/values.md describes the form."""
+
+from otel_replay._core.values.canonical import canonical
+from otel_replay._core.values.classes import UnknownType
+from otel_replay._core.values.codec import Codec
+from otel_replay._core.values.display import fields_of, plain, plain_value
+from otel_replay._core.values.kinds import register_type
+
+__all__ = [
+    "Codec",
+    "UnknownType",
+    "canonical",
+    "fields_of",
+    "plain",
+    "plain_value",
+    "register_type",
+]

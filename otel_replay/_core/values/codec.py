@@ -1,0 +1,35 @@
+"""Encoding, decoding and restoring values under one set of handles and module names."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from otel_replay._core.values.decoder import Decoder
+from otel_replay._core.values.encoder import Encoder
+from otel_replay._core.values.restore import restore
+
+
+class Codec:
+    """`handles` names objects by id, and may change later. `modules` renames modules."""
+
+    def __init__(self, handles: Mapping[int, str] = {}, modules: Mapping[str, str] = {}) -> None:
+        self._handles = handles
+        self._modules = modules
+
+    def encode(self, value: Any) -> tuple[Any, list[str]]:
+        """A snapshot of the value, and the types of the parts that will stop `decode`.
+
+        Never raises. The data is a unit: a part of it may refer to an earlier part.
+        """
+        encoder = Encoder(self._handles, self._modules)
+        try:
+            return encoder.encode(value), list(encoder.unstorable)
+        except Exception:  # No stack is left, or the class will not even give its name.
+            return {"$": "opaque", "type": "builtins:object"}, ["builtins:object"]
+
+    def decode(self, data: Any, handle: Callable[[str], Any] | None = None) -> Any:
+        """The value, or `TapeError`. `handle` gives the object for a handle's name."""
+        return Decoder(data, self._modules, handle).value(data)
+
+    def restore(self, target: Any, after_data: Any) -> bool:
+        """Changes `target` in place so that it encodes to `after_data`, if it can."""
+        return restore(target, after_data, self._handles, self._modules)

@@ -1,0 +1,155 @@
+"""Values as JSON without tags, for people and scripts. No class of the application is rebuilt."""
+
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable
+from enum import Enum
+from math import isfinite
+from types import MappingProxyType
+from typing import Any
+
+from otel_replay._core.errors import TapeError
+from otel_replay._core.limits import MAX_NESTING
+from otel_replay._core.values.canonical import canonical
+from otel_replay._core.values.codec import Codec
+from otel_replay._core.values.form import Node, tag_of
+from otel_replay._core.values.kinds.objects import base_value, builtin_base
+from otel_replay._core.values.reprs import MALFORMED, entries, show, shown_name
+from otel_replay._core.values.sharing import unshare
+
+_LISTS = ("list", "tuple", "set", "frozenset", "deque")
+_DICTS = ("dict", "ordereddict", "defaultdict", "counter", "mappingproxy")
+_MAX_PRINTED_BITS = 2000
+_MAX_REPEATED_SIZE = 500_000
+
+
+def plain(data: Any) -> Any:
+    """Tuples and sets as lists, dicts with string keys as dicts, other objects as their repr."""
+    return _Simplifier(expand=False).simplify(unshare(data))
+
+
+def fields_of(data: Any) -> Any:
+    """As `plain`, but an object is a dict of its fields, and any dict is a dict."""
+    return _Simplifier(expand=True).simplify(unshare(data))
+
+
+class _Simplifier:
+    def __init__(self, *, expand: bool) -> None:
+        self._expand = expand
+
+    def simplify(self, data: Any) -> Any:
+        if type(data) is list:
+            return list(map(self.simplify, data))
+        if type(data) is not dict:
+            return data
+        if "$" not in data:
+            return dict(zip(data, map(self.simplify, data.values()), strict=True))
+        try:
+            return self._tagged(data)
+        except (*MALFORMED, TapeError):
+            return "<damaged value>"
+
+    def _tagged(self, node: Node) -> Any:
+        tag = node["$"]
+        if tag in _LISTS:
+            return self.simplify(list(node["items"]))
+        if tag == "namedtuple" and not self._expand:
+            return self.simplify(list(node["fields"].values()))
+        if tag == "subclass" or (tag == "registered" and self._expand):
+            return self.simplify(node["items"][0])
+        if tag in ("str", "int"):
+            return _scalar(Codec().decode(node))
+        if tag in _DICTS:
+            pairs = [(Codec().decode(k) if tag_of(k) == "str" else k, v) for k, v in entries(node)]
+            if all(type(key) is str for key, _ in pairs):
+                return {key: self.simplify(value) for key, value in pairs}
+            if self._expand:
+                return {show(key): self.simplify(value) for key, value in entries(node)}
+        if self._expand and (parts := _parts(node)):
+            return {name: self.simplify(part) for name, part in parts.items()}
+        return show(node)
+
+
+def _parts(node: Node) -> dict[str, Any]:
+    tag = node["$"]
+    if tag == "structseq":
+        return {}
+    if tag == "numpy" and node["value"]["shape"] and "items" in node:
+        return {**node["value"], "items": node["items"]}
+    parts: dict[str, Any] = {}
+    for key, value in entries(node):
+        name = key if type(key) is str else show(key)
+        repeated = tag == "http_headers" and name in parts
+        parts[name] = f"{parts[name]}, {value}" if repeated else value
+    if tag in ("exception", "validation_error"):
+        parts.pop("__context__", None)
+        parts.pop("__suppress_context__", None)
+        head = {"type": shown_name(node), "message": node.get("text"), "args": node["items"]}
+        return head | {f".{name}" if name in head else name: part for name, part in parts.items()}
+    return parts
+
+
+def _scalar(value: Any) -> Any:
+    if type(value) is int and value.bit_length() > _MAX_PRINTED_BITS:
+        return hex(value)
+    return repr(value) if type(value) is float and not isfinite(value) else value
+
+
+def plain_value(value: Any) -> Any:
+    """As `plain`, for a live value: objects give their real repr."""
+    return _LiveSimplifier().simplify(value)
+
+
+class _LiveSimplifier:
+    def __init__(self) -> None:
+        self._open: set[int] = set()
+        self._seen: dict[int, Any] = {}
+        self._repeated_size = 0
+
+    def simplify(self, value: Any) -> Any:
+        cls = type(value)
+        if value is None or cls in (str, bool, int, float):
+            return _scalar(value)
+        if id(value) in self._open or len(self._open) >= MAX_NESTING:
+            return "..."
+        self._open.add(id(value))
+        try:
+            return self._compound(value)
+        except Exception:
+            return f"<{cls.__qualname__}>"
+        finally:
+            self._open.remove(id(value))
+
+    def _compound(self, value: Any) -> Any:
+        cls = type(value)
+        convert: Callable[[Any], Any]
+        if cls in (list, tuple, deque):
+            convert = self._list
+        elif cls in (set, frozenset):
+            convert = self._set
+        elif cls in (dict, OrderedDict, defaultdict, Counter, MappingProxyType):
+            convert = self._dict
+        elif builtin_base(cls) not in (None, cls) and not _prints_itself(cls):
+            return self.simplify(base_value(value))
+        else:
+            return repr(value)
+        if id(value) in self._seen:
+            self._repeated_size += len(value)
+            if self._repeated_size > _MAX_REPEATED_SIZE:
+                return "..."
+        self._seen[id(value)] = value
+        return convert(value)
+
+    def _list(self, value: Any) -> Any:
+        return list(map(self.simplify, value))
+
+    def _set(self, value: Any) -> Any:
+        return self._list(sorted(value, key=lambda member: canonical(Codec().encode(member)[0])))
+
+    def _dict(self, value: Any) -> Any:
+        if all(type(key) is str for key in value):
+            return {key: self.simplify(item) for key, item in value.items()}
+        return repr(value)
+
+
+def _prints_itself(cls: type) -> bool:
+    return issubclass(cls, Enum) or cls.__module__.partition(".")[0] == "numpy"

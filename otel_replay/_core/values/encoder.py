@@ -1,0 +1,196 @@
+"""The walk from a live value to tagged data."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from math import inf, isfinite
+from typing import Any
+
+from otel_replay._core.limits import MAX_NESTING
+from otel_replay._core.values.classes import get_state, type_name
+from otel_replay._core.values.form import Kind, Node, are_names, is_text
+from otel_replay._core.values.kinds import kind_of
+from otel_replay._core.values.opaque import StandIn, code_of, is_describable
+
+_MAX_EXACT_INT = 2**53
+_MAX_DESCRIBED_SIZE = 10_000
+_MAX_DESCRIBED_DEPTH = 4
+_MAX_REPEATED_SIZE = 200_000
+"""Where no `ref` may stand, repeats are written out. This stops that growing exponentially."""
+
+
+class _TooBig(BaseException):
+    """Abandons a description, past the handlers that make a single failing part opaque."""
+
+
+class Encoder:
+    """Encodes one value. A size counts the items of containers."""
+
+    def __init__(self, handles: Mapping[int, str], modules: Mapping[str, str]) -> None:
+        self._handles = handles
+        self._modules = modules
+        self.found_handles: dict[str, Any] = {}
+        self.converted: dict[int, tuple[Any, Any]] = {}
+        """What registered encoders returned, by id, so that each runs once."""
+        self.lenient = False
+        """Inside an exception or a description, where an opaque part does not spoil the whole."""
+        self._sharing = True
+        self._repeated: set[int] = set()
+        self._open: dict[int, bool] = {}
+        """The values that enclose the current one, and whether a `ref` may point at each."""
+        self._limit = inf
+        self._described_depth = 0
+        self._undescribed = 0
+
+    def encode(self, value: Any) -> Any:
+        data = self._walk(value)
+        if self._repeated:
+            # Only now is it known which values need an id. Most have no repeats and one walk.
+            _keep_ids_unique = self._seen
+            data = self._walk(value)
+        return data
+
+    def _walk(self, value: Any) -> Any:
+        self.unstorable: dict[str, None] = {}
+        self._seen: dict[int, Any] = {}
+        self._ids: dict[int, int] = {}
+        self._written: dict[int, tuple[Any, int]] = {}
+        self._size = self._repeated_size = 0
+        return self.value(value)
+
+    def value(self, value: Any) -> Any:
+        cls = type(value)
+        if cls is str:
+            if id(value) not in self._handles and (value.isascii() or is_text(value)):
+                return value
+        elif (
+            value is None
+            or cls is bool
+            or (cls is int and -_MAX_EXACT_INT <= value <= _MAX_EXACT_INT)
+            or (cls is float and isfinite(value))
+        ):
+            return value
+        key = id(value)
+        if (name := self._handles.get(key)) is not None:
+            self.found_handles[name] = value
+            return {"$": "handle", "name": name}
+        if self._sharing and key in self._seen and self._open.get(key, True):
+            self._repeated.add(key)
+            if key in self._ids:
+                return {"$": "ref", "id": self._ids[key]}
+            # The first walk is thrown away. In the second, another thread has added this repeat.
+            return self._opaque(cls)
+        if key in self._open or len(self._open) > MAX_NESTING:
+            return self._opaque(cls)
+        try:
+            return self._compound(value, kind_of(cls))
+        except Exception:
+            return self._opaque(cls)
+
+    def _compound(self, value: Any, kind: Kind | None) -> Any:
+        key, cls, size = id(value), type(value), self._size
+        shared = kind is None or kind.shared
+        number = None
+        if shared and len(self._open) >= MAX_NESTING:
+            raise RecursionError
+        if shared and self._sharing:
+            self._seen[key] = value
+            if key in self._repeated:
+                number = self._ids[key] = len(self._ids) + 1
+        elif key in self._written:
+            self._repeated_size += self._written[key][1]
+            if self._repeated_size > _MAX_REPEATED_SIZE:
+                raise OverflowError
+        self._open[key] = kind is not None and kind.cyclic
+        try:
+            if cls is list and number is None:
+                return self.items(value.copy())
+            if cls is dict and number is None and are_names(content := value.copy()):
+                return self.fields(content)
+            if kind is not None:
+                node = {"$": kind.tag, **kind.encode(self, value)}
+            elif issubclass(cls, StandIn):
+                node = value._stored()
+            else:
+                node = self._describe(value)
+        finally:
+            del self._open[key]
+            if shared and not self._sharing:
+                self._written[key] = (value, self._size - size)
+        return node if number is None else node | {"id": number}
+
+    def items(self, values: Iterable[Any]) -> list[Any]:
+        values = values if type(values) is list else list(values)
+        self._grow(values)
+        return list(map(self.value, values))
+
+    def fields(self, values: dict[str, Any]) -> dict[str, Any]:
+        self._grow(values.values())
+        return dict(zip(values, map(self.value, values.values()), strict=True))
+
+    def attributes(self, state: dict[str, Any]) -> dict[str, Any]:
+        if not are_names(state):
+            raise TypeError("an attribute's name cannot be a JSON key")
+        return self.fields(state)
+
+    def pairs(self, pairs: Iterable[tuple[Any, Any]]) -> list[list[Any]]:
+        pairs = list(pairs)
+        with self.mode(sharing=False):
+            keys = self.items([key for key, _ in pairs])
+        values = self.items([value for _, value in pairs])
+        return [list(pair) for pair in zip(keys, values, strict=True)]
+
+    def name(self, cls: Any) -> str:
+        return type_name(cls, self._modules)
+
+    @contextmanager
+    def mode(self, *, sharing: bool = True, lenient: bool = False) -> Iterator[None]:
+        before = self._sharing, self.lenient
+        self._sharing &= sharing
+        self.lenient |= lenient
+        try:
+            yield
+        finally:
+            self._sharing, self.lenient = before
+
+    def _grow(self, values: Any) -> None:
+        size = self._size + len(values)
+        if size <= self._limit < inf:
+            size += sum(len(value) // 100 for value in values if type(value) in (str, bytes))
+        if size > self._limit:
+            raise _TooBig
+        self._size = size
+
+    def _opaque(self, cls: type) -> Node:
+        name = self.name(cls)
+        self._undescribed += 1
+        if not self.lenient:
+            self.unstorable[name] = None
+        return {"$": "opaque", "type": name}
+
+    def _describe(self, value: Any) -> Node:
+        """What can be said of a value that cannot be rebuilt, the same in every process."""
+        node = self._opaque(type(value))
+        if (code := code_of(value)) is not None:
+            self._undescribed -= 1
+            return node | {"value": self.name(code)}
+        if self._described_depth >= _MAX_DESCRIBED_DEPTH or not is_describable(type(value)):
+            return node
+        state = get_state(value)
+        limit, undescribed = self._limit, self._undescribed
+        self._limit = min(limit, self._size + _MAX_DESCRIBED_SIZE)
+        self._described_depth += 1
+        try:
+            with self.mode(sharing=False, lenient=True):
+                fields = self.attributes({k: v for k, v in state.items() if k[:1] != "_"})
+                # Beside a lock or a connection, private state is machinery, not meaning.
+                if self._undescribed == undescribed:
+                    private = self.attributes({k: v for k, v in state.items() if k[:1] == "_"})
+                    if self._undescribed == undescribed:
+                        fields |= private
+                        self._undescribed -= 1
+        except _TooBig:
+            return node
+        finally:
+            self._limit = limit
+            self._described_depth -= 1
+        return node | {"fields": fields}
