@@ -29,7 +29,7 @@ _HEAD = 2**16
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _PROTOBUF = b"\n"  # Field 1, resource_spans.
-_TELEMETRY = re.compile(r'"(resource(Spans|Logs|Metrics)|batches|traceID|spanID)"')
+_TELEMETRY_KEY = re.compile(r'"(resource(Spans|Logs|Metrics)|batches|operationName)"\s*:')
 
 
 class Damaged(Exception):
@@ -111,7 +111,7 @@ def _unwrap(source: Any, allowance: _Allowance, layers: int) -> Iterator[str | b
                 expanded = _Expanded(_decompressor(io.BytesIO(message), message), allowance)
                 message = _read_whole(io.BufferedReader(expanded))
             yield message.decode(errors="replace") if message.startswith(b"{") else message
-    elif _TELEMETRY.search(head.decode(encoding := json.detect_encoding(head), "replace")):
+    elif _is_telemetry(head.decode(encoding := json.detect_encoding(head), "replace")):
         yield from split_json(io.TextIOWrapper(stream, encoding, "replace"))
 
 
@@ -124,6 +124,12 @@ def _decompressor(stream: Any, head: bytes) -> Any:
 def _is_framed(head: bytes) -> bool:
     # Text never starts with so small a length, save UTF-16 and UTF-32 without a byte order mark.
     return head[:1] < b"\x09" and head[4:].startswith((_ZSTD, b'{"', _PROTOBUF))
+
+
+def _is_telemetry(head: str) -> bool:
+    """Lines cut out with `tail` or `split` may begin in the middle of one."""
+    is_json = head.lstrip().startswith(("{", "[")) or '\n{"resourceSpans"' in head
+    return is_json and bool(_TELEMETRY_KEY.search(head))
 
 
 def _messages(stream: Any) -> Iterator[bytes]:

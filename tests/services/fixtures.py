@@ -104,9 +104,9 @@ class Services:
         self._folders = tmp_path_factory
         self._started = []
 
-    def collector(self, config, env=None, overrides=None):
+    def collector(self, config, env=None, overrides=None, flags=()):
         """`config` is a path, a name in collector-config/, or a list of them to merge."""
-        return self._start_distribution("otelcol-contrib", config, env, overrides)
+        return self._start_distribution("otelcol-contrib", config, env, overrides, flags)
 
     def jaeger(self, env=None, overrides=None):
         """Jaeger on collector-config/jaeger.yaml, whose storage outlives a restart."""
@@ -130,9 +130,9 @@ class Services:
         service.query_url = f"http://{address}"
         return self._start(service)
 
-    def _start_distribution(self, program, config, env, overrides):
+    def _start_distribution(self, program, config, env, overrides, flags=()):
         paths = [CONFIGS / name for name in (config if isinstance(config, list) else [config])]
-        command = [require(program), *(f"--config=file:{path}" for path in paths)]
+        command = [require(program), *flags, *(f"--config=file:{path}" for path in paths)]
         command.append("--config=yaml:service::telemetry::metrics::level: none")
         if overrides:
             command.append(f"--config=yaml:{overrides}")
