@@ -33,9 +33,11 @@ _ELEMENT = Lazy(r"\s*+(?:<!\[CDATA\[((?:[^\]<]|\](?!\]>)|<(?!!))*+)|([^<]++)(?=<
 _ENDS_IN_PLACEHOLDER = Lazy(rf"\[(?:{INSIDE})$")
 _VALUE_NEXT = Lazy(r"""\\*+["'][,\s]{1,40}+\\*+["']?[Vv]alue\\*+["']?\s?[:=]\s?""")
 COOKIE = Lazy(r"(?:^|;)\s*+(?:[^=;]*+=)?+([^;]++)")
-_NOT_VALUES = frozenset(
-    ["none", "null", "nil", "true", "false", "undefined", "str", "string", "int", "bytes", "optional", "required", "must", "is", "should", "cannot", "can", "not", "no", "the", "a", "an", "your", "invalid", "missing", "expired", "incorrect", "too", "please"]
+_NOT_VALUES_TEXT = (
+    "none null nil true false undefined str string int bytes optional required must is should "
+    "cannot can not no the a an your invalid missing expired incorrect too please "
 )
+_NOT_VALUES = frozenset(_NOT_VALUES_TEXT.split())
 
 
 def assignments(text: str, rules: Rules) -> Iterator[Found]:

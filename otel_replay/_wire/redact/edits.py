@@ -107,3 +107,14 @@ def placer(escapes: Iterable[re.Match[str]]) -> Callable[[int], int]:
         positions.append(escape.start() - extra[-1])
         extra.append(extra[-1] + len(escape[0]) - 1)
     return lambda at: at + extra[bisect_left(positions, at)]
+
+
+def merged(edits: list[Edit]) -> list[Edit]:
+    """In order; where edits overlap, the first and longest covers them all."""
+    apart: list[Edit] = []
+    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
+        if apart and edit.start < apart[-1].end:
+            apart[-1] = apart[-1]._replace(end=max(edit.end, apart[-1].end))
+        else:
+            apart.append(edit)
+    return apart

@@ -21,7 +21,7 @@ _SHAPES = (
     rb"(?:xai|pplx|nvapi|tvly|pypi)-(?=[\w-]{0,60}[0-9A-Z])[\w-]{30,}+",
     rb"(?:lsv2_(?:pt|sk)|pcsk|sb_secret)_\w{24,}+|dapi[0-9a-f]{32}|hvs\.[\w-]{24,}+",
     rb"SG\.[\w-]{16,}+\.[\w-]{16,}+|AGE-SECRET-KEY-1\w{40,}+",
-    rb"eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+(?:\.[\w-]{8,}+){0,2}",
+    rb"eyJ[\w-]{8,}+\.(?:eyJ|(?=[\w-]*+\.))[\w-]*+(?:\.[\w-]++){0,3}",
 )
 _KEY = Lazy(rb"(?:(?<![\w-])|(?<=\\[nrt]))(?:" + b"|".join(_SHAPES) + rb")")
 _PREFIX = Lazy(
@@ -46,7 +46,12 @@ _IN_URL = (
     Lazy(rb"/bot(\d{5,}+(?::|%3[Aa])[\w-]{20,}+)"),
     Lazy(rb"://api\.telegram\.org/(?:file/)?bot([^\s/\"']++)"),
 )
-_TELEGRAM = Lazy(rb":(?<=\d{8}:)AA[\w-]{30,}+")
+_TELEGRAM = Lazy(rb"\d{8,12}:AA[\w-]{30,}+")
+
+
+def _telegram_span(data: bytes, run: int) -> Iterator[tuple[int, int]]:
+    if bot := _TELEGRAM.re.search(data, max(run - 13, 0), run + 64):
+        yield bot.span()
 
 
 def key_spans(data: bytes) -> Iterator[tuple[int, int]]:
@@ -63,12 +68,8 @@ def key_spans(data: bytes) -> Iterator[tuple[int, int]]:
                 for key in _KEY.re.finditer(data, start, end + 2):
                     if key.start() - start < _RUN_START:
                         yield key.span()
-            elif run.startswith(b"AA") and (bot := _TELEGRAM.re.match(data, max(start - 1, 0))):
-                yield (
-                    len(data[max(start - 13, 0) : start - 1].rstrip(b"0123456789"))
-                    + max(start - 13, 0),
-                    bot.end(),
-                )
+            elif run.startswith(b"AA"):
+                yield from _telegram_span(data, start)
             else:
                 ordinary.add(run)
         start = mask.find(_RUN, end)

@@ -18,9 +18,14 @@ _FEW = 64
 _WORDS = Lazy(r"[A-Za-z]+(?:[ _.-][A-Za-z]+)*+")
 _LETTERS = Lazy(r"[a-z]+")
 _NEVER_ESCAPED = Lazy(r"[A-Za-z0-9_.-]+")
-_STAND_INS = frozenset(
-    ["a", "access", "admin", "anthropic", "any", "anything", "api", "change", "changeme", "default", "dummy", "empty", "example", "fake", "here", "hidden", "ignored", "is", "key", "lm", "local", "localhost", "me", "missing", "mock", "my", "needed", "no", "none", "not", "offline", "ollama", "openai", "optional", "otel", "password", "placeholder", "postgres", "real", "redacted", "replay", "required", "secret", "set", "sk", "string", "studio", "test", "testing", "token", "undefined", "unknown", "unused", "used", "value", "whatever", "your"]
+_STAND_INS_TEXT = (
+    "a access admin anthropic any anything api change changeme default dummy empty example fake "
+    "here hidden ignored is key lm local localhost me missing mock my needed no none not "
+    "offline ollama openai optional otel password placeholder postgres real redacted replay "
+    "required secret set sk string studio test testing token undefined unknown unused used "
+    "value whatever your "
 )
+_STAND_INS = frozenset(_STAND_INS_TEXT.split())
 
 
 def is_distinctive(value: str, doubtful: bool = False) -> bool:

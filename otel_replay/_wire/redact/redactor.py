@@ -12,7 +12,7 @@ from otel_replay._wire.redact.edits import Edit, Lazy, edited, edited_bytes, to_
 from otel_replay._wire.redact.ledger import CREDENTIAL, REDACTED
 from otel_replay._wire.redact.rules import Rules
 from otel_replay._wire.redact.scanner import Scanner
-from otel_replay._wire.redact.stream import StreamRedactor, is_event_stream
+from otel_replay._wire.redact.stream import StreamRedactor, is_event_stream, open_stream
 from otel_replay._wire.redact.tagged import TaggedWalk
 
 _USERINFO = Lazy(r"[A-Za-z][\w+.-]*+://([^/?#]+)@")
@@ -70,7 +70,7 @@ class Redactor:
     def stream(
         self, content_type: str, content_encoding: str | None, series: str
     ) -> StreamRedactor:
-        return StreamRedactor(self._scanner, content_type, content_encoding, series)
+        return open_stream(self._scanner, content_type, content_encoding, series)
 
     def same_but_for_placeholders(self, recorded: bytes | str, replayed: bytes | str) -> bool:
         """Whether two redacted inputs differ only in values that replay could not know.

@@ -3,12 +3,22 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from os.path import commonprefix
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
 from otel_replay._wire.redact import formats, names
 from otel_replay._wire.redact.assignments import Found, assignments, without_scheme
-from otel_replay._wire.redact.edits import Edit, Lazy, edited, in_bytes, placer, shifted, to_text
+from otel_replay._wire.redact.edits import (
+    Edit,
+    Lazy,
+    edited,
+    in_bytes,
+    merged,
+    placer,
+    shifted,
+    to_text,
+)
 from otel_replay._wire.redact.json_walk import JsonWalk
 from otel_replay._wire.redact.ledger import CREDENTIAL, INSIDE, PLACEHOLDER, Ledger
 from otel_replay._wire.redact.patterns import ready_spans
@@ -113,14 +123,14 @@ class Scanner:
         """Edits of text that is not JSON. In a query, a plus sign stands for a space."""
         edits = self._numbered(text, [*self._literal(text), *self._by_rule(text)])
         if "%" in text or (query and "+" in text):
-            edits = _merged([*edits, *self._percent_encoded(text, query)])
+            edits = merged([*edits, *self._percent_encoded(text, query)])
         if self.rules.function and own_function and text.strip():
             before = edited(text, edits)
             after = self.rules.function(before)
             if not isinstance(after, str):
                 raise TypeError(f"The redact function returned {type(after).__name__}, not text.")
             if after != before:
-                return [Edit(0, len(text), after)]
+                return [_difference(text, after)]
         return [edit for edit in edits if text[edit.start : edit.end] != edit.text]
 
     def binary(self, data: bytes) -> list[Edit]:
@@ -194,11 +204,7 @@ def _decoded(escape: re.Match[str]) -> str:
     return "\ufffd"
 
 
-def _merged(edits: list[Edit]) -> list[Edit]:
-    merged: list[Edit] = []
-    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
-        if merged and edit.start < merged[-1].end:
-            merged[-1] = merged[-1]._replace(end=max(edit.end, merged[-1].end))
-        else:
-            merged.append(edit)
-    return merged
+def _difference(old: str, new: str) -> Edit:
+    head = len(commonprefix([old, new]))  # noqa: RUF071
+    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    return Edit(head, len(old) - tail, new[head : len(new) - tail])
