@@ -54,6 +54,8 @@ def _essence(node: Node, in_error: bool) -> Node:
     tag, fields = node["$"], node.get("fields")
     if tag == "enum":
         return _without(node, "items")
+    if tag == "object":
+        return _without(node, "value")
     if tag == "model" and type(name := node.get("type")) is str:
         # A generic model is rebuilt as its origin when its parameters are not loaded.
         return _without(node, "parameters") | {"type": name.partition("[")[0]}

@@ -92,6 +92,7 @@ class ClassFinder:
         """Reaches classes that no module names. Of namesakes, the last one defined wins."""
         classes: list[type] = [object]
         seen = set()
+        subclass: type
         for cls in classes:
             for subclass in type.__subclasses__(cls):
                 if id(subclass) not in seen:

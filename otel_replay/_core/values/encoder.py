@@ -10,11 +10,12 @@ from otel_replay._core.values.classes import get_state, type_name
 from otel_replay._core.values.form import Kind, Node, are_names, is_text
 from otel_replay._core.values.kinds import kind_of
 from otel_replay._core.values.opaque import StandIn, code_of, is_describable
+from otel_replay._core.values.sharing import unshare
 
 _MAX_EXACT_INT = 2**53
 _MAX_DESCRIBED_SIZE = 10_000
 _MAX_DESCRIBED_DEPTH = 4
-_MAX_REPEATED_SIZE = 200_000
+_MAX_REPEATED_SIZE = 50_000
 """Where no `ref` may stand, repeats are written out. This stops that growing exponentially."""
 
 
@@ -54,11 +55,11 @@ class Encoder:
         self._seen: dict[int, Any] = {}
         self._ids: dict[int, int] = {}
         self._written: dict[int, tuple[Any, int]] = {}
-        self._size = self._repeated_size = 0
+        self._size = self._repeated_size = self._last_id = 0
         return self.value(value)
 
     def value(self, value: Any) -> Any:
-        cls = type(value)
+        cls: type = type(value)
         if cls is str:
             if id(value) not in self._handles and (value.isascii() or is_text(value)):
                 return value
@@ -84,6 +85,7 @@ class Encoder:
         try:
             return self._compound(value, kind_of(cls))
         except Exception:
+            self._seen.pop(key, None)
             return self._opaque(cls)
 
     def _compound(self, value: Any, kind: Kind | None) -> Any:
@@ -95,7 +97,7 @@ class Encoder:
         if shared and self._sharing:
             self._seen[key] = value
             if key in self._repeated:
-                number = self._ids[key] = len(self._ids) + 1
+                number = self._ids[key] = self._last_id = self._last_id + 1
         elif key in self._written:
             self._repeated_size += self._written[key][1]
             if self._repeated_size > _MAX_REPEATED_SIZE:
@@ -109,7 +111,7 @@ class Encoder:
             if kind is not None:
                 node = {"$": kind.tag, **kind.encode(self, value)}
             elif issubclass(cls, StandIn):
-                node = value._stored()
+                node = self._original(value)
             else:
                 node = self._describe(value)
         finally:
@@ -167,13 +169,22 @@ class Encoder:
             self.unstorable[name] = None
         return {"$": "opaque", "type": name}
 
+    def _original(self, stand_in: StandIn) -> Node:
+        """What it stands for, so that an exception raised again equals the tape's."""
+        node: Node = unshare(stand_in._node)
+        if "fields" in node:
+            with self.mode(lenient=True):
+                node["fields"] = self.fields(stand_in._fields)
+        return node
+
     def _describe(self, value: Any) -> Node:
         """What can be said of a value that cannot be rebuilt, the same in every process."""
-        node = self._opaque(type(value))
+        cls: type = type(value)
+        node = self._opaque(cls)
         if (code := code_of(value)) is not None:
             self._undescribed -= 1
             return node | {"value": self.name(code)}
-        if self._described_depth >= _MAX_DESCRIBED_DEPTH or not is_describable(type(value)):
+        if self._described_depth >= _MAX_DESCRIBED_DEPTH or not is_describable(cls):
             return node
         state = get_state(value)
         limit, undescribed = self._limit, self._undescribed

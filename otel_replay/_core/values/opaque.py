@@ -7,7 +7,6 @@ from typing import Any
 
 from otel_replay._core.values.classes import instance_dict, native_base
 from otel_replay._core.values.form import Node
-from otel_replay._core.values.sharing import unshare
 
 # A class with one of these is a client, a pool or a stream: its state belongs to the process.
 _RESOURCE_METHODS = frozenset(
@@ -36,10 +35,6 @@ class StandIn:
 
     _node: Node
     _fields: dict[str, Any]
-
-    def _stored(self) -> Node:
-        """The original's data, so that an exception raised again compares equal to the tape's."""
-        return unshare(self._node)  # type: ignore[no-any-return]
 
     def __getattr__(self, name: str) -> Any:
         state = instance_dict(self) or {}

@@ -51,7 +51,7 @@ def _rebuilt(node: Node) -> str:
         value = Codec().decode(node)
     except TapeError:
         return f"<{node['$']} {node.get('value')}>"
-    return node["value"] if type(value) is int else repr(value)  # type: ignore[no-any-return]
+    return node["value"] if type(value) is int else repr(value)
 
 
 def _join(items: Iterable[Any]) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from otel_replay._core.values.canonical import canonical
 from otel_replay._core.values.form import Kind, Node, are_names
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _store_items(encoder: Encoder, value: Any) -> Node:
 
 def _store_members(encoder: Encoder, value: Any) -> Node:
     with encoder.mode(sharing=False):
-        return {"items": sorted(encoder.items(value), key=canonical)}
+        return {"items": sorted(encoder.items(value), key=json.dumps)}
 
 
 def _store_mapping(encoder: Encoder, value: Any) -> Node:
@@ -67,13 +67,16 @@ def _mapping(new: Callable[[Node], Any]) -> Callable[[Decoder, Node], Any]:
 
 def _store_defaultdict(encoder: Encoder, value: Any) -> Node:
     factory = value.default_factory
-    if factory is not None and _FACTORIES.get(factory.__name__) is not factory:
-        raise TypeError("the factory is code")
-    return {"value": factory and factory.__name__, **_store_mapping(encoder, value)}
+    if factory is None or factory in _FACTORIES.values():
+        return {"value": factory and factory.__name__, **_store_mapping(encoder, value)}
+    # The factory is opaque, but a change to the content still shows.
+    return {"value": None, "items": encoder.items([factory]), **_store_mapping(encoder, value)}
 
 
-def _new_defaultdict(node: Node) -> Any:
-    return defaultdict(None if node["value"] is None else _FACTORIES[node["value"]])
+def _defaultdict(decoder: Decoder, node: Node) -> Any:
+    decoder.items(node.get("items", []))
+    factory = None if node["value"] is None else _FACTORIES[node["value"]]
+    return _mapping(lambda _: defaultdict(factory))(decoder, node)
 
 
 def _view(tag: str, store: Callable[[Encoder, Any], Node], make: Any) -> dict[str, Kind]:
@@ -127,9 +130,7 @@ BY_CLASS = {
     "collections:OrderedDict": Kind(
         "ordereddict", _store_pairs, _mapping(lambda _: OrderedDict()), True, True
     ),
-    "collections:defaultdict": Kind(
-        "defaultdict", _store_defaultdict, _mapping(_new_defaultdict), True, True
-    ),
+    "collections:defaultdict": Kind("defaultdict", _store_defaultdict, _defaultdict, True, True),
     "collections:Counter": Kind(
         "counter", _store_mapping, _mapping(lambda _: Counter()), True, True
     ),

@@ -58,7 +58,8 @@ def _store_common(encoder: Encoder, error: BaseException, state: dict[str, Any])
 
 
 def _store_exception(encoder: Encoder, error: Any) -> Node:
-    cls, args = type(error), _ARGS.__get__(error)
+    cls: type = type(error)
+    args = _ARGS.__get__(error)
     if native_base(cls).__module__ != "builtins":
         native_base(cls).__new__(cls)  # An extension's class may have state that we cannot see.
     state = {}

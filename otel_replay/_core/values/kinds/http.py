@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from otel_replay._core.values.encoder import Encoder
 
 
-def _typed(value: Any, **content: Any) -> Node:
+def _typed(value: Any, /, **content: Any) -> Node:
     cls = type(value)
     return {"type": f"{cls.__module__.partition('.')[0]}:{cls.__name__}", **content}
 

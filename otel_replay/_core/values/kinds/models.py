@@ -55,7 +55,7 @@ def _store_model(encoder: Encoder, model: Any) -> Node:
         hidden := [name for name in fields if name not in declared or not declared[name].repr]
     ):
         notes["hidden"] = sorted(hidden)
-    node = {
+    node: Node = {
         "type": encoder.name(cls),
         "fields": encoder.attributes(fields | dict(sorted((private or {}).items()))),
         "value": notes,

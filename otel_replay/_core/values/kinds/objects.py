@@ -94,7 +94,7 @@ def _flag(decoder: Decoder, node: Node) -> Any:
 def _store_named_tuple(encoder: Encoder, value: Any) -> Node:
     cls = type(value)
     fields = dict(zip(cls._fields, tuple.__iter__(value), strict=True))
-    node = {"type": encoder.name(cls), "fields": encoder.attributes(fields)}
+    node: Node = {"type": encoder.name(cls), "fields": encoder.attributes(fields)}
     if state := get_state(value):
         node["pairs"] = encoder.pairs(state.items())
     return node

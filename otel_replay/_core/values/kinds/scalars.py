@@ -133,7 +133,7 @@ def _view(node: Node) -> memoryview:
     view = memoryview(content if layout["readonly"] else bytearray(content))
     if layout["format"] == "B" and len(layout["shape"]) == 1:
         return view
-    return view.cast(layout["format"], layout["shape"])  # type: ignore[no-any-return]
+    return view.cast(layout["format"], layout["shape"])
 
 
 def _bytes_io(_: Decoder, node: Node) -> io.BytesIO:
