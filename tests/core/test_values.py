@@ -239,6 +239,14 @@ def test_generic_model_that_nobody_has_spelled(parameter):
     assert canonical(stored(back)) == canonical(data)
 
 
+def test_generic_model_is_named_after_its_origin(monkeypatch):
+    monkeypatch.setattr(Page[bytes], "__module__", "elsewhere")
+    assert stored(Page[bytes](items=[]))["type"] == f"{__name__}:Page[bytes]"
+    page = round_trip(Page[list[int]](items=[]))
+    assert Codec().restore(page, stored(Page[list[int]](items=[[1]])))
+    assert page.items == [[1]]
+
+
 def test_secrets_are_never_stored():
     data = stored([pydantic.SecretStr("swordfish"), pydantic.SecretBytes(b"swordfish")])
     assert "swordfish" not in json.dumps(data)

@@ -10,6 +10,7 @@ import pydantic
 import pydantic_core
 import pytest
 
+from otel_replay._core.errors import TapeError
 from otel_replay._core.values import Codec, UnknownType, canonical
 
 
@@ -107,6 +108,13 @@ def test_attributes(error, attributes):
 def test_validation_error(error):
     assert round_trip(error).json() == error.json()
     assert stored(error)["items"][-1]["input"] == {"password": "short"}
+
+
+def test_forged_validation_error_is_refused():
+    data = stored(raised(Login.model_validate, LOGIN))
+    data["value"]["title"] = 1
+    with pytest.raises(TapeError):
+        Codec().decode(data)
 
 
 def test_chain_and_notes():

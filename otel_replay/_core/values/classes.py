@@ -83,10 +83,6 @@ class ClassFinder:
             raise UnknownType(name)
         return self._every_class[name]
 
-    def add(self, name: str, cls: type) -> type:
-        self._every_class[name] = cls
-        return cls
-
     @functools.cached_property
     def _every_class(self) -> dict[str, type]:
         """Reaches classes that no module names. Of namesakes, the last one defined wins."""

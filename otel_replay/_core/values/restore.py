@@ -12,7 +12,7 @@ from otel_replay._core.values.decoder import Decoder
 from otel_replay._core.values.encoder import Encoder
 from otel_replay._core.values.form import Node, tag_of
 from otel_replay._core.values.kinds import kind_of
-from otel_replay._core.values.kinds.models import fill_model, model_state
+from otel_replay._core.values.kinds.models import fill_model, generic_origin, model_state
 from otel_replay._core.values.kinds.objects import base_value, fill
 
 _ABSENT = object()
@@ -71,11 +71,12 @@ class _Plan:
         return self._decoder.keep(node, merged)
 
     def _is_same_type(self, live: Any, node: Node) -> bool:
-        kind, name = kind_of(type(live)), self._decoder.name(type(live))  # type: ignore[arg-type]
+        cls: type = type(live)
+        kind, name = kind_of(cls), self._decoder.name(generic_origin(cls) or cls)
         return (
             id(live) not in self._handles
             and node["$"] == (kind.tag if kind else "opaque")
-            and node.get("type", name) == name
+            and node.get("type", name).partition("[")[0] == name
         )
 
     def _later(self, change: Callable[..., Any], *arguments: Any) -> None:

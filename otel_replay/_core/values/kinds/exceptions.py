@@ -163,9 +163,11 @@ def _validation_error(decoder: Decoder, node: Node) -> BaseException:
             kind = core.PydanticCustomError(kind, line["msg"], line.get("ctx"))
         context = {"ctx": line["ctx"]} if "ctx" in line else {}
         lines.append({"type": kind, "loc": expect(tuple, line["loc"]), "input": value, **context})
+    # pydantic accepts any title here, and panics on printing one that is not UTF-8 text.
+    title = expect(str, node["value"]["title"]).encode().decode()
     for input_type in ("python", "json"):  # Some messages depend on it, and it cannot be read.
         error = core.ValidationError.from_exception_data(
-            node["value"]["title"], lines, input_type, node["value"]["hide_input"]
+            title, lines, input_type, node["value"]["hide_input"]
         )
         if [line["msg"] for line in error.errors()] == [line["msg"] for line in stored]:
             break

@@ -62,28 +62,42 @@ def _store_model(encoder: Encoder, model: Any) -> Node:
     }
     if extra is not None:
         node["pairs"] = encoder.pairs(extra.items())
-    parameters = getattr(cls, "__pydantic_generic_metadata__", {}).get("args")
-    if parameters and all(isinstance(parameter, type) for parameter in parameters):
-        node["parameters"] = [encoder.name(parameter) for parameter in parameters]
+    if origin := generic_origin(cls):
+        # The module of `Page[Item]` is whichever one spelled it first, so name it after `Page`.
+        node["type"] = encoder.name(origin) + cls.__name__.removeprefix(origin.__name__)
+        parameters = _generic(cls)["args"]
+        if all(isinstance(parameter, type) for parameter in parameters):
+            node["parameters"] = [encoder.name(parameter) for parameter in parameters]
     return node
 
 
+def _generic(cls: type) -> dict[str, Any]:
+    return vars(cls).get("__pydantic_generic_metadata__", {})  # type: ignore[no-any-return]
+
+
+def generic_origin(cls: type) -> Any:
+    return _generic(cls).get("origin")
+
+
 def _model_class(decoder: Decoder, node: Node) -> Any:
+    name, bracket, rest = node["type"].partition("[")
+    origin = decoder.find(node | {"type": name})
+    if not bracket:
+        return origin
     try:
-        return decoder.find(node)
+        parameters = tuple(map(decoder.classes.find, node.get("parameters", ())))
     except UnknownType:
-        if "[" not in node["type"]:
-            raise
+        return origin
+    for cls in origin.__subclasses__():
+        if parameters and _generic(cls).get("args") == parameters:
+            return cls
+        if not parameters and cls.__name__ == origin.__name__ + bracket + rest:
+            return cls
+    if not parameters or not all(map(decoder.is_storable, parameters)):
+        return origin
     # `Page[Item]` exists only once something has spelled it, and that was the skipped tool.
-    origin = decoder.find(node | {"type": node["type"].partition("[")[0]})
-    try:
-        parameters = [decoder.classes.find(name) for name in node["parameters"]]
-    except (UnknownType, KeyError):
-        return origin
-    if not all(decoder.is_storable(parameter) for parameter in parameters):
-        return origin
     decoder.spend(_PARAMETRISING_COST)
-    return decoder.classes.add(node["type"], origin[tuple(parameters)])
+    return origin[parameters]
 
 
 def _model(decoder: Decoder, node: Node) -> Any:
