@@ -122,7 +122,7 @@ def _describe(span: Span) -> str:
 class _Archive:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(os.path.expanduser(path))
-        self._damaged: list[Path] = []
+        self._damaged: dict[Path, str] = {}
         self._holds_spans = False
 
     def __str__(self) -> str:
@@ -148,8 +148,9 @@ class _Archive:
             for file in self._damaged:
                 _log.warning("Part of %s is cut off or damaged; the rest was read.", file)
         elif self._damaged:
+            file, damage = next(iter(self._damaged.items()))
             raise TapeError(
-                f"{self._damaged[0]} is cut off or damaged: no spans can be read from it. "
+                f"{file} is cut off or damaged ({damage}), and no spans can be read from it. "
                 "Download or copy it again."
             )
         else:
@@ -169,7 +170,6 @@ class _Archive:
 
     def _read(self, file: Path, wanted: str) -> Iterator[list[Span]]:
         bad_in_a_row = 0
-        damaged = False
         with file.open("rb") as stream:
             try:
                 for record in read_records(stream, os.fstat(stream.fileno()).st_size):
@@ -182,18 +182,20 @@ class _Archive:
                             batch.append(span)
                             if len(batch) > MAX_SPANS:
                                 raise too_many_spans()
-                    except Damaged:
-                        damaged = True
+                    except Damaged as damage:
+                        self._note(file, damage)
                     if batch:
                         self._holds_spans = True
                         yield batch
                     bad_in_a_row = 0 if batch or _is_other_signal(record) else bad_in_a_row + 1
                     if bad_in_a_row > _MAX_BAD_RECORDS:
-                        raise Damaged
-            except Damaged:
-                damaged = True
-        if damaged:
-            self._damaged.append(file)
+                        raise Damaged("line after line holds no spans")
+            except Damaged as damage:
+                self._note(file, damage)
+
+    def _note(self, file: Path, damage: Damaged) -> None:
+        # Only its words: the exception itself would keep the whole record in memory.
+        self._damaged.setdefault(file, str(damage))
 
 
 def _lacks(record: str | bytes, trace_id: str) -> bool:

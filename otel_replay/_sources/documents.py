@@ -37,22 +37,22 @@ def parse_json(text: str) -> Iterator[Any]:
             f"it holds a single document of over {_MAX_JSON_VALUES:,} values. "
             "Export fewer traces at a time, or as JSON lines"
         )
-    restarts = 0
+    faults: list[str] = []
     start = _NOT_SPACE.search(text)
-    while start and restarts < _MAX_RESTARTS:
+    while start and len(faults) < _MAX_RESTARTS:
         try:
             document, end = _DECODER.raw_decode(text, start.start())
         except RecursionError:
             raise _too_deep() from None
-        except ValueError:
+        except ValueError as error:
             # A writer that crashed in mid-line appends its next batch to that same line.
-            restarts += 1
+            faults.append(str(error))
             start = _BATCH_START.search(text, start.end())
         else:
             yield document
             start = _NOT_SPACE.search(text, end)
-    if restarts:
-        raise Damaged
+    if faults:
+        raise Damaged(f"bad JSON: {faults[0]}")
 
 
 def read_document(document: Any) -> list[Span]:
@@ -61,7 +61,7 @@ def read_document(document: Any) -> list[Span]:
     except RecursionError:
         raise _too_deep() from None
     except MALFORMED as error:
-        raise Damaged from error
+        raise Damaged("a span has a missing or malformed field") from error
 
 
 def limited(spans: Iterable[Span]) -> list[Span]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from otel_replay._core.spans import Span
 from otel_replay._sources.fields import hex_id, nanoseconds, parent_id, text
-from otel_replay._sources.otlp import KINDS
+from otel_replay._sources.otlp import JAEGER_REMARKS, KINDS
 
 _TAG_TYPES: dict[str, Callable[[Any], Any]] = {
     "bool": lambda value: value in (True, "true"),
@@ -15,14 +15,7 @@ _TAG_TYPES: dict[str, Callable[[Any], Any]] = {
     "binary": base64.b64decode,
 }
 # Tags that Jaeger makes out of a span's other fields.
-_NOT_ATTRIBUTES = (
-    "span.kind",
-    "otel.status_",
-    "otel.scope.",
-    "otel.library.",
-    "internal.span.format",
-    "@jaeger@",
-)
+_NOT_ATTRIBUTES = ("span.kind", "otel.status_", "otel.scope.", "otel.library.", *JAEGER_REMARKS)
 
 
 def read_spans(trace: Any) -> Iterator[Span]:

@@ -19,10 +19,7 @@ _MIN_PAGE, _MAX_FIRST_PAGE, _MAX_PAGE = 20, 100, 5000
 
 
 def search_jaeger(jaeger: Jaeger, query: Query) -> Iterator[list[Span]]:
-    until = time.time_ns() // 1000 if query.until_ns is None else query.until_ns // 1000
-    since = until - _DEFAULT_LOOKBACK_US if query.since_ns is None else query.since_ns // 1000
-    # The span that the server matches on may start before or after the window that the run touches.
-    window = max(since - _HOUR_US, 1), until + _HOUR_US
+    window = _window(query)
     if window[0] >= window[1]:
         return
     page = min(max(query.limit or 0, _MIN_PAGE), _MAX_FIRST_PAGE)
@@ -32,6 +29,16 @@ def search_jaeger(jaeger: Jaeger, query: Query) -> Iterator[list[Span]]:
         if trace[0].trace_id not in seen and query.matches(trace):
             seen.add(trace[0].trace_id)
             yield trace
+
+
+def _window(query: Query) -> tuple[int, int]:
+    """Jaeger goes by when a span starts, so look a little wider than the query does."""
+    # With no end given, allow for a sender whose clock is ahead.
+    until = time.time_ns() // 1000 + _HOUR_US if query.until_ns is None else query.until_ns // 1000
+    since = until - _DEFAULT_LOOKBACK_US if query.since_ns is None else query.since_ns // 1000
+    if query.attributes:  # On a span that may start long before or after the run's own.
+        return max(since - _HOUR_US, 1), until + _HOUR_US
+    return max(since - _HOUR_US // 6, 1), until + 1000
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from otel_replay._sources.fields import hex_id, nanoseconds, parent_id, text
 
 KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 _STATUS_ERROR = 2
-# Jaeger's remarks on a trace as it stood when asked, such as a parent that had not arrived yet.
-_JAEGER_REMARK = "@jaeger@"
+# What Jaeger adds about how a span came in, or a parent that had not arrived when it was asked.
+JAEGER_REMARKS = ("@jaeger@", "internal.span.format")
 
 
 def read_spans(resource_spans: Any) -> Iterator[Span]:
@@ -41,7 +41,7 @@ def _read_span(span: Any, service: str) -> Span:
         attributes=_read_attributes(span.get("attributes")),
         service=service,
         kind=int(kind) or 1,
-        error=status.get("code") in (_STATUS_ERROR, "STATUS_CODE_ERROR"),
+        error=str(status.get("code")) in (str(_STATUS_ERROR), "STATUS_CODE_ERROR"),
         status_message=text(status.get("message")),
     )
 
@@ -50,7 +50,7 @@ def _read_attributes(pairs: Any, depth: int = 0) -> dict[str, Any]:
     return {
         key: _read_value(pair.get("value"), depth)
         for pair in pairs or ()
-        if not (key := text(pair.get("key"))).startswith(_JAEGER_REMARK)
+        if not (key := text(pair.get("key"))).startswith(JAEGER_REMARKS)
     }
 
 

@@ -28,4 +28,4 @@ def parse_protobuf(record: bytes) -> Any:
             raise too_many_spans()
         return json_format.MessageToDict(traces)
     except (message.Error, json_format.Error, ValueError) as error:
-        raise Damaged from error
+        raise Damaged("bad protobuf") from error

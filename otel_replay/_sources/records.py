@@ -41,7 +41,7 @@ def read_records(stream: Any, size: int) -> Iterator[str | bytes]:
     try:
         yield from _unwrap(stream, _Allowance(_EXPANSION_SLACK + MAX_EXPANSION * size), 0)
     except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
-        raise Damaged from error
+        raise Damaged("it does not decompress") from error
 
 
 class _Allowance:
@@ -104,7 +104,7 @@ def _unwrap(source: Any, allowance: _Allowance, layers: int) -> Iterator[str | b
         expanded = _Expanded(_decompressor(stream, head), allowance)
         yield from _unwrap(io.BufferedReader(expanded), allowance, layers + 1)
         if expanded.is_cut:
-            raise Damaged
+            raise Damaged("the compressed data ends early")
     elif _is_framed(head):
         for message in _messages(stream):
             if message.startswith(_ZSTD):
@@ -136,7 +136,7 @@ def _messages(stream: Any) -> Iterator[bytes]:
     while prefix := stream.read(4):
         length = int.from_bytes(prefix)
         if not 0 < length <= MAX_RECORD_BYTES or len(message := stream.read(length)) < length:
-            raise Damaged
+            raise Damaged("a message is not as long as it says")
         yield message
 
 

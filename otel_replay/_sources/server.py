@@ -136,8 +136,11 @@ class Server:
         return body.getvalue().decode(errors="replace")
 
     def _unreadable(self, error: Exception) -> TapeError:
-        reason = str(error) or "it is cut off or holds no valid spans. Check any proxy in between"
-        return TapeError(f"Cannot read the answer of {self}: {reason}.")
+        if isinstance(error, Damaged):
+            return TapeError(
+                f"The answer of {self} is cut off or damaged ({error}). Check any proxy in between."
+            )
+        return TapeError(f"Cannot read the answer of {self}: {error}.")
 
     def _unreachable(self, error: Exception) -> TapeError:
         if "CERTIFICATE_VERIFY_FAILED" in str(error):

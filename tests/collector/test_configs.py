@@ -56,6 +56,24 @@ def test_minimal_splits_a_batch_that_jaeger_would_refuse(pipeline):
     assert in_jaeger(pipeline.jaeger_url, run)
 
 
+def test_the_documented_exemption_keeps_redaction_off_the_payloads(services, jaeger):
+    overrides = r"""
+    processors::redaction:
+      allow_all_keys: true
+      blocked_values: ['[A-Z]{3}']
+      ignored_key_patterns: ['^otel_replay\.']
+    service::pipelines::traces::processors: [redaction]
+    """
+    collector = services.collector("minimal.yaml", {"JAEGER_ENDPOINT": jaeger.otlp_grpc}, overrides)
+    run = Run(request={"code": "ABC"})
+    send(collector, run.spans)
+    source = Source(jaeger=jaeger.query_url, wait=30)
+    spans = fetch_trace(run.trace_id, source, lambda spans: len(spans) == len(run.spans))
+    assert not run.is_whole(spans)
+    run.spans.pop()  # The request's span, which was masked.
+    assert run.is_whole(spans)
+
+
 def test_production_sends_all_to_jaeger_and_archives_what_matters(services, jaeger):
     collector = production(services, jaeger)
     fine, errored, flagged, killed = Run(), Run(status="error"), Run(flagged=True), Run()

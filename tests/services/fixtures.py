@@ -4,13 +4,14 @@ Every URL here is `http://127.0.0.1:PORT`, as OTEL_EXPORTER_OTLP_ENDPOINT takes 
 of the SDK's HTTP exporter needs `/v1/traces` after it.
 """
 
+import itertools
 import os
 import re
 import socket
 import subprocess
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,11 +21,18 @@ from tests.services import install
 
 CONFIGS = Path(__file__).resolve().parents[2] / "collector-config"
 
+# A port is unbound until its service starts, and again over a restart. So each test process has a
+# block of its own, below the range from which the system hands out ports to everything else.
+_FIRST_PORT = 20000 + os.getpid() % 60 * 200
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
+
 
 def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    for port in itertools.islice(_PORTS, 200):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return f"127.0.0.1:{port}"
+    pytest.fail(f"no free port from {_FIRST_PORT} on")
 
 
 def require(program):

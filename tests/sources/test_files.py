@@ -150,7 +150,7 @@ def test_what_a_crash_left_whole_is_read(save, caplog, content):
         ("", "No spans in"),
         ("<html>Sign in</html>", "No spans in"),
         ('{"data": [], "errors": null}', "No spans in"),
-        (pretty(SPANS)[:-40], "cut off or damaged"),
+        (pretty(SPANS)[:-40], r"cut off or damaged \(bad JSON: .* line \d+"),
         (lines(SPANS).replace(TRACE_ID, "not hex"), "cut off or damaged"),
         (lines(trace(taped=False) + trace(OTHER_ID, taped=False)), "None of the traces"),
     ],

@@ -179,7 +179,7 @@ def test_being_turned_away_is_explained(serve):
     [
         ((503, f"\x1b[2Jbad token {SECRET}"), r"status 503: '\x1b[2Jbad token ***'"),
         ((200, v3(SPANS)[:-30]), "cut off"),
-        ((200, '{"result": {"resourceSpans": [1]}}'), "no valid spans"),
+        ((200, '{"result": {"resourceSpans": [1]}}'), "malformed field"),
         ((302, "", {"Location": "/again"}), "in a circle"),
         ((200, "not gzip", {"Content-Encoding": "gzip"}), "Cannot reach"),
     ],
