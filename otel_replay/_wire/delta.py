@@ -1,10 +1,12 @@
 """Find what a body shares with an earlier one. A conversation is resent whole at each step."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 _ANCHOR = 48
 _SHORTEST_COPY = 24
 _DEEPEST = 4
+# A comparison says only whether blocks differ, so ever smaller ones close in on the place.
+_STEPS = (65536, 16384, 4096, 1024, 256)
 
 
 class Copy(NamedTuple):
@@ -65,25 +67,30 @@ def _anchored(new: bytes, start: int, end: int, base: bytes, low: int, high: int
 
 def _run_after(new: bytes, at: int, base: bytes, source: int, most: int) -> int:
     view = memoryview(base)
-    same, step = 0, most
-    while step:
-        if new.startswith(view[source + same : source + same + step], at + same):
+    same = 0
+    for step in _STEPS:
+        while same + step <= most and new.startswith(
+            view[source + same : source + same + step], at + same
+        ):
             same += step
-            step = min(step, most - same)
-        else:
-            most = same + step - 1
-            step = min((step + 1) // 2, most - same)
-    return same
+    end = min(same + _STEPS[-1], most)
+    ours, theirs = new[at + same : at + end], base[source + same : source + end]
+    return end - _differing(ours, theirs, "big")
 
 
 def _run_before(new: bytes, at: int, base: bytes, source: int, most: int) -> int:
     view = memoryview(base)
-    same, step = 0, most
-    while step:
-        if new.startswith(view[source - same - step : source - same], at - same - step):
+    same = 0
+    for step in _STEPS:
+        while same + step <= most and new.startswith(
+            view[source - same - step : source - same], at - same - step
+        ):
             same += step
-            step = min(step, most - same)
-        else:
-            most = same + step - 1
-            step = min((step + 1) // 2, most - same)
-    return same
+    end = min(same + _STEPS[-1], most)
+    ours, theirs = new[at - end : at - same], base[source - end : source - same]
+    return end - _differing(ours, theirs, "little")
+
+
+def _differing(ours: bytes, theirs: bytes, order: Literal["big", "little"]) -> int:
+    """How many bytes are left from the first difference on, reading from the given end."""
+    return ((int.from_bytes(ours, order) ^ int.from_bytes(theirs, order)).bit_length() + 7) // 8

@@ -2,13 +2,13 @@ import base64
 import copy
 import json
 import re
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_replay._wire.redact import Redactor, Rules
+from otel_replay._wire.redact import Redactor, Rules, names
 
 SECRET = "tr0ub" + "4dor-x9"
 FILL = "aB3dE5gH7j" * 10
@@ -42,7 +42,7 @@ KEYS = [
 
 
 @pytest.mark.parametrize("key", KEYS, ids=range(len(KEYS)))
-@pytest.mark.parametrize("around", ["use {} now", "é\n{}.", "{}"])
+@pytest.mark.parametrize("around", ["use {} now", "é\n{}.", "“{}”", "{}"])
 def test_key_formats(key, around):
     assert fresh().text(around.format(key), "in") == around.format(R)
     assert as_json({"a": around.format(key)}) == {"a": around.format(R)}
@@ -67,7 +67,6 @@ def test_key_formats(key, around):
         "Authorization: Bearer {}",
         "curl -H 'X-Thing: Bearer {}'",
         "mysql --password {} db",
-        "postgresql://app:{}@db.example.com/x",
         "Server=x;Pwd={};Database=y",
         "see https://example.com/a?key={}&b=1 for more",
         "Cookie: sid={}",
@@ -190,6 +189,12 @@ def test_tagged_data():
 def test_urls(form):
     for value in (FILL[:30], R, quote(R)):
         assert fresh().url(form.format(value), "in") == form.format(R)
+
+
+def test_a_connection_string_still_parses():
+    for password in (SECRET, R, "REDACTED"):
+        redacted = fresh().text(f"postgresql://app:{password}@db.example.com/x", "out")
+        assert urlsplit(redacted).netloc == "app:REDACTED@db.example.com"
 
 
 def test_userinfo():
@@ -330,3 +335,21 @@ PARTS = [
 def test_text_in_json_is_redacted_as_it_is_alone(text):
     alone = fresh(patterns=["email"]).text(text, "out")
     assert as_json({"a": text}, fresh(patterns=["email"]), "out") == {"a": alone}
+
+
+@pytest.mark.parametrize("name", [*names._ENDINGS, *sorted(names._EXACT)])
+@pytest.mark.parametrize("form", ['{{"{}": "abc123"}}', "{}=abc123", "{}2 = abc123", "--{} abc123"])
+def test_the_quick_test_misses_no_name(name, form):
+    assert "abc123" not in fresh().text(form.format(name), "in")
+
+
+def test_values_as_the_codec_writes_them():
+    given = {
+        "api_key": {"$": "uuid", "value": "0" * 32},
+        "secrets": {"$": "list", "id": 1, "items": ["abc"]},
+        "raw": {"$": "tuple", "items": [{"$": "bytes", "text": t} for t in ("Cookie", "a=b")]},
+    }
+    redacted = fresh().data(given, "out")
+    assert redacted["api_key"] == R
+    assert redacted["secrets"] == {"$": "list", "id": 1, "items": [R]}
+    assert redacted["raw"]["items"][1] == {"$": "bytes", "text": R}

@@ -88,8 +88,8 @@ def test_json_lines_and_a_streamed_list():
 
 
 def test_whole_messages_are_not_joined():
-    events = [{"text": "to a@example.com", "token": "x"}, {"text": "Next"}]
-    events[0]["password"] = events[0].pop("token")
+    events = [{"text": "to a@example.com", "password": "x"}, {"text": "Next"}]
+
     stored = events_of(through(sse(events), SSE, patterns=["email"]))
     assert stored == [{"text": "to [EMAIL-1]", "password": R}, {"text": "Next"}]
 

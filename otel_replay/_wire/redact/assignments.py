@@ -19,16 +19,17 @@ class Found(NamedTuple):
 
 
 _NAMED = Lazy(
-    r"""(?<![\w-])((?:(?:[Aa][Pp][Ii]|[Ss]ecret|[Aa]ccess) (?=[Kk]ey))?[\w-]{2,80}+)"""
-    r"""(\\{0,64}+["']|)\]?"""
-    r"""(?:[ \t]{0,8}+(=>|:=|=(?!=)|:(?!:)|(?<=["']),|>)|( is:? )|(?= [^\s-]))[ \t]{0,8}+"""
+    r"""(?<![\w-])(?:(--[\w-]{2,80}+) (?=[^\s=-])"""
+    r"""|((?:(?:[Aa][Pp][Ii]|[Ss]ecret|[Aa]ccess) (?=[Kk]ey))?[\w-]{2,80}+)"""
+    r"""(\\{0,64}+["']|)\]?[ \t]{0,8}+(=>|:=|=(?!=)|:(?!:)|(?<=["']),|>|(?<= )is:?(?= ))"""
+    r"""[ \t]{0,8}+)"""
 )
 _OPENING = Lazy(r"""(?:\w{1,20}\(|\[(?=\\*+["']))?[bru]?(\\{0,64}+)(["'`])""")
 _QUOTE_OR_BREAK = Lazy(r"""(?<!\\)(\\*+)(["'`\n])""")
 _SCHEME = Lazy(r"(?i)(?:bearer|basic|token|digest|negotiate|api-?key|key|bot) ++(?=\S)")
 _BARE = Lazy(r"""(?:[^\s"'<&;,\\]|[&;,](?![\w.%-]{1,40}+=|\s)|\\(?![nrt"'\\])|['<](?=\w))++""")
 _IN_QUERY = Lazy(r"""[^\s"<>&#\\]++""")
-_LINE = Lazy(r"""[^\r\n"'\\]++""")
+_COOKIES = Lazy(r"""[\w.-]{1,100}+=[^\r\n"'\\]++""")
 _ELEMENT = Lazy(r"\s*+(?:<!\[CDATA\[((?:[^\]<]|\](?!\]>)|<(?!!))*+)|([^<]++)(?=</))")
 _ENDS_IN_PLACEHOLDER = Lazy(rf"\[(?:{INSIDE})$")
 _VALUE_NEXT = Lazy(r"""\\*+["'][,\s]{1,40}+\\*+["']?[Vv]alue\\*+["']?\s?[:=]\s?""")
@@ -43,9 +44,9 @@ _NOT_VALUES = frozenset(_NOT_VALUES_TEXT.split())
 def assignments(text: str, rules: Rules) -> Iterator[Found]:
     done = 0
     for named in _NAMED.re.finditer(text):
-        name, quote, sign, verb = named.groups()
+        name, quote, sign = named[1] or named[2], named[3], named[4] or "="
         start, at = named.span()
-        if start < done or not (sign or verb or quote or name.startswith("--")):
+        if start < done:
             continue
         before = text[max(start - 1, 0) : start]
         label = rules.label(name)
@@ -54,22 +55,22 @@ def assignments(text: str, rules: Rules) -> Iterator[Found]:
             found = _parameter(text, at, name, label)
         elif label is None:
             continue
-        elif quote and (value := _VALUE_NEXT.re.match(text, named.end(1))):
+        elif quote and (value := _VALUE_NEXT.re.match(text, named.end(2))):
             found = _quoted(text, value.end(), label)
         elif sign == ">":
             found = _element(text, at, label) if _opens_element(text, start) else None
         elif sign == ",":
             if text[max(start - 3, 0) : start].rstrip("b'\"").endswith("("):
                 found = _quoted(text, at, label)
-        elif not sign and quote:
+        elif quote and sign.startswith("is"):
             continue
         elif _OPENING.re.match(text, at):
             found = _quoted(text, at, label)
-        elif name.lower().endswith("cookie") and (line := _LINE.re.match(text, at)):
+        elif name.lower().endswith("cookie") and (line := _COOKIES.re.match(text, at)):
             done = line.end()
             yield from _cookies(line[0], at, first_only=name.lower().startswith("set"))
-        elif name not in ("PWD",) or not text.startswith("/", at):
-            found = _bare(text, at, name, label, sign or verb or "=")
+        elif name != "PWD" or not text.startswith("/", at):
+            found = _bare(text, at, name, label, sign)
         if found and found.start < found.end:
             done = found.end
             yield found
@@ -81,7 +82,7 @@ def without_scheme(value: str) -> str:
 
 
 def _cookies(line: str, at: int, first_only: bool) -> Iterator[Found]:
-    for cookie in COOKIE.re.finditer(line) if "=" in line else ():
+    for cookie in COOKIE.re.finditer(line):
         yield Found(at + cookie.start(1), at + cookie.end(1), cookie[1], CREDENTIAL, True)
         if first_only:
             return
@@ -89,10 +90,8 @@ def _cookies(line: str, at: int, first_only: bool) -> Iterator[Found]:
 
 def _parameter(text: str, at: int, name: str, label: str | None) -> Found | None:
     short = names.squeezed(name)
-    if not (label or short == "code" or names.is_query_credential(short, "")):
-        return None
-    value = _IN_QUERY.re.match(text, at)
-    if not value or not (label or names.is_query_credential(short, value[0])):
+    is_secret = label or names.is_query_credential(short, text[at : at + 20])
+    if not is_secret or not (value := _IN_QUERY.re.match(text, at)):
         return None
     raw = _trimmed(value[0], "'),")
     return Found(at, at + len(raw), unquote_plus(raw), label or CREDENTIAL, "pass" not in short)
@@ -134,14 +133,13 @@ def _quoted(text: str, at: int, label: str) -> Found | None:
 def _bare(text: str, at: int, name: str, label: str, sign: str) -> Found | None:
     scheme = _SCHEME.re.match(text, at) if "auth" in name.lower() else None
     at = scheme.end() if scheme else at
-    bare = _BARE.re.match(text, at)
-    if not bare or bare[0][0] in "{(<" or bare[0].startswith("${"):
+    if text.startswith(("{", "(", "<", "${"), at) or not (bare := _BARE.re.match(text, at)):
         return None
     value = _trimmed(bare[0], ".,;:)]}>")
     if value.lower() in _NOT_VALUES or value in ("[", "|"):
         return None
     # "Unexpected token: foo" and "the password is wrong" are sentences.
-    in_sentence = " is" in sign or (sign == ":" and name.lower() in ("token", "secret", "auth"))
+    in_sentence = "is" in sign or (sign == ":" and name.lower() in ("token", "secret", "auth"))
     if in_sentence and not scheme and label == CREDENTIAL:
         plain = value.replace("-", "").replace("'", "").rstrip("!?*").isalpha() and len(value) < 20
         if plain or len(value) < 4:

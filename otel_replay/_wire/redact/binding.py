@@ -19,16 +19,21 @@ from otel_replay._wire.redact.ledger import (
 _ONE_VALUE = Lazy(r'[^\s"\\]{1,500}')
 _PHRASE = Lazy(r'[^\n"\\]{1,200}')
 _CONTEXT = 16
+_START_KEPT = 16 * 1024
+_CONTEXT_END = Lazy(r'["\[\]\\]|[^ -~]')
 
 
 class Binder:
     def __init__(self, ledger: Ledger) -> None:
         self.assumed: list[str] = []
-        # The latest request bodies, as they were sent; the last is the one being compared.
-        self.sent: deque[bytes] = deque(maxlen=3)
+        # How the latest request bodies began; the last is the one being compared.
+        self._sent: deque[bytes] = deque(maxlen=3)
         # Fresh placeholders bound in the crossing at hand, whose other parts still hold them.
         self.renamed: dict[str, str] = {}
         self._ledger = ledger
+
+    def note_sent(self, body: bytes) -> None:
+        self._sent.append(body[:_START_KEPT])
 
     def bind(self, recorded: str, replayed: str) -> bool:
         pairs = self._pairs(recorded, replayed)
@@ -88,10 +93,10 @@ class Binder:
 
     def _was_sent(self, replayed: str, start: int, end: int) -> bool:
         """Whether this is history that was sent, and matched, before the value was a secret."""
-        before = replayed[max(start - _CONTEXT, 0) : start].rpartition('"')[2]
-        after = replayed[end : end + _CONTEXT].partition('"')[0]
+        before = _CONTEXT_END.re.split(replayed[max(start - _CONTEXT, 0) : start])[-1]
+        after = _CONTEXT_END.re.split(replayed[end : end + _CONTEXT])[0]
         passage = (before + replayed[start:end] + after).encode("utf-8", "replace")
-        return any(passage in body for body in list(self.sent)[:-1])
+        return any(passage in body for body in list(self._sent)[:-1])
 
     def _renames(self, known: dict[str, str]) -> dict[str, str] | None:
         """`known`, and the later fresh placeholders moved down into the numbers it frees."""

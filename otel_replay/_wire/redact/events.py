@@ -34,6 +34,7 @@ _UNDECIDED, _LONGEST_UNDECIDED = 48, 512
 _IDLE = 256 * 1024
 _CONTEXT, _LONGEST_CONTEXT = 512, 32 * 1024
 _MOST_TEXTS = 64
+_NEAR = 2048
 
 _Channel = tuple[bytes, ...]
 
@@ -97,8 +98,8 @@ class Events:
             if scanner.rules.function and not overdue:
                 return [], 0
             data = data[: data.rfind(b"\n") + 1 or (len(data) if overdue else 0)]
-        texts = self._texts(data)
-        edits = scanner.settled(lambda: self._edits(data, texts))
+        texts, around = self._texts(data)
+        edits = scanner.settled(lambda: self._edits(data, texts, b"\n".join(around)))
         if final or scanner.rules.function:
             return edits, len(data)
         waiting = [text.first_undecided(scanner.ledger.longest) for text in texts.values()]
@@ -110,12 +111,12 @@ class Events:
         self._released = dict(list(self._released.items())[-_MOST_TEXTS:])
         return edits, safe
 
-    def _edits(self, data: bytes, texts: dict[_Channel, _Text]) -> list[Edit]:
+    def _edits(self, data: bytes, texts: dict[_Channel, _Text], around: bytes) -> list[Edit]:
         edits: list[Edit] = []
         for text in texts.values():
             text.join(self._scanner)
             edits += text.placed_edits()
-        if self._scanner.suspects(data):
+        if self._scanner.suspects(around):
             # A piece alone would be misread, and is dealt with.
             blanked = bytearray(data)
             for text in texts.values():
@@ -125,20 +126,20 @@ class Events:
                 edits += shifted(self._scanner.document(line[1]), line.start(1))
         return merged(edits)
 
-    def _texts(self, data: bytes) -> dict[_Channel, _Text]:
+    def _texts(self, data: bytes) -> tuple[dict[_Channel, _Text], set[bytes]]:
+        """The texts in `data`, and the distinct stretches around their pieces."""
         texts: dict[_Channel, _Text] = {}
-        # Most events repeat an earlier one up to their piece.
+        # Most events repeat an earlier one up to their piece, or from their first index on.
         by_start: dict[bytes, _Text] = {}
-        start = end = 0
+        around = set()
+        start = done = seen = 0
         for piece in _PIECE.re.finditer(data):
-            at = piece.start(2)
-            if at > end:
-                start, end = data.rfind(b"\n", 0, at) + 1, data.find(b"\n", at)
-                end = len(data) if end < 0 else end
-            before = data[start:at] if at - start < 2048 else data[at - 2048 : at]
-            text = by_start.get(before)
+            at, stop = piece.span(2)
+            start, seen = data.rfind(b"\n", seen, at) + 1 or start, at
+            before = data[start:at] if at - start < _NEAR else data[at - _NEAR : at]
+            text = by_start.get(before) or by_start.get(before.partition(b'ndex"')[2])
             if text is None:
-                after = data[at : min(end, at + len(piece[2]) + 2048)]
+                after = data[stop : stop + _NEAR].partition(b"\n")[0]
                 if not (self._all_deltas or _is_delta(before, after)):
                     continue
                 channel = _channel(piece[1], before, after)
@@ -147,9 +148,14 @@ class Events:
                 text = texts[channel]
                 if b'ndex"' in before or b'ndex"' not in after:
                     by_start[before] = text
-            text.pieces.append(piece[2])
+                if b'"delta":' in (indexed := before.partition(b'ndex"')[2]):
+                    by_start[indexed] = text
+            text.pieces.append(data[at:stop])
             text.places.append(at)
-        return texts
+            around.add(data[done:at])
+            done = stop
+        around.add(data[done:])
+        return texts, around
 
 
 def _is_delta(before: bytes, after: bytes) -> bool:

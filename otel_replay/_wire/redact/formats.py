@@ -23,7 +23,9 @@ _SHAPES = (
     rb"SG\.[\w-]{16,}+\.[\w-]{16,}+|AGE-SECRET-KEY-1\w{40,}+",
     rb"eyJ[\w-]{8,}+\.(?:eyJ|(?=[\w-]*+\.))[\w-]*+(?:\.[\w-]++){0,3}",
 )
-_KEY = Lazy(rb"(?:(?<![\w-])|(?<=\\[nrt]))(?:" + b"|".join(_SHAPES) + rb")")
+_KEY = Lazy(
+    rb"(?:(?<![\w-])|(?<=\\[bfnrt])|(?<=\\u\w{4})|(?<=\\x\w\w))(?:" + b"|".join(_SHAPES) + rb")"
+)
 _PREFIX = Lazy(
     rb"sk[-_]|rk_|whsec_|A(?:[KSB]IA|CCA|BSK|Iza|GE-)|g(?:h._|ithub_|lpat|sk_)|ya29|GOCSPX|"
     rb"x(?:ox|app|ai-)|h(?:f_|vs\.)|r8_|n(?:pm_|tn_|vapi)|s(?:hp|b_)|d(?:op_|api)|l(?:in_|sv2)|"

@@ -87,7 +87,7 @@ class JsonWalk:
     def _opened(self, token: re.Match[str], key: str, inside: _Container) -> _Container:
         is_list = token[_OPEN] == "["
         label = self._own_label(token, key, inside)
-        if label and not is_list and self._is_schema(token.start(_OPEN)):
+        if label and not (is_list or inside.label) and self._is_schema(token.start(_OPEN)):
             label = None
         if inside.label and inside.is_list:
             self._scanner.tangled = True
@@ -107,7 +107,7 @@ class JsonWalk:
         own = self._own_label(token, key, inside)
         value = unescaped(literal)
         if label := own or inside.label:
-            name = self._scanner.field(value, label, doubtful=not own and not inside.is_list)
+            name = self._scanner.field(value, label, doubtful=bool(own) == inside.is_list)
             if name != literal:
                 self.edits.append(Edit(*token.span(kind), name if kind == _STRING else f'"{name}"'))
         elif kind == _STRING:

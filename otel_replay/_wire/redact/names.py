@@ -6,6 +6,7 @@ from functools import lru_cache
 from otel_replay._wire.redact.edits import Lazy
 
 _NOT_IN_NAME = Lazy(r"[\W_]+")
+_OAUTH_CODE = Lazy(r"[\w.%/~-]{20}|(?:\[|%5B)REDACTED")
 _WORD_START = Lazy(r"(?<![^\W_])[^\W_]|(?<=[a-z0-9])[A-Z]")
 
 # Names are compared without case and separators, by their ending: DB_PASSWORD, dbPassword.
@@ -33,26 +34,6 @@ _IN_QUERY = frozenset(
     | {"appid", "hmac", "sessionid", "jsessionid"}
 )
 
-# Every name above holds one of these stems, in a way that its expression confirms.
-_NAME_END = rb"""(?:[\\"'=:>\]]|[ \t]++[=:]| is )"""
-STEMS = {
-    b"pass": Lazy(rb"pass(?:w|phrase|code|" + _NAME_END + rb")"),
-    b"pwd": Lazy(rb"pwd"),
-    b"secret": Lazy(rb"secret(?:(?<=-secret)|[a-z_-]{0,9}+" + _NAME_END + rb")"),
-    b"token": Lazy(
-        rb"token(?:(?<=-token)|(?:(?<=ss.token)|(?<=sstoken)|(?<=pi.token)|(?<=pitoken))s|"
-        + _NAME_END
-        + rb")"
-    ),
-    b"key": Lazy(rb"key(?:(?<=-key)|(?:s|.?id)?" + _NAME_END + rb")"),
-    b"auth": Lazy(rb"auth(?:orization)?" + _NAME_END),
-    b"cookie": Lazy(rb"cookies?" + _NAME_END),
-    b"credential": Lazy(rb"credentials?" + _NAME_END),
-    b"jwt": Lazy(rb"jwt"),
-    b"assertion": Lazy(rb"assertion" + _NAME_END),
-    b"verifier": Lazy(rb"verifier" + _NAME_END),
-    b"bearer": Lazy(rb"bearer"),
-}
 
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
 _SCHEMA_KEYS = frozenset({"anyOf", "oneOf", "allOf", "$ref", "enum"})
@@ -70,9 +51,9 @@ def is_credential(name: str) -> bool:
     return name in _EXACT or (name.endswith(_ENDINGS) and not name.endswith(_ORDINARY))
 
 
-def is_query_credential(name: str, value: str) -> bool:
+def is_query_credential(name: str, start: str) -> bool:
     # An OAuth code is long; a country's or a product's is not.
-    return name in _IN_QUERY or (name == "code" and len(value) >= 20 and "+" not in value)
+    return name in _IN_QUERY or (name == "code" and bool(_OAUTH_CODE.re.match(start)))
 
 
 def is_schema(value: Mapping[str, object]) -> bool:
@@ -95,7 +76,6 @@ def is_name_list(key: str, second: object) -> bool:
     )
 
 
-@lru_cache(maxsize=2048)
 def endings(name: str) -> tuple[str, ...]:
     """The name from each of its words on: "customerSSN" ends in "ssn", "classname" does not."""
     return tuple(squeezed(name[word.start() :]) for word in _WORD_START.re.finditer(name))

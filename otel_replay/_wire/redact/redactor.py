@@ -47,7 +47,7 @@ class Redactor:
 
     def url(self, url: str, series: str) -> str:
         self._begin("url", series)
-        return self._scanner.settled(lambda: self._url(url))
+        return self._scanner.settled(lambda: self._each_header([("", url)]))[0][1]
 
     def headers(self, headers: list[tuple[str, str]], series: str) -> list[tuple[str, str]]:
         self._begin("headers", series)
@@ -61,7 +61,7 @@ class Redactor:
             stream = self.stream(content_type, content_encoding, series)
             return (stream.feed(content) + stream.finish())[0]
         if series == "in":
-            self._binder.sent.append(content)
+            self._binder.note_sent(content)
         if content.startswith((b'{"', b"[{", b"{\n")):
             return edited_bytes(content, self._recent.edits(content))
         edits = self._scanner.settled(lambda: body_edits(self._scanner, content, content_type))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from otel_replay._wire.redact import names
@@ -53,8 +53,13 @@ class Rules:
 
     def label(self, name: str) -> str | None:
         """How the value of a field of this name is redacted, if at all."""
-        if len(name) > _LONGEST_NAME:
-            return None
+        return self._remembered_label(name) if len(name) <= _LONGEST_NAME else None
+
+    @cached_property
+    def _remembered_label(self) -> Callable[[str], str | None]:
+        return lru_cache(maxsize=2048)(self._label)
+
+    def _label(self, name: str) -> str | None:
         short = names.squeezed(name)
         if names.is_credential(short) and (short in self.own_names or name.count(" ") < 4):
             return CREDENTIAL

@@ -7,8 +7,9 @@ from os.path import commonprefix
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
-from otel_replay._wire.redact import formats, names
+from otel_replay._wire.redact import formats
 from otel_replay._wire.redact.assignments import Found, assignments, without_scheme
+from otel_replay._wire.redact.clues import has_clue
 from otel_replay._wire.redact.edits import (
     Edit,
     Lazy,
@@ -34,14 +35,6 @@ _PERCENT = Lazy(
     r"(?i)%[0-7][0-9a-f]|%[cd][0-9a-f]%[89ab][0-9a-f]|%e[0-9a-f](?:%[89ab][0-9a-f]){2}"
     r"|%f[0-4](?:%[89ab][0-9a-f]){3}"
 )
-# What may hide or mark a secret without any name: an escape, a query, a password in a URL.
-_SIGNS = {
-    b"%": Lazy(rb"%[2-7][0-9a-f]"),
-    b"\\": Lazy(rb"\\(?:u00[2-7]|/)"),
-    b"=": Lazy(rb"=(?:(?<=sig=)|(?<=ture=)|(?<=code=)|(?<=id=)|(?<=hmac=))"),
-    b"/": Lazy(rb"/(?:/[^\s/@]{1,2200}+@|/hooks\.|webhooks/|bot)"),
-}
-_CLUES = (*_SIGNS.items(), *names.STEMS.items())
 _DIGITS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
 
 
@@ -68,19 +61,15 @@ class Scanner:
         """A quick test that is true of all that holds a secret, however it is escaped."""
         if self._reads_all or self.ledger.may_occur(data):
             return True
-        lower = data.lower()
-        for needle, clue in _CLUES:
-            if needle in lower and clue.re.search(lower):
-                return True
         if self._own_names:
-            joined = lower.translate(None, b"_-. ")
+            joined = data.lower().translate(None, b"_-. ")
             if any(name in joined for name in self._own_names):
                 return True
         if "email" in self.rules.ready and b"@" in data:
             return True
         if self._wants_numbers and b"0" * 8 in data.translate(_DIGITS, b" .()-"):
             return True
-        return any(formats.key_spans(data))
+        return has_clue(data)
 
     def field(self, value: str, label: str, doubtful: bool = False) -> str:
         """The placeholder for the whole value of a secret field."""
@@ -179,7 +168,11 @@ class Scanner:
             elif label.lower() in self.rules.ready:
                 edits.append(Edit(start, end, self.ledger.placeholder(value, label)))
             else:
-                edits.append(Edit(start, end, self.field(value, label, doubtful)))
+                name = self.field(value, label, doubtful)
+                # URL parsers take brackets before the host for an IPv6 address.
+                in_userinfo = text[start - 1 : start] + text[end : end + 1] == ":@"
+                bare = in_userinfo and label == CREDENTIAL
+                edits.append(Edit(start, end, CREDENTIAL if bare else name))
         return edits
 
     def _percent_encoded(self, text: str, query: bool) -> Iterator[Edit]:

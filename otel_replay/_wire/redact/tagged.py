@@ -8,6 +8,9 @@ from otel_replay._wire.redact.bodies import unlabelled_edits
 from otel_replay._wire.redact.edits import edited, edited_bytes, to_bytes, to_text
 from otel_replay._wire.redact.scanner import Scanner
 
+# Under a secret name these become a placeholder, as a number does: a key may be a UUID.
+_SPELLED_OUT = ("uuid", "int", "decimal", "date", "datetime")
+
 
 class TaggedWalk:
     def __init__(self, scanner: Scanner) -> None:
@@ -25,9 +28,12 @@ class TaggedWalk:
         if isinstance(data, list):
             return self._items(data, label, doubtful, key)
         if isinstance(data, dict):
+            if label and data.get("$") in _SPELLED_OUT:
+                return self._scanner.field(str(data.get("value")), label, doubtful)
             if "$" in data:
                 return self._tagged(data, label, doubtful)
-            redacted = self._fields(data, None if label and names.is_schema(data) else label)
+            is_schema = label and not doubtful and names.is_schema(data)
+            redacted = self._fields(data, None if is_schema else label)
             return self._with_keys_redacted(redacted)
         if label and data is not None and not isinstance(data, bool):
             return self._scanner.field(str(data), label, doubtful)
@@ -37,7 +43,7 @@ class TaggedWalk:
         if len(items) == 2 and (own := self._label(_name(items[0]))):
             is_pair = key is None or not names.is_name_list(key, items[1])
             if is_pair and not isinstance(items[1], list) and not label:
-                return [self.value(items[0]), self.value(items[1], own)]
+                return [self.value(items[0]), self.value(items[1], own, doubtful=True)]
         return [self.value(item, label, doubtful, None) for item in items]
 
     def _fields(self, fields: dict[str, Any], label: str | None) -> dict[str, Any]:
@@ -72,7 +78,7 @@ class TaggedWalk:
                 redacted[key] = [self._pair(name, value, label) for name, value in content]
             elif key == "base64":
                 redacted[key] = self._binary(content, label)
-            elif key not in ("$", "type", "name", "value"):
+            elif key == "text":
                 redacted[key] = self.value(content, label, doubtful)
         return redacted
 
@@ -91,6 +97,8 @@ class TaggedWalk:
 
 def _name(data: Any) -> str:
     """The name that a value spells; HTTP libraries keep header names as bytes."""
-    if isinstance(data, dict) and "$" in data and len(data.get("base64", "")) < 140:
-        return to_text(base64.b64decode(data.get("base64", "")))
+    if isinstance(data, dict) and "$" in data:
+        if len(encoded := data.get("base64", "")) < 140 and encoded:
+            return to_text(base64.b64decode(encoded))
+        data = data.get("text")
     return data if isinstance(data, str) else ""
