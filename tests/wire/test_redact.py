@@ -284,6 +284,8 @@ def test_phones_and_cards():
 def test_a_function_sees_free_text_and_may_fail():
     redactor = fresh(function=lambda text: text.replace("Falcon", '"x"'))
     assert as_json({"a": ["Falcon token=abc1"]}, redactor) == {"a": [f'"x" token={R}']}
+    url = redactor.url("https://example.com/Falcon?q=Falcon&n=1", "in")
+    assert url == "https://example.com/%22x%22?q=%22x%22&n=1"
     with pytest.raises(ZeroDivisionError):
         fresh(function=lambda text: 1 / 0).text("a", "in")
 
@@ -304,7 +306,9 @@ def test_bad_settings(rules):
 
 
 def test_rules_travel_without_literal_secrets():
-    rules = Rules(["ssn"], ["email", re.compile(r"acme-\d+", re.I), SECRET, "Project (Owl|Elk)"])
+    rules = Rules(
+        ["ssn"], ["email", re.compile(r"\bacme-\d+\b", re.I), SECRET, "Project (Owl|Elk)"]
+    )
     described = json.dumps(rules.describe())
     assert SECRET not in described and "Owl" not in described
     text = f"ACME-1 a@example.com {SECRET}"
@@ -317,7 +321,10 @@ def test_rules_travel_without_literal_secrets():
 @pytest.mark.parametrize(
     "data",
     [None, {"fields": "a"}, {"ready": ["(a+)+b"]}, {"patterns": [[1, 0]]}]
-    + [{"patterns": [[p, 32]]} for p in (r"(\w+)+!", r"(aa|\w)+!", r".*.*.*x", r"(\w+)\1", "(")],
+    + [
+        {"patterns": [[p, 32]]}
+        for p in (r"(\w+)+!", r"(aa|\w)+!", r".*.*.*x", r"\w+@x", r"(\w+)\1", "(")
+    ],
 )
 def test_unsafe_rules_on_a_tape_are_refused(data):
     with pytest.raises(ValueError, match="tape"):

@@ -120,3 +120,11 @@ def test_old_messages_are_not_read_again():
     seen.clear()
     request(redactor, *history)
     assert [text for text in seen if text in history] == history[-1:]
+
+
+def test_a_constant_under_a_withheld_pattern_still_replays():
+    rules = Rules(patterns=["Project Owl"])
+    recorder, replayer = Redactor(rules), Redactor(Rules.from_description(rules.describe()))
+    recorded = request(recorder, "about Project Owl now")
+    assert replayer.same_but_for_placeholders(recorded, request(replayer, "about Project Owl now"))
+    assert request(replayer, "Project Owl") == request(recorder, "Project Owl")

@@ -90,8 +90,11 @@ def _choices(tree: Any, flags: int, last: bool) -> int:
             least, most, inner = argument
             if least > _UNBOUNDED or inner.getwidth()[0] == 0:
                 return _MOST_CHOICES + 1
+            # With no literal to fence it in, a long run would be read again from each character.
+            if most > _UNBOUNDED and not at_end and not _stops_at(inner, items[:at][-1:], flags):
+                return _MOST_CHOICES + 1
             total *= _choices(inner, flags, last=False) ** min(most, 16)
-            if not at_end and not _stops_before(inner, items[at + 1 : at + 2], flags):
+            if not at_end and not _stops_at(inner, items[at + 1 : at + 2], flags):
                 total *= min(most - least + 1, _UNBOUNDED)
         elif code.name not in ("LITERAL", "NOT_LITERAL", "IN", "ANY", "AT"):
             return _MOST_CHOICES + 1
@@ -99,8 +102,8 @@ def _choices(tree: Any, flags: int, last: bool) -> int:
     return total
 
 
-def _stops_before(repeated: Any, following: list[Any], flags: int) -> bool:
-    if not following or following[0][0].name != "LITERAL" or repeated.getwidth() != (1, 1):
+def _stops_at(repeated: Any, beside: list[Any], flags: int) -> bool:
+    if not beside or beside[0][0].name != "LITERAL" or repeated.getwidth() != (1, 1):
         return False
     compiled = import_module("re._compiler").compile(repeated, flags)
-    return not compiled.match(chr(following[0][1]))
+    return not compiled.match(chr(beside[0][1]))

@@ -111,8 +111,10 @@ class Scanner:
     def prose(self, text: str, *, query: bool = False, own_function: bool = True) -> list[Edit]:
         """Edits of text that is not JSON. In a query, a plus sign stands for a space."""
         edits = self._numbered(text, [*self._literal(text), *self._by_rule(text)])
-        if "%" in text or (query and "+" in text):
-            edits = merged([*edits, *self._percent_encoded(text, query)])
+        # Where the function does not get the whole, it gets each value and path segment.
+        each = bool(self.rules.function) and not own_function
+        if each or "%" in text or (query and "+" in text):
+            edits = merged([*edits, *self._components(text, query, each)])
         if self.rules.function and own_function and text.strip():
             before = edited(text, edits)
             after = self.rules.function(before)
@@ -175,20 +177,23 @@ class Scanner:
                 edits.append(Edit(start, end, CREDENTIAL if bare else name))
         return edits
 
-    def _percent_encoded(self, text: str, query: bool) -> Iterator[Edit]:
+    def _components(self, text: str, query: bool, each: bool) -> Iterator[Edit]:
         for found in _ENCODED_PLACEHOLDER.re.finditer(text):
             yield Edit(found.start(), found.end(), f"[{found[1]}]")
         if self._depth > _DEEPEST:
             return
         for component in _COMPONENT.re.finditer(text):
             raw = component[0]
-            spaced = query or text[component.start() - 1 : component.start()] == "="
+            before = text[max(component.start() - 2, 0) : component.start()]
+            spaced = query or before.endswith("=")
+            is_value = each and before.endswith(("=", "/")) and before != "//"
             plain = _PERCENT.re.sub(_decoded, raw.replace("+", " ") if spaced else raw)
-            if plain != raw and (edits := self.scan(plain)):
+            if (is_value or plain != raw) and (edits := self.scan(plain)):
                 place = placer(_PERCENT.re.finditer(raw))
                 for start, end, name in edits:
                     first, last = (component.start() + place(at) for at in (start, end))
-                    yield Edit(first, last, quote(name, "[]", errors="replace"))
+                    safe = "[]" if PLACEHOLDER.re.search(name) else ""
+                    yield Edit(first, last, quote(name, safe, errors="replace"))
 
 
 def _decoded(escape: re.Match[str]) -> str:
