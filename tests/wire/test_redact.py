@@ -360,3 +360,8 @@ def test_values_as_the_codec_writes_them():
     assert redacted["api_key"] == R
     assert redacted["secrets"] == {"$": "list", "id": 1, "items": [R]}
     assert redacted["raw"]["items"][1] == {"$": "bytes", "text": R}
+
+
+def test_untagged_data_is_refused_rather_than_passed():
+    with pytest.raises(TypeError, match="tuple"):
+        fresh().data([("password", SECRET)], "in")

@@ -35,6 +35,10 @@ class TaggedWalk:
             is_schema = label and not doubtful and names.is_schema(data)
             redacted = self._fields(data, None if is_schema else label)
             return self._with_keys_redacted(redacted)
+        if not isinstance(data, int | float | None):
+            raise TypeError(
+                f"A {type(data).__name__} is not tagged data, so it cannot be redacted."
+            )
         if label and data is not None and not isinstance(data, bool):
             return self._scanner.field(str(data), label, doubtful)
         return data
