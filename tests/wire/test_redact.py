@@ -193,7 +193,9 @@ def test_urls(form):
 
 def test_a_connection_string_still_parses():
     for password in (SECRET, R, "REDACTED"):
-        redacted = fresh().text(f"postgresql://app:{password}@db.example.com/x", "out")
+        redacted = fresh(patterns=["email"]).text(
+            f"postgresql://app:{password}@db.example.com/x", "out"
+        )
         assert urlsplit(redacted).netloc == "app:REDACTED@db.example.com"
 
 

@@ -21,6 +21,9 @@ READY = {
     ),
 }
 
+# A password and a host look like an address.
+_URL_PASSWORD = Lazy(r"://[^\s/:]*+:[^\s/]*+\Z")
+
 _LONGEST_PATTERN = 500
 _LONGEST_LITERAL = 11
 _UNBOUNDED = 1000
@@ -30,6 +33,10 @@ _MOST_CHOICES = 4000
 def ready_spans(name: str, text: str) -> Iterator[tuple[int, int]]:
     if name != "email" or "@" in text:
         for found in READY[name].re.finditer(text):
+            if name == "email" and _URL_PASSWORD.re.search(
+                text, max(found.start() - 200, 0), found.start()
+            ):
+                continue
             if name != "card" or _passes_luhn(found[0]):
                 yield found.span()
 
