@@ -14,3 +14,6 @@ MAX_EVENTS = 1_000_000
 
 MAX_NESTING = 100
 """Levels of containers in one value."""
+
+MAX_VALUES = 8_000_000
+"""JSON values in a run's journal, counted by their separators."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -60,7 +61,9 @@ def are_names(keys: dict[Any, Any]) -> bool:
 
 
 def is_redacted(text: str) -> bool:
-    return "REDACTED" in text
+    return (
+        re.search(r"REDACTED|\[(EMAIL|PHONE|CARD|FIELD|MATCH|PRIVATE)-[is]?\d+\]", text) is not None
+    )
 
 
 def store_bytes(content: bytes | bytearray) -> Node:

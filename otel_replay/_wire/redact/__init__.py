@@ -1,6 +1,6 @@
 """Take secrets out of everything that goes on a tape. docs/redaction.md gives the rules."""
 
-from otel_replay._wire.redact.encodings import Uninspectable
+from otel_replay._core.content_coding import Uninspectable
 from otel_replay._wire.redact.redactor import Redactor
 from otel_replay._wire.redact.rules import Rules
 from otel_replay._wire.redact.stream import StreamRedactor

@@ -6,8 +6,8 @@ from bisect import bisect_left
 from typing import NamedTuple
 from zlib import crc32
 
+from otel_replay._core.content_coding import Uninspectable
 from otel_replay._wire.redact.edits import Edit, Lazy, edited_bytes, shifted, to_text
-from otel_replay._wire.redact.encodings import Uninspectable
 from otel_replay._wire.redact.events import Events
 from otel_replay._wire.redact.scanner import Scanner
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from itertools import accumulate
 from typing import Protocol
 
+from otel_replay._core.content_coding import codings
 from otel_replay._wire.redact.bodies import SEAM, body_edits, is_binary, last_seam
 from otel_replay._wire.redact.edits import Edit, edited_bytes, shifted
-from otel_replay._wire.redact.encodings import codings
 from otel_replay._wire.redact.events import Events
 from otel_replay._wire.redact.frames import Frames
 from otel_replay._wire.redact.scanner import Scanner

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -101,3 +102,11 @@ def _brotli() -> Any:
         except ImportError:
             continue
     raise Uninspectable("A body with Content-Encoding br cannot be searched. Install brotli.")
+
+
+def decoded(body: bytes, content_encoding: str) -> bytes:
+    """A body to compare or show. One that cannot be decoded stays as it is."""
+    with suppress(Uninspectable):
+        for coding in codings(content_encoding):
+            body = coding.decode(body)
+    return body

@@ -1,0 +1,3 @@
+from otel_replay._cli import main
+
+main(prog_name="otel-replay")

@@ -1,0 +1,44 @@
+"""Clock reads, with no change to the code that makes them."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from otel_replay._boundaries.patching import replace_function
+from otel_replay._run import STRAND, current
+from otel_replay._run.sites import reader
+
+
+def _through_tape(name: str, real: Callable[[], Any]) -> Callable[[], Any]:
+    get_strand, get_frame = STRAND.get, sys._getframe
+
+    def read() -> Any:
+        strand = get_strand()
+        if strand is None or strand.mode == "opaque" or (strand := current()) is None:
+            return real()
+        run = strand.run
+        place = reader(get_frame(1), run.app_packages)
+        if place is None or ("clock" not in run.captures and place.role != "quiet"):
+            return real()
+        return run.read(strand, "clock", name, place, real)
+
+    return read
+
+
+def install_monotonic() -> None:
+    for name in ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns"):
+        replace_function(time, name, lambda real, name=name: _through_tape(name, real))  # type: ignore[misc]
+
+
+def install_wall() -> None:
+    """time-machine patches the C functions in place, so early references are caught too."""
+    import _time_machine  # type: ignore[import-not-found]
+    import time_machine
+
+    traveller = time_machine.Traveller(0, None, False)
+    vars(traveller)["time_ns"] = _through_tape("time", _time_machine.original_time_ns)
+    if not time_machine.traveller_stack:
+        _time_machine.patch()
+    # At the bottom, so that a test's own travelling still works.
+    time_machine.traveller_stack.insert(0, traveller)

@@ -1,0 +1,133 @@
+"""Runs an entry inside its run. Recording and replay go through the same steps."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import get_ident
+from typing import Any
+
+from otel_replay._boundaries.generators import apush, async_relay, push, relay
+from otel_replay._core.calls import End
+from otel_replay._run import STRAND, EntryRun, Strand, restore
+from otel_replay._run.schedule import Wake
+
+
+class Driver:
+    def __init__(self, run: EntryRun, start: Callable[[], Any]) -> None:
+        self._run, self._start = run, start
+        self._strand = Strand(run)
+        self._context: Any = None
+        self._generator: Any = None
+        self.task: asyncio.Task[Any] | None = None
+        self.resumable: str | None = None
+        """The shape of what a plain function gave, if the run goes on in it."""
+
+    @contextmanager
+    def _inside(self) -> Iterator[None]:
+        run = self._run
+        self._strand.thread = get_ident()
+        context_token, strand_token = run.attach(self._context), STRAND.set(self._strand)
+        try:
+            try:
+                yield
+            finally:
+                restore(strand_token)
+                self._context = run.detach(context_token)
+        except BaseException as error:
+            run.finish(None, error)
+            raise
+
+    def call(self) -> Any:
+        with self._inside():
+            result = self._start()
+        # A plain decorator may stand between us and a coroutine or generator function.
+        self._start = lambda: result
+        if inspect.iscoroutine(result):
+            self.resumable = "coroutine"
+            return self.acall()
+        if inspect.isgenerator(result):
+            self.resumable = "generator"
+            return relay(self.advance)
+        if inspect.isasyncgen(result):
+            self.resumable = "async generator"
+            return async_relay(lambda: self.aadvance)()
+        self._run.finish(result, None)
+        return result
+
+    async def acall(self) -> Any:
+        with self._inside(), self._on_loop():
+            result = await self._start()
+        self._run.finish(result, None)
+        return result
+
+    def advance(self, how: str, value: Any) -> Any:
+        schedule = self._run.schedule
+        with self._inside():
+            if self._resuming(how, value):
+                schedule.wait_for(
+                    Wake(self._strand.next_id("resume"), "its consumer"), lambda _: True
+                )
+            item = push(self._generator, how, value)
+        return self._hand_over(item)
+
+    async def aadvance(self, how: str, value: Any) -> Any:
+        schedule = self._run.schedule
+        with self._inside(), self._on_loop():
+            if self._resuming(how, value) and self._run.active and asyncio._get_running_loop():
+                wake = Wake(self._strand.next_id("resume"), "its consumer")
+                if cancellation := await schedule.lane(asyncio.get_running_loop()).wait(wake):
+                    how, value = "throw", cancellation
+            item = await apush(self._generator, how, value)
+        return self._hand_over(item)
+
+    def _resuming(self, how: str, value: Any) -> bool:
+        if self._generator is None:
+            self._generator = self._start()
+            return False
+        self._run.resumed(how, value)
+        return True
+
+    def _hand_over(self, item: Any) -> Any:
+        if type(item) is End:
+            self._run.finish(item.value, None)
+            return item
+        self._run.yielded(item)
+        loop = asyncio._get_running_loop()
+        if loop in self._run.schedule.lanes:
+            self._run.schedule.lanes[loop].mark()
+        else:
+            self._run.schedule.release()
+        return item
+
+    @contextmanager
+    def _on_loop(self) -> Iterator[None]:
+        """Join the running loop, and put a cancellation from outside the run on the tape."""
+        task = asyncio.current_task() if asyncio._get_running_loop() else None
+        if task is None or not self._run.active:
+            yield
+            return
+        run, cancel = self._run, task.cancel
+        lane = run.schedule.lane(task.get_loop())
+        lane.mark()
+        self.task = task
+        noted = run.schedule.cancel_from_outside(
+            lane, self._cancel_key, lambda: self.task and type(self.task).cancel(self.task)
+        )
+
+        def watched(*args: Any, **kwargs: Any) -> bool:
+            caller = STRAND.get()
+            if run.active and (caller is None or caller.run is not run):
+                noted()
+            return cancel(*args, **kwargs)
+
+        vars(task)["cancel"] = watched
+        try:
+            yield
+        finally:
+            vars(task).pop("cancel", None)
+
+    def _cancel_key(self) -> int:
+        return self._strand.next_id("cancel")

@@ -1,0 +1,99 @@
+"""`@replayable`: where a run begins and ends, for every shape of function."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Generator, Iterable
+from typing import Any, TypeVar, overload
+
+from otel_replay._boundaries.generators import apush, async_relay, relay
+from otel_replay._core.calls import Shape
+from otel_replay._run import PROCESS, EntryRun, at_boundary
+from otel_replay._run.entry import MARK, Entry, receiver_of, shape_of, skipped_names
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@overload
+def replayable(function: F, /) -> F: ...
+@overload
+def replayable(*, skip: Iterable[str] = (), state: Iterable[str] = ()) -> Callable[[F], F]: ...
+def replayable(
+    function: Any = None, /, *, skip: Iterable[str] = (), state: Iterable[str] = ()
+) -> Any:
+    """Mark a run's entry. Its arguments, what it meets on the way and its outcome are recorded.
+
+    `skip` names arguments that are handles, such as a client. `state` names attributes of `self`
+    to store at entry and put back on replay.
+    """
+    if function is None:
+        return functools.partial(replayable, skip=skip, state=state)
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(replayable(function.__func__, skip=skip, state=state))  # type: ignore[call-overload]
+    if not callable(function):
+        raise TypeError(
+            "@replayable goes directly on a function. Its options are skip= and state=."
+        )
+    signature = inspect.signature(function)
+    named = getattr(function, "func", function)
+    named = named if hasattr(named, "__qualname__") else type(named)
+    entry = Entry(
+        function=function,
+        shape=shape_of(function),
+        signature=signature,
+        skip=skipped_names(signature, skip),
+        state=(state,) if isinstance(state, str) else tuple(state),
+        receiver=receiver_of(signature),
+        module=named.__module__,
+        qualname=named.__qualname__,
+    )
+    if entry.state and not entry.receiver:
+        raise ValueError(f"state= names attributes of self, and {entry.qualname} is not a method.")
+    wrapper = functools.wraps(function)(_wrap(entry))
+    setattr(wrapper, MARK, entry)
+    return wrapper
+
+
+def _begin(entry: Entry, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """What drives this call as a run, or None if it is not recorded or is part of another."""
+    run: EntryRun | None = (
+        PROCESS.begin(entry, args, kwargs) if PROCESS.begin and not at_boundary() else None
+    )
+    if run is None:
+        return None
+    from otel_replay._boundaries.driver import Driver  # It needs asyncio, which is slow to import.
+
+    return Driver(run, lambda: entry.function(*args, **kwargs))
+
+
+def _wrap(entry: Entry) -> Callable[..., Any]:
+    function = entry.function
+
+    def called(*args: Any, **kwargs: Any) -> Any:
+        if PROCESS.begin is None or (driver := _begin(entry, args, kwargs)) is None:
+            return function(*args, **kwargs)
+        return driver.call()
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        if PROCESS.begin is None or (driver := _begin(entry, args, kwargs)) is None:
+            return await function(*args, **kwargs)
+        return await driver.acall()
+
+    def iterated(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        if (driver := _begin(entry, args, kwargs)) is None:
+            return (yield from function(*args, **kwargs))
+        return (yield from relay(driver.advance))
+
+    def begin(*args: Any, **kwargs: Any) -> Callable[[str, Any], Awaitable[Any]]:
+        if (driver := _begin(entry, args, kwargs)) is None:
+            return functools.partial(apush, function(*args, **kwargs))
+        return driver.aadvance  # type: ignore[no-any-return]
+
+    shapes: dict[Shape, Callable[..., Any]] = {
+        "function": called,
+        "coroutine": awaited,
+        "generator": iterated,
+        "async generator": async_relay(begin),
+    }
+    return shapes[entry.shape]

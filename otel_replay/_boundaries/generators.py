@@ -1,0 +1,74 @@
+"""Stand between a generator and its consumer, passing on `send`, `throw` and `close`."""
+
+import sys
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from typing import Any
+
+from otel_replay._core.calls import End
+
+
+def push(generator: Generator[Any, Any, Any], how: str, value: Any) -> Any:
+    """The generator's next item, or `End`."""
+    try:
+        if how == "close":
+            generator.close()
+            return End()
+        return generator.throw(value) if how == "throw" else generator.send(value)
+    except StopIteration as stop:
+        return End(stop.value)
+
+
+async def apush(generator: AsyncGenerator[Any, Any], how: str, value: Any) -> Any:
+    # Only its relay closes it: were the event loop to close it as well, the two would race.
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(None, _leave_to_relay)
+    step: Awaitable[Any]
+    try:
+        if how == "close":
+            step = generator.aclose()
+        else:
+            step = generator.athrow(value) if how == "throw" else generator.asend(value)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+    try:
+        item = await step
+    except StopAsyncIteration:
+        return End()
+    return End() if how == "close" else item
+
+
+def _leave_to_relay(generator: AsyncGenerator[Any, Any]) -> None:
+    pass
+
+
+def relay(advance: Callable[[str, Any], Any]) -> Generator[Any, Any, Any]:
+    how, value = "send", None
+    while type(item := advance(how, value)) is not End:
+        try:
+            how, value = "send", (yield item)
+        except GeneratorExit:
+            advance("close", None)
+            raise
+        except BaseException as error:
+            how, value = "throw", error
+    return item.value
+
+
+def async_relay(
+    begin: Callable[..., Callable[[str, Any], Awaitable[Any]]],
+) -> Callable[..., AsyncGenerator[Any, Any]]:
+    """An async generator function whose steps are those of `begin(*args, **kwargs)`."""
+
+    async def relayed(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        advance = begin(*args, **kwargs)
+        how, value = "send", None
+        while type(item := await advance(how, value)) is not End:
+            try:
+                how, value = "send", (yield item)
+            except GeneratorExit:
+                await advance("close", None)
+                raise
+            except BaseException as error:
+                how, value = "throw", error
+
+    return relayed

@@ -1,0 +1,155 @@
+"""Connections, sends, look-ups and subprocesses: a leak while recording, stopped on replay."""
+
+import asyncio
+import os
+import socket
+import ssl
+import subprocess
+import sys
+from collections.abc import Callable
+from multiprocessing import process
+from types import FrameType
+from typing import Any
+
+import wrapt
+
+from otel_replay._boundaries.patching import replace_function, replace_method
+from otel_replay._run import at_boundary
+from otel_replay._run.sites import site_of
+
+_DEBUGGERS = ("pydevd", "_pydev", "debugpy", "pdb", "remote_pdb", "pudb", "web_pdb", "ipykernel")
+_PROBES = ("platform", "ctypes.util", "uuid")
+_EXPORTERS = (
+    "opentelemetry.exporter",
+    "opentelemetry.sdk",
+    "langsmith.client",
+    "langsmith._internal",
+    "agents.tracing.processors",
+)
+_WAKING_A_LOOP = frozenset({"_write_to_self", "socketpair", "_fallback_socketpair"})
+# Further down, a debugger is only what launched the program.
+_DEBUGGER_DEPTH = 6
+
+
+def excuse(frame: FrameType | None) -> str:
+    """Gives "harmless" for a debugger or a probe of this machine, "telemetry" for an exporter."""
+    if frame is not None and frame.f_code.co_name in _WAKING_A_LOOP:
+        return "harmless"
+    depth = 0
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith(_DEBUGGERS) and depth < _DEBUGGER_DEPTH and "monkey" not in module:
+            return "harmless"
+        if not (site := site_of(frame)).installed and site.role == "code":
+            break
+        if module in _PROBES:
+            return "harmless"
+        if module.startswith(_EXPORTERS):
+            return "telemetry"
+        frame, depth = frame.f_back, depth + 1
+    return ""
+
+
+def reach(what: Callable[[], str], frame: FrameType) -> None:
+    strand = at_boundary()
+    if strand is not None and strand.run.watches(strand):
+        reason = excuse(frame)
+        if reason != "harmless":
+            strand.run.reach_outside(strand, "" if reason else what(), frame)
+
+
+def watched(describe: Callable[..., str]) -> Callable[[Any], Any]:
+    def make(real: Any) -> Any:
+        def checked(*args: Any, **kwargs: Any) -> Any:
+            if at_boundary() is not None:
+                reach(lambda: _described(describe, args, kwargs), sys._getframe(1))
+            return real(*args, **kwargs)
+
+        return checked
+
+    return make
+
+
+def _described(describe: Callable[..., str], args: Any, kwargs: Any) -> str:
+    try:
+        return describe(*args, **kwargs)
+    except Exception:  # Wrong arguments, or a closed socket: the real call will say so.
+        return "a call to the outside"
+
+
+def address(peer: Any) -> str:
+    return f"{peer[0]}:{peer[1]}" if isinstance(peer, tuple) else str(peer)
+
+
+def program(command: Any) -> str:
+    """Its name alone: the arguments may hold a secret."""
+    words = (
+        os.fsdecode(command).split() if isinstance(command, str | bytes | os.PathLike) else command
+    )
+    return os.path.basename(next(os.fsdecode(word) for word in words if "=" not in str(word)))
+
+
+_connect = watched(lambda sock, peer: f"a connection to {address(peer)}")
+_send = watched(lambda sock, *rest, **more: f"a send to {address(sock.getpeername())}")
+_send_to = watched(lambda sock, *rest: f"a send to {address(rest[-1])}")
+_look_up = watched(lambda host, *rest, **more: f"a look-up of {host!s}")
+_fork = watched(lambda *args, **kwargs: "a new process")
+
+
+def _loop_methods(cls: type) -> None:
+    """A native loop makes these calls past the socket and subprocess modules."""
+    connection = watched(
+        lambda loop, factory, host="", port="", **more: f"a connection to {host}:{port}"
+    )
+    replace_method(cls, "create_connection", connection)
+    replace_method(
+        cls, "getaddrinfo", watched(lambda loop, host, *a, **k: f"a look-up of {host!s}")
+    )
+    for name in (
+        "create_unix_connection",
+        "create_datagram_endpoint",
+        "sock_connect",
+        "sock_sendall",
+    ):
+        replace_method(cls, name, watched(lambda *args, **kwargs: "a connection"))
+    for name in ("subprocess_exec", "subprocess_shell"):
+        replace_method(
+            cls,
+            name,
+            watched(lambda loop, factory, command, *a, **k: f"the subprocess {program(command)}"),
+        )
+
+
+def install() -> None:
+    for name in ("connect", "connect_ex"):
+        replace_method(socket.socket, name, _connect)
+    for name in ("send", "sendall", "sendmsg", "sendfile"):
+        replace_method(socket.socket, name, _send)
+    replace_method(socket.socket, "sendto", _send_to)
+    for name in ("send", "write"):
+        replace_method(ssl.SSLSocket, name, _send)
+    stream = watched(lambda writer, data: f"a send to {address(writer.get_extra_info('peername'))}")
+    for name in ("write", "writelines"):
+        replace_method(asyncio.StreamWriter, name, stream)
+    for name in (
+        "getaddrinfo",
+        "gethostbyname",
+        "gethostbyname_ex",
+        "gethostbyaddr",
+        "getnameinfo",
+    ):
+        replace_function(socket, name, _look_up)
+    spawn = watched(lambda self, args, *rest, **more: f"the subprocess {program(args)}")
+    replace_method(subprocess.Popen, "_execute_child", spawn)
+    replace_function(os, "system", watched(lambda command: f"the subprocess {program(command)}"))
+    for name in ("fork", "forkpty", "posix_spawn", "posix_spawnp"):
+        replace_function(os, name, _fork)
+    replace_method(process.BaseProcess, "start", _fork)
+    wrapt.register_post_import_hook(_process_pools, "concurrent.futures.process")
+    wrapt.register_post_import_hook(lambda uvloop: _loop_methods(uvloop.Loop), "uvloop")
+
+
+def _process_pools(module: Any) -> None:
+    replace_method(
+        module.ProcessPoolExecutor, "submit", watched(lambda *a, **k: "a job for another process")
+    )

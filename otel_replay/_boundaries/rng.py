@@ -1,0 +1,129 @@
+"""Random numbers and ids, with no change to the code that draws them."""
+
+import os
+import random
+import sys
+import uuid
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from otel_replay._boundaries.patching import redirect, replace_function, replace_method
+from otel_replay._run import STRAND, Strand, current
+from otel_replay._run.sites import Place, reader
+
+_SHARED = vars(random)["_inst"]
+
+
+def _reading(frame: FrameType) -> tuple[Strand, Place] | None:
+    strand = current()
+    if strand is None or strand.mode == "opaque":
+        return None
+    place = reader(frame, strand.run.app_packages)
+    return (strand, place) if place else None
+
+
+def draw(frame: FrameType, name: str, live: Callable[[], Any]) -> Any:
+    """A float, a small int or a string through the tape, for the code in `frame`."""
+    reading = _reading(frame)
+    if reading is None or "rng" not in reading[0].run.captures:
+        return live()
+    strand, place = reading
+    if place.via and place.via.isidentifier() and not place.via.startswith("_"):
+        name = f"{place.via}/{name}"
+    # What `live` itself reads is part of this one value.
+    token = STRAND.set(None)
+    try:
+        return strand.run.read(strand, "rng", name, place, live)
+    finally:
+        STRAND.reset(token)
+
+
+def _follows_its_seed(generator: random.Random) -> bool:
+    """Outside a run, or seeded within this one, a generator needs no tape."""
+    strand = STRAND.get()
+    return strand is None or getattr(generator, "_otel_replay_seeded", None) == strand.run.salt
+
+
+def _seed(real: Any) -> Any:
+    def seed(self: random.Random, a: Any = None, *args: Any, **kwargs: Any) -> None:
+        strand = current()
+        if strand is not None and self is not _SHARED:
+            vars(self)["_otel_replay_seeded"] = None if a is None else strand.run.salt
+        real(self, a, *args, **kwargs)
+
+    return seed
+
+
+def _random(real: Any) -> Any:
+    def random(self: Any) -> Any:
+        if _follows_its_seed(self):
+            return real(self)
+        return draw(sys._getframe(1), "random", lambda: real(self))
+
+    return random
+
+
+def _getrandbits(real: Any) -> Any:
+    def getrandbits(self: Any, k: int, /) -> Any:
+        if _follows_its_seed(self):
+            return real(self, k)
+        if k <= 53:
+            return draw(sys._getframe(1), f"bits({k})", lambda: real(self, k))
+        return int(draw(sys._getframe(1), f"bits({k})", lambda: f"{real(self, k):x}"), 16)
+
+    return getrandbits
+
+
+def _gauss(real: Any) -> Any:
+    # It makes two values at a time, and another run may have left one behind.
+    def gauss(self: Any, mu: float = 0.0, sigma: float = 1.0) -> Any:
+        if _follows_its_seed(self):
+            return real(self, mu, sigma)
+        return mu + sigma * draw(sys._getframe(1), "gauss", lambda: real(self, 0.0, 1.0))
+
+    return gauss
+
+
+def uuid_through_tape(real: Any) -> Any:
+    """For a function that makes a UUID from the time, the machine or native code."""
+
+    def make(*args: Any, **kwargs: Any) -> Any:
+        if STRAND.get() is None:
+            return real(*args, **kwargs)
+        return uuid.UUID(draw(sys._getframe(1), real.__name__, lambda: str(real(*args, **kwargs))))
+
+    return make
+
+
+def _urandom(real: Any) -> Any:
+    def urandom(size: int, /) -> Any:
+        if STRAND.get() is None or (reading := _reading(frame := sys._getframe(1))) is None:
+            return real(size)
+        strand, place = reading
+        # Caught here, not as uuid4, so that `default_factory=uuid4` is caught too.
+        if frame.f_globals.get("__name__") == "uuid":
+            return bytes.fromhex(draw(frame, "bytes", lambda: real(size).hex()))
+        if "secrets" in strand.run.captures:
+            name = f"urandom({size})"
+            return bytes.fromhex(
+                strand.run.read(strand, "rng", name, place, lambda: real(size).hex())
+            )
+        if strand.mode == "ordered":
+            strand.run.note(
+                f"{place.site.key} read secrets or os.urandom, which make keys and so are not "
+                'recorded. Add "secrets" to the processor\'s capture option if it should be.'
+            )
+        return real(size)
+
+    return urandom
+
+
+def install() -> None:
+    methods = {"seed": _seed, "random": _random, "getrandbits": _getrandbits, "gauss": _gauss}
+    for name, make in methods.items():
+        replace_method(random.Random, name, make)
+        redirect(getattr(random, name), getattr(_SHARED, name))
+    for name in ("uuid1", "uuid6", "uuid7"):
+        replace_function(uuid, name, uuid_through_tape)
+    replace_function(os, "urandom", _urandom)

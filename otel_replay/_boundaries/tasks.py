@@ -1,0 +1,192 @@
+"""asyncio: a run's callbacks are counted, and its timers and cross-thread posts wait their turn."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from collections.abc import Callable
+from contextvars import Context, copy_context
+from typing import Any
+
+import wrapt
+
+from otel_replay._boundaries import futures
+from otel_replay._boundaries.patching import replace_method
+from otel_replay._run import STRAND, THREAD, Strand, current, ordered
+from otel_replay._run.lane import Callback
+from otel_replay._run.schedule import Wake
+from otel_replay._run.sites import site_of, waiter
+
+Loop = asyncio.AbstractEventLoop
+
+_LOOP_INTERNALS = frozenset({"_run_once", "call_at", "call_later", "run_forever"})
+# These look at the time again after a deadline was worked out from an earlier look.
+_SECOND_LOOKS = frozenset({"reschedule", "_timeout"})
+
+
+class _Timer(asyncio.TimerHandle):
+    __slots__ = ("call_off",)
+    call_off: Callable[[], None]
+    __call__ = Callback.__call__
+
+    def cancel(self) -> None:
+        if not self.cancelled():
+            self.call_off()
+            asyncio.Handle.cancel(self)
+
+
+def _owner(context: Context | None) -> Strand | None:
+    """The strand in which a callback will run, if its wake-ups are ordered."""
+    strand = STRAND.get() if context is None else context.get(STRAND)
+    return strand if strand is not None and strand.mode == "ordered" and strand.run.active else None
+
+
+def _call_soon(real: Any) -> Any:
+    def call_soon(loop: Loop, callback: Any, *args: Any, context: Context | None = None) -> Any:
+        strand = STRAND.get() if context is None else context.get(STRAND)
+        if strand is None or strand.mode != "ordered" or not strand.run.active:
+            return real(loop, callback, *args, context=context)
+        handle = Callback(callback, args, loop, context)
+        real(loop, strand.run.schedule.lane(loop).wrap(handle), context=handle._context)
+        return handle
+
+    return call_soon
+
+
+def _call_soon_threadsafe(real: Any) -> Any:
+    def call_soon_threadsafe(
+        loop: Loop, callback: Any, *args: Any, context: Context | None = None
+    ) -> Any:
+        leaving, THREAD.leaving = THREAD.leaving, None
+        strand = leaving or (ordered() if _owner(context) else None)
+        try:
+            if strand is None or not strand.run.active or loop.is_closed():
+                return real(loop, callback, *args, context=context)
+            if leaving:
+                context = copy_context()
+                context.run(STRAND.set, leaving)
+            return _post(strand, loop, Callback(callback, args, loop, context))
+        finally:
+            if leaving:
+                leaving.run.schedule.release()
+
+    return call_soon_threadsafe
+
+
+def _post(strand: Strand, loop: Loop, handle: Callback) -> Callback:
+    schedule = strand.run.schedule
+    lane = schedule.lane(loop)
+    if loop is not asyncio._get_running_loop():
+        schedule.share()
+    key = strand.next_id(f"post {getattr(handle._callback, '__name__', '')}")
+    action = lambda: loop.call_soon(handle, context=handle._context)  # noqa: E731
+    schedule.expect(Wake(key, "a message from another thread", lane=lane, action=action))
+    lane.poke()
+    return handle
+
+
+def _set_timer(
+    loop: Loop, when: float, delay: float | None, callback: Any, args: Any, context: Any
+) -> Any:
+    strand = ordered() if _owner(context) else None
+    if strand is None or loop.is_closed():
+        return None
+    run = strand.run
+    place = waiter(sys._getframe(2), run.app_packages, strand.app)
+    delay = round(when - strand.loop_time, 6) if delay is None else delay
+    known = run.timer(strand, place, delay)
+    timer = _Timer(when, callback, args, loop, context)
+    lane = run.schedule.lane(loop)
+    key = strand.next_id(f"timer {place.site.key} {place.via}")
+    wake = Wake(key, f"a timer of {delay:g} s", strand.id, lane=lane, delay=delay, known=known)
+    wake.action = lambda: loop.call_soon(timer, context=timer._context)  # type: ignore[attr-defined]
+    timer.call_off = run.schedule.set_alarm(lane, wake, when)
+    return timer
+
+
+def _call_at(real: Any) -> Any:
+    def call_at(loop: Loop, when: float, callback: Any, *args: Any, context: Any = None) -> Any:
+        timer = _set_timer(loop, when, None, callback, args, context) if STRAND.get() else None
+        return timer or real(loop, when, callback, *args, context=context)
+
+    return call_at
+
+
+def _call_later(real: Any) -> Any:
+    def call_later(loop: Loop, delay: float, callback: Any, *args: Any, context: Any = None) -> Any:
+        if (strand := current()) is not None and delay is not None:
+            if timer := _set_timer(loop, loop.time() + delay, delay, callback, args, context):
+                return timer
+            if strand.mode == "inside" and sys._getframe(1).f_code is asyncio.sleep.__code__:
+                delay = strand.run.schedule.sleep_unordered(delay)
+        return real(loop, delay, callback, *args, context=context)
+
+    return call_later
+
+
+def _time(real: Any) -> Any:
+    def time(loop: Loop) -> Any:
+        if STRAND.get() is None or (strand := ordered()) is None:
+            return real(loop)
+        frame = sys._getframe(1)
+        caller = frame.f_code.co_name
+        direct = site_of(frame).role == "code"
+        if not direct and (caller in _LOOP_INTERNALS or frame.f_code.co_qualname == "Handle._run"):
+            return real(loop)
+        run = strand.run
+        place = waiter(frame, run.app_packages, False)
+        if not direct and place.via != "current_time":
+            place = place._replace(role="quiet")
+        name = "loop.time" if direct else f"loop.time/{place.via}/{caller}"
+        now = run.read(strand, "clock", name, place, lambda: real(loop))
+        if caller not in _SECOND_LOOKS:
+            strand.loop_time = now
+        return now
+
+    return time
+
+
+def _stop(real: Any) -> Any:
+    def stop(loop: Loop) -> None:
+        if (strand := ordered()) is not None and loop.is_running():
+            strand.run.schedule.lane(loop).stopping = True
+        real(loop)
+
+    return stop
+
+
+def _run_forever(real: Any) -> Any:
+    def run_forever(loop: Loop) -> None:
+        if (strand := ordered()) is None or loop.is_running() or loop.is_closed():
+            real(loop)
+            return
+        lane = strand.run.schedule.lane(loop)
+        lane.stopping = False
+        lane.mark()
+        try:
+            real(loop)
+        finally:
+            lane.stopping = True
+
+    return run_forever
+
+
+def patch_loop(cls: type) -> None:
+    for name, make in {
+        "call_soon": _call_soon,
+        "call_soon_threadsafe": _call_soon_threadsafe,
+        "call_at": _call_at,
+        "call_later": _call_later,
+        "time": _time,
+        "stop": _stop,
+        "run_forever": _run_forever,
+        "create_task": futures.create_task,
+        "create_future": futures.create_future,
+    }.items():
+        replace_method(cls, name, make)
+
+
+def install() -> None:
+    patch_loop(asyncio.BaseEventLoop)
+    wrapt.register_post_import_hook(lambda uvloop: patch_loop(uvloop.Loop), "uvloop")
+    futures.install()

@@ -1,0 +1,270 @@
+"""Threads and pools carry the run along, and go on from a wait only in their turn."""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import os
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from concurrent import futures
+from types import FrameType
+from typing import Any
+
+from otel_replay._boundaries.futures import steady_hash
+from otel_replay._boundaries.patching import replace_function, replace_method
+from otel_replay._run import STRAND, THREAD, Strand, Unwind, current, ordered
+from otel_replay._run.schedule import Wake
+from otel_replay._run.sites import waiter
+
+_real_join = threading.Thread.join
+
+
+class Job:
+    """Work that a run hands to another thread. It is a strand of its own, and starts in turn."""
+
+    def __init__(self, parent: Strand, what: str, hurry: Callable[[], None] | None = None) -> None:
+        self.strand = parent.spawn(f"job {what}")
+        self._schedule = parent.run.schedule
+        self._start = Wake(self.strand.id, f"the start of {what}", ready=False, hurry=hurry)
+        self._ordered = parent.mode == "ordered"
+        if self._ordered:
+            self._schedule.share()
+            self._schedule.expect(self._start)
+
+    def run(self, work: Callable[[], Any], posts_result: bool = False) -> Any:
+        """With `posts_result` the turn lasts until the worker's next call_soon_threadsafe."""
+        strand = self.strand
+        strand.thread = threading.get_ident()
+        token, outer, THREAD.strand = STRAND.set(strand), THREAD.strand, strand
+        try:
+            if self._ordered:
+                self._schedule.take(self._start)
+            return work()
+        finally:
+            STRAND.reset(token)
+            THREAD.strand, strand.thread = outer, 0
+            if self._ordered and posts_result:
+                THREAD.leaving = strand
+            elif self._ordered:
+                self._schedule.release()
+
+    def drop(self) -> None:
+        self._schedule.withdraw(self._start)
+
+
+def name_of(function: Any) -> str:
+    return str(getattr(getattr(function, "func", function), "__name__", ""))
+
+
+def _outside_the_run(action: Callable[[], Any]) -> Any:
+    token = STRAND.set(None)
+    try:
+        return action()
+    finally:
+        STRAND.reset(token)
+
+
+def _pause(
+    strand: Strand, frame: FrameType, what: str, timeout: Any, live: Callable[[Any], bool]
+) -> bool:
+    place = waiter(frame, strand.run.app_packages, False)
+    key = strand.next_id(f"{what} {place.site.key} {place.via}")
+    wake = Wake(key, place.via or what, strand.id, ready=False, delay=timeout, place=place)
+    return strand.run.schedule.wait_for(wake, live)
+
+
+def _start(real: Any) -> Any:
+    def start(thread: threading.Thread) -> None:
+        strand = current()
+        if strand is None or strand.mode == "opaque" or thread.ident is not None:
+            real(thread)
+            return
+        starter = waiter(sys._getframe(1), strand.run.app_packages, False)
+        # A library's daemon is a long-lived worker that this run only happened to start.
+        by_library = starter.role != "app" and starter.site.installed
+        if thread.daemon and (by_library or starter.via not in ("", "start")):
+            _outside_the_run(lambda: real(thread))
+            return
+        job, run = Job(strand, name_of(getattr(thread, "_target", None)) or "a thread"), thread.run
+
+        def carried() -> None:
+            vars(thread).pop("run", None)
+            with contextlib.suppress(Unwind):
+                job.run(run)
+
+        vars(thread)["run"] = carried
+        try:
+            _outside_the_run(lambda: real(thread))
+        except BaseException:
+            job.drop()
+            raise
+
+    return start
+
+
+def _join(real: Any) -> Any:
+    def join(thread: threading.Thread, timeout: float | None = None) -> None:
+        strand = ordered()
+        if strand is None or thread.ident in (None, threading.get_ident()):
+            real(thread, timeout)
+        else:
+            _pause(
+                strand, sys._getframe(1), "join", timeout, lambda limit: _joined([thread], limit)
+            )
+
+    return join
+
+
+def _joined(threads: list[threading.Thread], timeout: float | None) -> bool:
+    for thread in threads:
+        _real_join(thread, timeout)
+        if thread.is_alive():
+            return False
+    return True
+
+
+def _wait(real: Any) -> Any:
+    """Under Event, Semaphore, Barrier, queue.Queue and concurrent.futures lies this one wait."""
+
+    def wait(condition: Any, timeout: float | None = None) -> Any:
+        strand = ordered()
+        if strand is None or not condition._is_owned():
+            return real(condition, timeout)
+        # As the original, but the turn comes before the lock, which the baton's holder may want.
+        signal = _thread.allocate_lock()
+        signal.acquire()
+        condition._waiters.append(signal)
+        saved = condition._release_save()
+        notified = False
+
+        def live(limit: float | None) -> bool:
+            return signal.acquire(True, -1 if limit is None else max(limit, 0))
+
+        try:
+            notified = _pause(strand, sys._getframe(1), "wait", timeout, live)
+            return notified
+        finally:
+            condition._acquire_restore(saved)
+            if not notified:
+                with contextlib.suppress(ValueError):
+                    condition._waiters.remove(signal)
+
+    return wait
+
+
+def _sleep(real: Any) -> Any:
+    def sleep(seconds: float, /) -> None:
+        strand = current()
+        if strand is None or strand.mode == "opaque" or not seconds >= 0:
+            real(seconds)
+            return
+        run = strand.run
+        if strand.mode == "inside":
+            real(run.schedule.sleep_unordered(seconds))
+            return
+        place = waiter(sys._getframe(1), run.app_packages, False)
+        known = run.timer(strand, place._replace(via="sleep"), seconds)
+        key = strand.next_id(f"sleep {place.site.key}")
+        wake = Wake(key, f"a sleep of {seconds:g} s", strand.id, delay=float(seconds), known=known)
+        run.schedule.wait_for(wake, lambda limit: bool(real(limit)))
+
+    return sleep
+
+
+class Future(futures.Future[Any]):
+    """Its result is set within the job's turn, and it hashes the same in every process."""
+
+    def __init__(self, hashed: int) -> None:
+        super().__init__()
+        self._hashed = hashed
+
+    def __hash__(self) -> int:
+        return self._hashed
+
+    def fulfil(self, work: Callable[[], Any]) -> None:
+        if self.set_running_or_notify_cancel():
+            try:
+                result = work()
+            except BaseException as error:
+                self.set_exception(error)
+            else:
+                self.set_result(result)
+
+
+_unstarted: weakref.WeakKeyDictionary[Any, dict[Future, None]] = weakref.WeakKeyDictionary()
+
+
+def _submit(real: Any) -> Any:
+    def submit(pool: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+        strand = current()
+        if strand is None or strand.mode == "opaque" or "Interpreter" in type(pool).__name__:
+            return real(pool, fn, *args, **kwargs)
+        job = Job(strand, name_of(fn), lambda: _grow(pool))
+        future = Future(steady_hash(strand, job.strand.id))
+        queued = _unstarted.setdefault(pool, {})
+
+        def work() -> None:
+            queued.pop(future, None)
+            future.fulfil(lambda: fn(*args, **kwargs))
+
+        def never_ran(inner: futures.Future[Any]) -> None:
+            if future in queued:
+                del queued[future]
+                job.drop()
+                if not inner.cancelled() and (error := inner.exception()) and not future.done():
+                    future.set_exception(error)
+                future.cancel()
+
+        queued[future] = None
+        try:
+            # The pool's workers are not the run's, even if this call starts one.
+            _outside_the_run(lambda: real(pool, job.run, work).add_done_callback(never_ran))
+        except BaseException:
+            del queued[future]
+            job.drop()
+            raise
+        return future
+
+    return submit
+
+
+def _grow(pool: Any) -> None:
+    """A default pool is as large as the machine, and the recording one may have been larger."""
+    default = min(32, (getattr(os, "process_cpu_count", os.cpu_count)() or 1) + 4)
+    if pool._max_workers == default:
+        pool._max_workers = 32
+    if pool._max_workers == 32:
+        pool._adjust_thread_count()
+
+
+def _shutdown(real: Any) -> Any:
+    def shutdown(pool: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        strand = ordered()
+        if strand is None:
+            real(pool, wait, cancel_futures=cancel_futures)
+            return
+        if cancel_futures:
+            for future in list(_unstarted.get(pool, ())):
+                future.cancel()
+        real(pool, False, cancel_futures=cancel_futures)
+        if wait:
+            # One wait for all workers: how many there are is itself a race.
+            workers = list(pool._threads)
+            _pause(
+                strand, sys._getframe(1), "shutdown", None, lambda limit: _joined(workers, limit)
+            )
+
+    return shutdown
+
+
+def install() -> None:
+    replace_method(threading.Thread, "start", _start)
+    replace_method(threading.Thread, "join", _join)
+    replace_method(threading.Condition, "wait", _wait)
+    replace_method(futures.ThreadPoolExecutor, "submit", _submit)
+    replace_method(futures.ThreadPoolExecutor, "shutdown", _shutdown)
+    replace_function(time, "sleep", _sleep)

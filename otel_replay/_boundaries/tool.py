@@ -1,0 +1,199 @@
+"""Tools, and the primitive under them: a call whose body does not run on replay."""
+
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Generator, Iterable
+from typing import Any, TypeVar, overload
+
+from otel_replay._boundaries.generators import apush, async_relay, push, relay
+from otel_replay._core.calls import Call, End, Later, Shape
+from otel_replay._run import Crossing, Strand, at_boundary
+from otel_replay._run.entry import named_arguments, receiver_of, shape_of, skipped_names
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def intercept(kind: str, key: str, live: Callable[[], T], *, input: Any = None) -> T:
+    """Call `live()` through the tape. `input` is recorded, and compared on replay."""
+    strand = at_boundary()
+    if strand is None:
+        return live()
+    result: T = cross(strand, Call(str(kind), str(key), input), live)
+    return result
+
+
+async def aintercept(
+    kind: str, key: str, live: Callable[[], Awaitable[T]], *, input: Any = None
+) -> T:
+    """Await `live()` through the tape. `input` is recorded, and compared on replay."""
+    strand = at_boundary()
+    if strand is None:
+        return await live()
+    result: T = await across(strand, Call(str(kind), str(key), input), live)
+    return result
+
+
+def cross(strand: Strand, call: Call, live: Callable[[], Any]) -> Any:
+    """One blocking call. If it gives a coroutine or a generator, that is followed too."""
+    rest = _Rest(strand.run.open(strand, call))
+    result = None
+    try:
+        result = rest.crossing.step(lambda: rest.keep(live()))
+    finally:
+        if type(result) is not Later:
+            rest.crossing.close()
+    return rest.follow(result.shape) if type(result) is Later else result
+
+
+async def across(strand: Strand, call: Call, live: Callable[[], Awaitable[Any]]) -> Any:
+    rest = _Rest(strand.run.open(strand, call))
+
+    async def first() -> Any:
+        return rest.keep(await live())
+
+    result = None
+    try:
+        result = await rest.crossing.astep(first)
+    finally:
+        if type(result) is not Later:
+            rest.crossing.close()
+    return rest.follow(result.shape) if type(result) is Later else result
+
+
+class _Rest:
+    """The later steps of a call. On replay there is no live object, and none is needed."""
+
+    def __init__(self, crossing: Crossing) -> None:
+        self.crossing = crossing
+        self._live: Any = None
+
+    def keep(self, result: Any) -> Any:
+        shape: Shape
+        if inspect.iscoroutine(result):
+            shape = "coroutine"
+        elif inspect.isgenerator(result):
+            shape = "generator"
+        elif inspect.isasyncgen(result):
+            shape = "async generator"
+        else:
+            return result
+        self._live = result
+        return Later(shape)
+
+    def follow(self, shape: Shape) -> Any:
+        if shape == "coroutine":
+            return self._awaited()
+        return relay(self.advance) if shape == "generator" else async_relay(lambda: self.aadvance)()
+
+    async def _awaited(self) -> Any:
+        try:
+            return await self.crossing.astep(lambda: self._live)
+        finally:
+            self.crossing.close()
+
+    def advance(self, how: str, value: Any) -> Any:
+        item: Any = End()
+        try:
+            if how != "close":
+                item = self.crossing.step(lambda: push(self._live, how, value), value)
+            return item
+        finally:
+            if type(item) is End:
+                self.crossing.close(lambda: self._live.close())
+
+    async def aadvance(self, how: str, value: Any) -> Any:
+        item: Any = End()
+        try:
+            if how == "close":
+                await self.crossing.aclose(lambda: apush(self._live, how, value))
+            else:
+                item = await self.crossing.astep(lambda: apush(self._live, how, value), value)
+            return item
+        finally:
+            if type(item) is End:
+                self.crossing.close()
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(*, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, *, skip: Iterable[str] = ()) -> Any:
+    """Mark a function as a tool. Its arguments and results are recorded; replay skips its body.
+
+    `skip` names arguments that are neither stored nor compared, such as a connection.
+    """
+    if function is None:
+        return functools.partial(tool, skip=skip)
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(tool(function.__func__, skip=skip))  # type: ignore[call-overload]
+    if not callable(function):
+        raise TypeError("@tool goes directly on a function. Its one option is skip=[names].")
+    return functools.wraps(function)(_wrap(function, _describer(function, skip)))
+
+
+def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # Some built-ins have none.
+        signature = inspect.signature(lambda *args, **kwargs: None)
+    left_out = skipped_names(signature, skip) | {receiver_of(signature)}
+    named = getattr(function, "func", function)
+    name = getattr(named, "__name__", type(named).__name__)
+    defaults = {
+        p.name: p.default for p in signature.parameters.values() if p.default is not p.empty
+    }
+
+    def describe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        given = named_arguments(signature, args, kwargs)
+        given = {"args": args, "kwargs": kwargs} if given is None else given
+        # Replay skips the body, so a changed default would otherwise go unseen.
+        given = {**given, **{key: v for key, v in defaults.items() if key not in given}}
+        arguments = {key: value for key, value in given.items() if key not in left_out}
+        return Call("tool", name, arguments, watch=arguments, function=named)
+
+    return describe
+
+
+def _wrap(function: Any, describe: Callable[..., Call]) -> Callable[..., Any]:
+    def called(*args: Any, **kwargs: Any) -> Any:
+        strand = at_boundary()
+        if strand is None:
+            return function(*args, **kwargs)
+        return cross(strand, describe(args, kwargs), lambda: function(*args, **kwargs))
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        strand = at_boundary()
+        if strand is None:
+            return await function(*args, **kwargs)
+        return await across(strand, describe(args, kwargs), lambda: function(*args, **kwargs))
+
+    def iterated(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        return (yield from called(*args, **kwargs))
+
+    def begin(*args: Any, **kwargs: Any) -> Callable[[str, Any], Awaitable[Any]]:
+        generator: Any = None
+
+        async def advance(how: str, value: Any) -> Any:
+            nonlocal generator
+
+            async def make() -> Any:
+                return function(*args, **kwargs)
+
+            if generator is None:
+                strand = at_boundary()
+                generator = await (
+                    across(strand, describe(args, kwargs), make) if strand else make()
+                )
+            return await apush(generator, how, value)
+
+        return advance
+
+    shapes: dict[Shape, Callable[..., Any]] = {
+        "function": called,
+        "coroutine": awaited,
+        "generator": iterated,
+        "async generator": async_relay(begin),
+    }
+    return shapes[shape_of(function)]

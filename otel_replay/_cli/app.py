@@ -1,0 +1,163 @@
+"""Imports the application that `--app` names, and finds a tape's entry in it."""
+
+import functools
+import importlib.util
+import inspect
+import os
+import sys
+import tomllib
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NoReturn
+
+import click
+
+from otel_replay import _integrations
+from otel_replay._core.tape import Tape
+from otel_replay._core.text import printable
+from otel_replay._replay import seal
+from otel_replay._run import PROCESS
+from otel_replay._run.entry import MARK, Entry
+
+
+class AppError(click.ClickException):
+    exit_code = 2
+
+
+def configured_app(given: str | None, tape: Tape) -> str:
+    if given:
+        return given
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (project := folder / "pyproject.toml").is_file():
+            try:
+                settings = tomllib.loads(project.read_text("utf-8-sig"))
+            except ValueError as error:
+                raise AppError(f"{project} cannot be read: {error}") from None
+            if isinstance(app := settings.get("tool", {}).get("otel-replay", {}).get("app"), str):
+                sys.path.insert(0, str(folder))
+                file = app.partition(":")[0]
+                return str(folder / app) if file.endswith(".py") else app
+            break
+    raise AppError(
+        f"Which code? The tape was recorded from {printable(tape.entry)}. Name it with --app "
+        '(a module, path.py or module:object.method), or put app = "..." under '
+        "[tool.otel-replay] in pyproject.toml."
+    )
+
+
+def prepare_process(tape: Tape) -> None:
+    """Make this process look like the recorded one, before the application is imported."""
+    os.environ.update(seal.stand_in_keys(tape), OTEL_SDK_DISABLED="true")
+    seal.set_time_zone(tape)
+    _integrations.install(frozenset(tape.header["captures"]))
+    PROCESS.begin = _refuse_live_run
+
+
+def _refuse_live_run(entry: Entry, *_: object) -> NoReturn:
+    sys.exit(f'it calls {entry.qualname} live. Put that under `if __name__ == "__main__":`')
+
+
+def import_object(name: str) -> Any:
+    """`module` or `path.py`, and what follows a colon. The current directory comes first."""
+    target, colon, attributes = name.rpartition(":")
+    if not colon or not attributes.replace(".", "_").isidentifier():
+        target, attributes = name, ""
+    try:
+        module = _import(target)
+    except (Exception, SystemExit) as error:
+        raise AppError(f"{target} cannot be imported: {_import_failure(error)}") from None
+    try:
+        return functools.reduce(getattr, filter(None, attributes.split(".")), module)
+    except AttributeError as error:
+        raise AppError(f"{name} does not exist: {error}.") from None
+
+
+def _import(target: str) -> ModuleType:
+    if os.getcwd() not in sys.path[:1]:
+        sys.path.insert(0, os.getcwd())
+    if not target.endswith(".py"):
+        return importlib.import_module(target)
+    path = Path(target).expanduser().resolve(strict=True)
+    folder, parts = path.parent, [path.stem]
+    while (folder / "__init__.py").is_file():
+        folder, parts = folder.parent, [folder.name, *parts]
+    sys.path[:0] = [str(folder)]
+    sys.path.append(str(path.parent))
+    name = ".".join(parts).removesuffix(".__init__")
+    if getattr(sys.modules.get(name), "__file__", None) == str(path):
+        return sys.modules[name]
+    if len(parts) > 1:
+        return importlib.import_module(name)
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _import_failure(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"{error.code}." if isinstance(error.code, str) else "it exits while being imported."
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if each.name == "<module>"]
+    where = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+    hint = (
+        "" if frames or isinstance(error, SyntaxError) else " Run this from the project's folder."
+    )
+    return f"{type(error).__name__}{where}: {str(error).rstrip('.')}.{hint}"
+
+
+def find_entry(app: Any, tape: Tape) -> Callable[..., Any]:
+    """The tape only picks among functions that are marked, and never names what is imported."""
+    if _mark(app):
+        return app  # type: ignore[no-any-return]
+    module_name, _, qualname = tape.entry.partition(":")
+    marked = list(_marked_in(app))
+    for candidates in (marked, _marked_in(sys.modules.get(module_name))):
+        same = [each for each in candidates if getattr(each, MARK).qualname == qualname]
+        if same:
+            return _only(same, qualname)
+    if len(marked) == 1 and isinstance(app, ModuleType):
+        return _only(marked, qualname)
+    known = ", ".join(sorted({getattr(each, MARK).qualname for each in marked})) or "none"
+    raise AppError(
+        f"--app has no @replayable called {printable(qualname)} (it has: {known}). The tape was "
+        f"recorded from {printable(tape.entry)}; name the function as module:function."
+    )
+
+
+def _mark(value: Any) -> bool:
+    function = value.__func__ if inspect.ismethod(value) else value
+    return isinstance(inspect.getattr_static(function, MARK, None), Entry)
+
+
+def _marked_in(holder: Any) -> Iterator[Callable[..., Any]]:
+    """Marked functions of a module, class or object, and of the classes and objects in a module."""
+    if isinstance(holder, ModuleType):
+        for value in list(vars(holder).values()):
+            if _mark(value):
+                yield value
+            elif not isinstance(value, ModuleType):
+                yield from _marked_in(value)
+        return
+    for cls in (holder if isinstance(holder, type) else type(holder)).__mro__:
+        for name, member in list(vars(cls).items()):
+            plain = member.__func__ if type(member) in (classmethod, staticmethod) else member
+            if inspect.isfunction(plain) and _mark(plain):
+                yield getattr(holder, name)
+
+
+def _only(candidates: list[Callable[..., Any]], qualname: str) -> Callable[..., Any]:
+    ready = {
+        id(getattr(each, "__self__", each)): each
+        for each in candidates
+        if inspect.ismethod(each) or not getattr(each, MARK).receiver
+    }
+    if len(ready) != 1:
+        method = printable(qualname.rpartition(".")[2])
+        raise AppError(
+            f"{printable(qualname)} is a method, and --app holds {len(ready) or 'no'} objects to "
+            f"call it on. Make one at module level, and name it: --app module:object.{method}"
+        )
+    return next(iter(ready.values()))

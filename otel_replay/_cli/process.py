@@ -1,0 +1,46 @@
+"""What the replay command does to its own process."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import NoReturn
+
+from otel_replay._core.tape import Tape
+from otel_replay._run import environment
+
+
+def restart_with_hash_seed(tape: Tape) -> None:
+    """Python takes its hash seed at start-up, so this replaces the process."""
+    seed = tape.header["hash_seed"]
+    if seed and seed != environment.hash_seed() and not sys.flags.ignore_environment:
+        os.execve(
+            sys.executable,
+            [sys.executable, *sys.orig_argv[1:]],
+            {**os.environ, "PYTHONHASHSEED": seed},
+        )
+
+
+@contextlib.contextmanager
+def output_to_stderr() -> Iterator[None]:
+    """Keeps stdout for the result. By descriptor, so that it holds for C code too."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def leave(code: int) -> NoReturn:
+    """Exit without waiting for the application's threads, and keep its exit handlers off stdout."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if threading.active_count() > 1:
+        os._exit(code)
+    os.dup2(2, 1)
+    sys.exit(code)

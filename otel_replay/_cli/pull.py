@@ -1,0 +1,82 @@
+"""`otel-replay pull`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from otel_replay._cli.common import Tapes, print_json, reads_tapes, tell
+from otel_replay._core.errors import TapeError
+from otel_replay._core.spans import Span
+from otel_replay._core.text import plural
+from otel_replay._load import choose_run
+from otel_replay._sources import to_otlp_json
+from otel_replay._wire.parts import RunSpans, assemble, find_runs
+
+
+@click.command("pull")
+@click.argument("trace", required=False)
+@click.option(
+    "--out", "-o", metavar="FILE", help="Where to write; - is stdout. [default: TRACE_ID.json]"
+)
+@click.option(
+    "--all-spans", is_flag=True, help="Keep the trace's other spans too. They are not redacted."
+)
+@reads_tapes
+def command(
+    trace: str | None, out: str | None, all_spans: bool, tapes: Tapes, as_json: bool
+) -> None:
+    """Save a trace's tape to a file, before it expires or to commit it.
+
+    TRACE is a trace id, a Jaeger UI link or a file. The same trace always gives the same bytes,
+    and an encrypted tape stays encrypted.
+
+    \b
+    Example:
+      otel-replay pull 4bf92f3577b34da6a3ce929d0e0e4736 \\
+        --jaeger http://localhost:16686 --out tests/tapes/wrong-day.json
+    """
+    spans = tapes.spans(trace)
+    runs = find_runs(spans)
+    if tapes.run or not runs:
+        runs = [choose_run(spans, tapes.run)]
+    kept = spans if all_spans else [span for run in runs for span in _spans_of(run)]
+    out = out or f"{runs[0].trace_id}.json"
+    _write(out, to_otlp_json(kept), runs[0].trace_id)
+    try:
+        for run in runs:
+            assemble(run)
+    except TapeError as error:
+        raise TapeError(f"{error} What there is has been saved to {out}.") from None
+    whole = all(run.own for run in runs)
+    if not whole:
+        tell("Warning: a run has no end yet. Pull again once it has ended.")
+    if as_json and out != "-":
+        listed = [run.run for run in runs]
+        print_json({"file": out, "trace_id": runs[0].trace_id, "runs": listed, "complete": whole})
+    elif out != "-":
+        tell(f"Saved {plural(len(runs), 'run')}.")
+        click.echo(out)
+
+
+def _spans_of(run: RunSpans) -> list[Span]:
+    return [*run.parts, *([run.own] if run.own else [])]
+
+
+def _write(out: str, text: str, trace_id: str) -> None:
+    path = Path(out)
+    try:
+        if out != "-" and path.is_file() and path.stat().st_size:
+            with path.open("rb") as existing:
+                start = existing.read(2**16)
+            if trace_id.encode() not in start or path.stat().st_size > 2 * len(text) + 2**12:
+                raise click.UsageError(
+                    f"{out} holds something else. Choose another --out, or delete it."
+                )
+        os.makedirs(path.parent, exist_ok=True)
+        with click.open_file(out, "w", encoding="utf-8", atomic=path.is_file()) as file:
+            file.write(text)
+    except OSError as error:
+        raise click.UsageError(
+            f"Cannot write {out}: {error.strerror}. Choose another --out."
+        ) from None

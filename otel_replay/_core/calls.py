@@ -1,0 +1,58 @@
+"""What a boundary tells a run about a call, and what comes back from one."""
+
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from otel_replay._core.http import Request
+
+Shape = Literal["function", "coroutine", "generator", "async generator"]
+
+
+@dataclass(slots=True)
+class Upload:
+    """A request body that is produced while it is sent. Iterating it notes what passed."""
+
+    source: Any
+    chunks: list[bytes] = field(default_factory=list)
+    whole: bool = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        self.chunks = []
+        for chunk in self.source:
+            self.chunks.append(bytes(chunk))
+            yield chunk
+        self.whole = True
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        self.chunks = []
+        async for chunk in self.source:
+            self.chunks.append(bytes(chunk))
+            yield chunk
+        self.whole = True
+
+
+@dataclass(slots=True)
+class Call:
+    kind: str
+    name: str
+    input: Any = None
+    """Any value; for HTTP, the body as bytes or an `Upload`."""
+    request: Request | None = None
+    call_id: str = ""
+    watch: Mapping[str, Any] = field(default_factory=dict)
+    """Objects that the call may change. Replay puts the change back, or names the call."""
+    function: Callable[..., Any] | None = None
+    """A tool's own code, to say where it is when no frame of the application is on the stack."""
+
+
+class Later(NamedTuple):
+    """The call gave a coroutine or generator, whose results are further steps."""
+
+    shape: Shape
+
+
+class End(NamedTuple):
+    """A stream or generator has no more to give."""
+
+    value: Any = None

@@ -1,0 +1,107 @@
+"""The fields in which two pieces of JSON data differ, and nothing else."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_SHOWN = 160
+_LEAD = 40
+
+
+class _Absent:
+    def __repr__(self) -> str:
+        return "(absent)"
+
+
+ABSENT = _Absent()
+
+
+class Difference(NamedTuple):
+    path: str
+    recorded: Any
+    replayed: Any
+
+    def excerpts(self) -> tuple[str, str]:
+        """Both sides as short text, around the place where they part."""
+        if not (isinstance(self.recorded, str) and isinstance(self.replayed, str)):
+            return brief(self.recorded), brief(self.replayed)
+        if max(len(self.recorded), len(self.replayed)) <= _SHOWN:
+            return _text(self.recorded), _text(self.replayed)
+        sides = [self.recorded, self.replayed]
+        start = max(_shared_start(*sides) - _LEAD, 0)
+        same_end = max(_shared_start(*(side[start:][::-1] for side in sides)) - _LEAD, 0)
+        ends = [min(len(side) - same_end, start + _SHOWN) for side in sides]
+        before, after = (
+            f"{'...' * (start > 0)}{_text(side[start:end])}{'...' * (end < len(side))}"
+            for side, end in zip(sides, ends, strict=True)
+        )
+        return before, after
+
+    @property
+    def only_in_order(self) -> bool:
+        """The same items in another order, as when a set is written out."""
+        words = [sorted(re.findall(r"[\w@.-]+", _text(side))) for side in self[1:]]
+        return words[0] == words[1] and len(set(words[0])) > 1 and ABSENT not in self[1:]
+
+
+def _shared_start(left: str, right: str) -> int:
+    pairs = enumerate(zip(left, right, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
+
+
+def _text(value: Any) -> str:
+    return repr(value) if value is ABSENT else json.dumps(value, ensure_ascii=False, default=repr)
+
+
+def brief(value: Any, width: int = _SHOWN) -> str:
+    text = _text(value)
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def differences(recorded: Any, replayed: Any, path: str = "") -> Iterator[Difference]:
+    if isinstance(recorded, dict) and isinstance(replayed, dict):
+        for key in {**recorded, **replayed}:
+            inner = f"{path}.{key}" if path else str(key)
+            yield from differences(recorded.get(key, ABSENT), replayed.get(key, ABSENT), inner)
+    elif isinstance(recorded, list) and isinstance(replayed, list):
+        yield from _in_lists(recorded, replayed, path)
+    elif type(recorded) is not type(replayed) or repr(recorded) != repr(replayed):
+        yield from _in_json_text(recorded, replayed, path) or [Difference(path, recorded, replayed)]
+
+
+def _in_lists(recorded: list[Any], replayed: list[Any], path: str) -> Iterator[Difference]:
+    if len(recorded) == len(replayed) and recorded != replayed:
+        items = [sorted(json.dumps(i, default=repr) for i in side) for side in (recorded, replayed)]
+        if items[0] == items[1]:
+            yield Difference(path, recorded, replayed)
+            return
+    # With the common end set aside, an item put in the middle does not shift all after it.
+    tail = 0
+    if len(recorded) != len(replayed):
+        most = min(len(recorded), len(replayed))
+        head = next((i for i in range(most) if recorded[i] != replayed[i]), most)
+        while tail < most - head and recorded[-1 - tail] == replayed[-1 - tail]:
+            tail += 1
+    left, right = recorded[: len(recorded) - tail], replayed[: len(replayed) - tail]
+    for index in range(max(len(left), len(right))):
+        sides = (side[index] if index < len(side) else ABSENT for side in (left, right))
+        yield from differences(next(sides), next(sides), f"{path}[{index}]")
+
+
+def _in_json_text(recorded: Any, replayed: Any, path: str) -> list[Difference]:
+    """A tool call's arguments and a tool's result travel as JSON inside a string."""
+    if not all(
+        isinstance(side, str) and side.startswith(("{", "[")) for side in (recorded, replayed)
+    ):
+        return []
+    try:
+        return list(differences(json.loads(recorded), json.loads(replayed), path))
+    except (ValueError, RecursionError):
+        return []
+
+
+def names_path(pattern: str, path: str) -> bool:
+    """Whether `messages[*].content`, `temperature` or the like names this field or one above it."""
+    parts = re.escape(pattern.replace("header:", "headers.")).replace(r"\*", r"[^.\[\]]*")
+    return re.search(rf"(^|\.){parts}($|[.\[])", path, re.IGNORECASE) is not None

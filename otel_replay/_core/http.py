@@ -1,0 +1,163 @@
+"""What makes two HTTP requests the same, and how an exchange is shown."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlsplit
+
+from otel_replay._core.content_coding import decoded
+from otel_replay._core.text import words
+
+Headers = Sequence[tuple[str, str]]
+
+# These differ by machine, attempt or connection, so they are neither stored nor compared.
+_VOLATILE = words("""
+    accept-encoding amz-sdk-invocation-id amz-sdk-request b3 baggage connection content-length
+    date elastic-apm-traceparent expect keep-alive langsmith-trace newrelic sentry-trace te
+    traceparent tracestate transfer-encoding uber-trace-id user-agent x-amz-content-sha256
+    x-amz-date x-amz-user-agent x-amzn-trace-id x-cloud-trace-context x-goog-api-client
+    x-ms-client-request-id x-ms-date x-ms-useragent x-server-timeout
+""")
+_VOLATILE_PREFIXES = ("x-stainless-", "x-b3-", "x-datadog-", "x-litellm-", "ot-tracer-")
+_CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie"})
+_SIGNING_PARAMETERS = frozenset({"x-amz-date", "x-goog-date"})
+_BOUNDARY = re.compile(r'boundary="?([^";]+)"?')
+_MODEL_PATH = re.compile(
+    r"/(chat/completions|completions|responses|messages|embeddings|api/chat|api/generate)/?$"
+    r"|:(generateContent|streamGenerateContent|embedContent|rawPredict|streamRawPredict)$"
+    r"|/model/.+/(converse|invoke)[-a-z]*$"
+)
+
+
+class Request(NamedTuple):
+    method: str
+    url: str
+    headers: Headers
+
+
+class Head(NamedTuple):
+    """A response without its body."""
+
+    status: int
+    headers: Headers
+    reason: str = ""
+    version: str = "HTTP/1.1"
+
+
+def header(headers: Headers, name: str) -> str:
+    for key, value in headers:
+        if key.lower() == name:
+            return value
+    return ""
+
+
+def steady_headers(headers: Iterable[tuple[str, str]], host: str) -> list[tuple[str, str]]:
+    """The request headers that belong on a tape, with lower-case names."""
+    return [
+        (name, value)
+        for key, value in headers
+        if (name := key.lower()) not in _VOLATILE
+        and not name.startswith(_VOLATILE_PREFIXES)
+        and not (name == "host" and value == host)
+        and not (name == "idempotency-key" and value.startswith("stainless-"))
+    ]
+
+
+def is_model_path(path: str) -> bool:
+    return _MODEL_PATH.search(path) is not None
+
+
+def short_name(request: Request) -> str:
+    return f"{request.method} {urlsplit(request.url).path or '/'}"
+
+
+def model_in(request: Request, body: bytes) -> str:
+    """The model that a request names, found without parsing a long conversation."""
+    named = re.search(r"/(?:models?|deployments)/([^/]+?)(?:/|:[a-z]+[A-Z])", request.url)
+    at = body.find(b'"model":', 0, 256)
+    at = at if at >= 0 else body.rfind(b'"model":')
+    while at >= 0:
+        if found := re.match(rb'"model": ?"([^"\\]{1,200})"', body[at : at + 220]):
+            return found[1].decode(errors="replace")
+        at = body.rfind(b'"model":', 0, at)
+    return named[1] if named else ""
+
+
+def identity(request: Request, body: bytes) -> dict[str, Any]:
+    """A request as nested data in which whatever does not count is gone."""
+    return {**envelope(request), "body": body_identity(request, body)}
+
+
+def envelope(request: Request) -> dict[str, Any]:
+    url = urlsplit(request.url)
+    query = parse_qsl(url.query, keep_blank_values=True, errors="surrogateescape")
+    return {
+        "method": request.method,
+        "host": f"{url.scheme}://{url.netloc.rpartition('@')[2]}",
+        "path": url.path,
+        "query": _grouped(pair for pair in query if pair[0].lower() not in _SIGNING_PARAMETERS),
+        "headers": _grouped(
+            (name, _BOUNDARY.sub("boundary", value) if name == "content-type" else value)
+            for name, value in request.headers
+            if name not in _CREDENTIALS and "[REDACTED]" not in value
+        ),
+    }
+
+
+def body_identity(request: Request, body: bytes) -> Any:
+    content_type = header(request.headers, "content-type")
+    body = decoded(body, header(request.headers, "content-encoding"))
+    if content_type.startswith("multipart/") and (found := _BOUNDARY.search(content_type)):
+        parts = body.split(b"--" + found[1].encode(errors="replace"))[1:-1]
+        return [[_text_or_digest(half) for half in part.split(b"\r\n\r\n", 1)] for part in parts]
+    if content_type.startswith("application/x-www-form-urlencoded"):
+        form = body.decode(errors="surrogateescape")
+        return _grouped(parse_qsl(form, keep_blank_values=True, errors="surrogateescape"))
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return _text_or_digest(body)
+
+
+def unbounded(request: Request, body: bytes) -> bytes:
+    """A body without its multipart boundary, which is random."""
+    found = _BOUNDARY.search(header(request.headers, "content-type"))
+    return body.replace(found[1].encode(errors="replace"), b"") if found else body
+
+
+def _text_or_digest(content: bytes) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return f"<{len(content)} bytes, sha256 {hashlib.sha256(content).hexdigest()}>"
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    groups: dict[str, list[str]] = {}
+    for name, value in pairs:
+        groups.setdefault(name, []).append(value)
+    return {name: values[0] if len(values) == 1 else values for name, values in groups.items()}
+
+
+def show_request(request: Request, body: bytes) -> dict[str, Any]:
+    return {"method": request.method, "url": request.url, **_show(request.headers, body)}
+
+
+def show_response(head: Head, body: bytes) -> dict[str, Any]:
+    return {"status": head.status, **_show(head.headers, body)}
+
+
+def _show(headers: Headers, body: bytes) -> dict[str, Any]:
+    body = decoded(body, header(headers, "content-encoding"))
+    shown = {"headers": _grouped(headers)}
+    try:
+        return {**shown, "body": json.loads(body, parse_constant=str)}
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return {**shown, "body": body.decode()}
+    except UnicodeDecodeError:
+        return {**shown, "body_base64": base64.b64encode(body).decode()}

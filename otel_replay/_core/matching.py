@@ -1,0 +1,175 @@
+"""Find the recorded event that a call repeats: by identity, never by position."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from otel_replay._core import http
+from otel_replay._core.diff import Difference, brief, differences
+from otel_replay._core.tape import Event, parse_input
+from otel_replay._core.values import canonical, fields_of, plain
+
+_NEAREST_AMONG = 20
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A call in its stored, redacted form."""
+
+    kind: str
+    name: str
+    request: http.Request | None
+    body: bytes
+    strand: int = 0
+    parent: int | None = None
+    call_id: str = ""
+
+    @classmethod
+    def of(cls, event: Event) -> "Attempt":
+        return cls(event.kind, event.name, event.request, event.body.read())
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.request, self.body)
+
+    @cached_property
+    def fields(self) -> Any:
+        """Its identity, as data to compare field by field."""
+        if self.request:
+            return http.identity(self.request, self.body)
+        return {"input": fields_of(parse_input(self.body))}
+
+    @property
+    def input(self) -> Any:
+        if self.request:
+            return http.show_request(self.request, self.body)
+        return plain(parse_input(self.body))
+
+    def __str__(self) -> str:
+        if self.request:
+            model = f" {self.name}:" if self.kind == "model" and " " not in self.name else ""
+            return f"{self.kind}{model} {self.request.method} {self.request.url[:200]}"
+        given = self.input
+        if self.kind == "tool" and isinstance(given, dict):
+            listed = ", ".join(f"{name}={brief(value, 60)}" for name, value in given.items())
+        else:
+            listed = "" if given is None else brief(given)
+        return f"{self.kind} {self.name}({listed[:240]})"
+
+
+def summary(event: Event) -> str:
+    if event.place:
+        return f"{event.kind} {event.name.partition('/')[0]} read in {event.place}"
+    if event.request:  # Its body is not shown, and need not be rebuilt.
+        return str(Attempt(event.kind, event.name, event.request, b""))
+    return str(Attempt.of(event))
+
+
+def canonical_body(request: http.Request | None, body: bytes) -> str:
+    if request is None:
+        return canonical(parse_input(body))
+    return json.dumps(http.body_identity(request, body), sort_keys=True)
+
+
+def digest(request: http.Request | None, body: bytes) -> str:
+    return hashlib.sha256(canonical_body(request, body).encode(errors="surrogatepass")).hexdigest()
+
+
+def compare(event: Event, attempt: Attempt) -> list[Difference]:
+    """What tells a call from a recorded one of the same name."""
+    if event.body.digest:
+        found: list[Difference] = []
+        if event.request and attempt.request:
+            found += differences(http.envelope(event.request), http.envelope(attempt.request))
+        if event.body.digest != attempt.digest:
+            found.append(
+                Difference(
+                    "input (the tape has only its digest)", event.body.digest, attempt.digest
+                )
+            )
+        return found
+    recorded = Attempt.of(event)
+    found = list(differences(recorded.fields, attempt.fields))
+    if found or recorded.digest == attempt.digest:
+        return found
+    # Only a type differs, such as a list for a tuple.
+    return list(differences(parse_input(recorded.body), parse_input(attempt.body), "input"))
+
+
+class Matcher:
+    def __init__(self, events: tuple[Event, ...]) -> None:
+        self._unclaimed: dict[tuple[Any, ...], dict[int, Event]] = {}
+        self._digests: dict[int, str] = {}
+        for event in events:
+            if not event.place:
+                self._unclaimed.setdefault(_group(event), {})[event.step] = event
+
+    def find(self, attempt: Attempt) -> Event | None:
+        return next(
+            (event for event in self.candidates(attempt) if self._same(event, attempt)), None
+        )
+
+    def claim(self, event: Event) -> None:
+        del self._unclaimed[_group(event)][event.step]
+
+    def left(self, parent: int | None) -> list[Event]:
+        groups = (events for key, events in self._unclaimed.items() if key[0] == parent)
+        return sorted(
+            (event for events in groups for event in events.values()), key=lambda e: e.step
+        )
+
+    def candidates(self, attempt: Attempt) -> Iterator[Event]:
+        """Events of the same name: first by call id, then by strand, then by occurrence."""
+        later: list[tuple[bool, bool, int, Event]] = []
+        for event in list(self._unclaimed.get(_group(attempt), {}).values()):
+            rank = event.call_id != attempt.call_id, event.strand != attempt.strand
+            if any(rank):
+                later.append((*rank, event.step, event))
+            else:
+                yield event
+        yield from (ranked[-1] for ranked in sorted(later))
+
+    def near(self, attempt: Attempt) -> list[tuple[Event, list[Difference]]]:
+        """The closest events, with what differs. The strand's next call of that name leads."""
+        found = []
+        for event in self.candidates(attempt):
+            if _same_endpoint(event, attempt):
+                found.append((event, compare(event, attempt)))
+            if len(found) == _NEAREST_AMONG:
+                break
+        if found and found[0][0].strand == attempt.strand:
+            return found
+        return sorted(found, key=lambda pair: len(pair[1]))
+
+    def _same(self, event: Event, attempt: Attempt) -> bool:
+        old, new = event.request, attempt.request
+        if old and new and old != new and http.envelope(old) != http.envelope(new):
+            return False
+        if event.body.digest:
+            return event.body.digest == attempt.digest
+        if old and new and not event.body.whole:
+            return http.unbounded(new, attempt.body).startswith(
+                http.unbounded(old, event.body.read())
+            )
+        if event.body.size == len(attempt.body) and event.body.read() == attempt.body:
+            return True
+        if event.step not in self._digests:
+            self._digests[event.step] = digest(old, event.body.read())
+        return self._digests[event.step] == attempt.digest
+
+
+def _group(call: Event | Attempt) -> tuple[Any, ...]:
+    return (call.parent, call.kind, None if call.request else call.name)
+
+
+def _same_endpoint(event: Event, attempt: Attempt) -> bool:
+    """Whether a request is better told as a changed one than as a new one."""
+    if not (event.request and attempt.request):
+        return True
+    old, new = http.envelope(event.request), http.envelope(attempt.request)
+    paths = [side["path"].split("/") for side in (old, new)]
+    changed = sum(a != b for a, b in zip(*paths, strict=False)) + abs(len(paths[0]) - len(paths[1]))
+    return changed == 0 or (old["method"] == new["method"] and changed == 1 and len(paths[0]) > 2)

@@ -1,0 +1,175 @@
+"""A run's events, as a reader sees them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+from otel_replay._core import http
+from otel_replay._core.errors import TapeError
+from otel_replay._core.values import plain
+
+NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+FIRST_WAKE_KEY = 2**48
+"""Turns with a smaller key belong to the event with that step."""
+
+StepType = Literal["head", "chunk", "value", "later", "error", "cancelled", "end"]
+
+
+class Step(NamedTuple):
+    """One thing that a call handed to its caller. A stream hands over many."""
+
+    type: StepType
+    data: Any = None
+    extra: Mapping[str, Any] = NOTHING
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Body:
+    """A call's input bytes. They are built on demand, since requests share most of theirs."""
+
+    size: int
+    read: Callable[[], bytes]
+    digest: str = ""
+    """Stands in for the bytes when the run was over its budget."""
+    whole: bool = True
+    """False for an upload that broke off."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Body) and (self.digest, self.read()) == (
+            other.digest,
+            other.read(),
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self.size} bytes>"
+
+
+NO_BODY = Body(0, bytes)
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One crossing of a boundary."""
+
+    step: int
+    kind: str
+    name: str
+    parent: int | None = None
+    """The step of the tool inside which it happened."""
+    strand: int = field(default=0, repr=False)
+    start_ms: float = field(default=0.0, repr=False)
+    end_ms: float | None = field(default=None, repr=False)
+    """None if the run ended first."""
+    call_id: str = field(default="", repr=False)
+    request: http.Request | None = field(default=None, repr=False)
+    body: Body = field(default_factory=lambda: NO_BODY, repr=False)
+    steps: tuple[Step, ...] = field(default=(), repr=False)
+    place: str = field(default="", repr=False)
+    """Where a clock or random value was read. Empty for a call."""
+
+    @property
+    def input(self) -> Any:
+        """What went in, as plain JSON data."""
+        if self.body.digest:
+            return {"digest": self.body.digest}
+        if self.request:
+            return http.show_request(self.request, self.body.read())
+        return plain(parse_input(self.body.read()))
+
+    @property
+    def output(self) -> Any:
+        """What came out, as plain JSON data. A generator gives a list."""
+        if not self.steps:
+            return None
+        if self.steps[0].type == "head":
+            chunks = [step.data for step in self.steps if step.type == "chunk"]
+            return http.show_response(self.steps[0].data, b"".join(chunks))
+        values = [plain(step.data) for step in self.steps if step.type == "value"]
+        if self.steps[0].type == "later" and self.steps[0].data != "coroutine":
+            return values
+        return values[0] if values else None
+
+    @property
+    def error(self) -> str | None:
+        """The exception that ended the call, if one did."""
+        for step in reversed(self.steps):
+            if step.type == "error":
+                return str(plain(step.data))
+            if step.type == "cancelled":
+                return "CancelledError()"
+        return None
+
+
+def parse_input(body: bytes) -> Any:
+    """The tagged input of a call that is not HTTP."""
+    try:
+        return json.loads(body or b"null")
+    except (ValueError, RecursionError):
+        raise TapeError("The tape is damaged: a call's input is not JSON.") from None
+
+
+class Read(NamedTuple):
+    """A clock or random value, or the delay of a timer."""
+
+    kind: str
+    name: str
+    site: str
+    role: str
+    """Who read it: "app", "library" or "quiet" (a deadline that asyncio or threading keeps)."""
+    line: int
+    strand: int
+    parent: int | None
+    value: Any
+    step: int | None
+    """Only the application's own reads are events."""
+
+
+class Turn(NamedTuple):
+    """One wake-up, in the order in which the run saw them."""
+
+    key: int
+    after: int | None = None
+    """How many callbacks its event loop had run since the last one, if it was busy."""
+    stolen: bool = False
+    """Another thread was still running."""
+    timeout: float | None = None
+    """The wait ended by running out after this many seconds."""
+
+
+class Leak(NamedTuple):
+    what: str
+    place: str
+
+
+class Outcome(NamedTuple):
+    type: Literal["value", "error"]
+    data: Any
+    at_ms: float
+
+
+@dataclass(frozen=True, slots=True)
+class Tape:
+    """A recorded run. `trace_id`, `entry` and `events` are public; the rest may change."""
+
+    trace_id: str
+    entry: str
+    events: tuple[Event, ...] = field(repr=False)
+    run_id: str = ""
+    header: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    labels: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The attributes of the run's own span, less the payload."""
+    reads: tuple[Read, ...] = field(default=(), repr=False)
+    turns: tuple[Turn, ...] = field(default=(), repr=False)
+    leaks: tuple[Leak, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    yields: tuple[Any, ...] = field(default=(), repr=False)
+    resumes: Mapping[int, tuple[str, Any]] = field(default_factory=dict, repr=False)
+    """What a generator's consumer did after so many items, where it was not `next`."""
+    outcome: Outcome | None = field(default=None, repr=False)
+    cut: str = ""
+    """Why the tape has no end, if it has none."""

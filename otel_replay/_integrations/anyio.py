@@ -1,0 +1,51 @@
+"""AnyIO on asyncio: its worker threads carry the run, and its scopes cancel in a steady order."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from otel_replay._boundaries.patching import replace_method
+from otel_replay._boundaries.threads import Job, name_of
+from otel_replay._run import current, ordered
+
+
+class _InOrder(dict[Any, None]):
+    """As much of a set as a cancel scope uses, in the order of insertion."""
+
+    def add(self, member: Any) -> None:
+        self[member] = None
+
+    def discard(self, member: Any) -> None:
+        self.pop(member, None)
+
+    def remove(self, member: Any) -> None:
+        del self[member]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(list(self.keys()))
+
+
+def hook(backend: Any) -> None:
+    def init(real: Any) -> Any:
+        def __init__(scope: Any, *args: Any, **kwargs: Any) -> None:
+            real(scope, *args, **kwargs)
+            if ordered():
+                scope._tasks, scope._child_scopes = _InOrder(), _InOrder()
+
+        return __init__
+
+    run_sync = backend.AsyncIOBackend.run_sync_in_worker_thread.__func__
+
+    @functools.wraps(run_sync)
+    async def run_in_turn(cls: type, func: Any, args: Any, *more: Any, **options: Any) -> Any:
+        strand = current()
+        if strand is None or strand.mode == "opaque":
+            return await run_sync(cls, func, args, *more, **options)
+        job = Job(strand, name_of(func))
+        try:
+            return await run_sync(cls, job.run, (lambda: func(*args), True), *more, **options)
+        finally:
+            job.drop()
+
+    replace_method(backend.CancelScope, "__init__", init)
+    backend.AsyncIOBackend.run_sync_in_worker_thread = classmethod(run_in_turn)

@@ -1,0 +1,1 @@
+"""Recording: the processor, the recorder, and the spans that carry a tape."""

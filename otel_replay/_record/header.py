@@ -1,0 +1,66 @@
+"""A tape's first record: the entry, its arguments, and the place where it ran."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import os
+import time
+from typing import TYPE_CHECKING, Any
+
+from otel_replay._run import environment
+from otel_replay._run.entry import named_arguments
+from otel_replay._run.sites import main_module_name
+from otel_replay._wire.header import SECRET_VARIABLE
+
+if TYPE_CHECKING:
+    from otel_replay._record.recorder import Recorder
+
+
+def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    entry = run.entry
+    arguments = named_arguments(entry.signature, args, kwargs) or {}
+    receiver = arguments.get(entry.receiver or "")
+    handles = [name for name in arguments if name in entry.skip or name == entry.receiver]
+    for name in handles:
+        run.inputs.name_handle(name, arguments.pop(name))
+
+    def stored(values: dict[str, Any], what: str, cure: str) -> dict[str, Any]:
+        # Each under its own name, so that a parameter called `password` is redacted.
+        return {
+            name: run.store({name: value}, "out", f"{what} {name!r}", cure.format(name))
+            for name, value in values.items()
+        }
+
+    state = {name: getattr(receiver, name) for name in entry.state if hasattr(receiver, name)}
+    started = time.time_ns()
+    zone, offset = environment.time_zone(started)
+    loop = asyncio._get_running_loop()
+    factory = loop.get_task_factory() if loop else None
+    main = main_module_name().partition(".")[0]
+    header = {
+        "entry": entry.name,
+        "span": f"{run.salt:016x}",
+        "shape": entry.shape,
+        "started": started,
+        "arguments": stored(arguments, "Argument", "If it is a handle, add skip=[{!r}]. "),
+        "handles": handles,
+        "state": stored(state, "Attribute", ""),
+        "app": sorted(main if name == "__main__" else name for name in run.app_packages),
+        "captures": sorted(run.captures),
+        "redaction": run.settings.rules.describe(),
+        "zone": zone,
+        "offset": offset,
+        "hash_seed": environment.hash_seed(),
+        "eager": factory is not None and factory is getattr(asyncio, "eager_task_factory", None),
+        "variables": _secret_variables(len(os.environ)),
+        "environment": environment.describe(entry.source_file),
+    }
+    run.tape.journal.add("run", header)
+    run.tape.flush(run.span, keep_last=False)
+
+
+@functools.lru_cache(maxsize=1)
+def _secret_variables(count: int) -> list[str]:
+    """Their names let replay set stand-ins, so that a client that wants a key can be made."""
+    return sorted(name for name in os.environ if SECRET_VARIABLE.fullmatch(name))

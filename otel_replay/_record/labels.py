@@ -1,0 +1,72 @@
+"""The names and cleartext attributes that make a tape read as an ordinary GenAI trace."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from otel_replay._core import http
+from otel_replay._core.content_coding import decoded
+
+_PROVIDERS = {
+    "/messages": "anthropic",
+    "Content": "gcp.gemini",
+    "/converse": "aws.bedrock",
+    "/converse-stream": "aws.bedrock",
+    "/invoke": "aws.bedrock",
+    "-response-stream": "aws.bedrock",
+}
+_COUNT = rb'"(?:%b)": ?(\d{1,12})'
+_INPUT = b"prompt_tokens|input_tokens|inputTokens|promptTokenCount|prompt_eval_count"
+_OUTPUT = b"completion_tokens|output_tokens|outputTokens|candidatesTokenCount|eval_count"
+_COUNTS = {
+    "gen_ai.usage.input_tokens": re.compile(_COUNT % _INPUT),
+    "gen_ai.usage.output_tokens": re.compile(_COUNT % _OUTPUT),
+}
+_MODEL = re.compile(rb'"model(?:Version)?": ?"([^"\\]{1,200})"')
+_EDGE = 1024
+_MOST_ENCODED = 128 * 1024
+
+
+def for_call(kind: str, name: str, call_id: str) -> tuple[str, dict[str, Any]]:
+    if kind != "tool":
+        return f"{kind} {name}", {}
+    labels = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+    return f"execute_tool {name}", labels | ({"gen_ai.tool.call.id": call_id} if call_id else {})
+
+
+def for_request(kind: str, request: http.Request, model: str) -> tuple[str, dict[str, Any]]:
+    url = urlsplit(request.url)
+    if kind != "model":
+        labels = {"http.request.method": request.method, "server.address": url.hostname or ""}
+        return f"{request.method} {url.hostname}", labels
+    operation = "embeddings" if "/embeddings" in url.path or ":embed" in url.path else "chat"
+    provider = next((name for end, name in _PROVIDERS.items() if url.path.endswith(end)), "openai")
+    return f"{operation} {model}".rstrip(), {
+        "gen_ai.operation.name": operation,
+        "gen_ai.provider.name": provider,
+        "gen_ai.request.model": model,
+    }
+
+
+class Usage:
+    """Finds the token counts of a reply. They stand at its start or its end."""
+
+    def __init__(self, content_encoding: str) -> None:
+        self._encoding = content_encoding
+        self._start = self._end = b""
+
+    def see(self, content: bytes) -> None:
+        room = (_MOST_ENCODED if self._encoding else _EDGE) - len(self._start)
+        self._start += content[:room]
+        self._end = (self._end + content[room:][-8 * _EDGE :])[-8 * _EDGE :]
+
+    def labels(self) -> dict[str, Any]:
+        text = decoded(self._start, self._encoding) if self._encoding else self._start + self._end
+        labels: dict[str, Any] = {}
+        if model := _MODEL.search(text):
+            labels["gen_ai.response.model"] = model[1].decode(errors="replace")
+        for name, pattern in _COUNTS.items():
+            at = max(text.rfind(b'"usage'), 0)
+            if counts := pattern.findall(text, at) or pattern.findall(text):
+                labels[name] = int(counts[-1])
+        return labels

@@ -1,0 +1,295 @@
+"""One run being recorded. Nothing that goes wrong here reaches the agent."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, TypeVar
+
+from opentelemetry import context as otel_context
+from opentelemetry import trace
+from opentelemetry.trace import Span, StatusCode, Tracer
+
+from otel_replay._core import spans as names
+from otel_replay._core.calls import Call
+from otel_replay._record.crossing import RecordedCrossing
+from otel_replay._record.header import write_header
+from otel_replay._record.schedule import RecordingSchedule
+from otel_replay._record.settings import Settings
+from otel_replay._record.tape_writer import OverBudget, TapeWriter
+from otel_replay._run import PROCESS, STRAND, Strand
+from otel_replay._run.entry import Entry
+from otel_replay._run.log import warn_once
+from otel_replay._run.schedule import real_monotonic
+from otel_replay._run.sites import Place, main_module_name, site_of, user_frame
+from otel_replay._wire.inputs import Inputs
+from otel_replay._wire.journal import Journal
+from otel_replay._wire.redact import Uninspectable
+
+T = TypeVar("T")
+
+_INBOX = 1000
+_MOST_NOTES = 100
+_open: weakref.WeakSet[Recorder] = weakref.WeakSet()
+
+
+class Recorder:
+    def __init__(
+        self, span: Span, entry: Entry, tracer: Tracer, settings: Settings, attribute_length: int
+    ) -> None:
+        self.span, self.entry, self.tracer, self.settings = span, entry, tracer, settings
+        self.salt = span.get_span_context().span_id
+        self.tape = TapeWriter(tracer, f"{self.salt:016x}", settings, attribute_length)
+        self.schedule = RecordingSchedule(self.tape.inbox.append)
+        self.inputs = Inputs(settings.rules, {"__main__": main_module_name()})
+        self.app_packages = settings.app_packages | {entry.module.partition(".")[0]}
+        self.captures = settings.captures
+        self.active = True
+        self.calls = 0
+        self.crossings: dict[int, RecordedCrossing] = {}
+        self._started = real_monotonic()
+        self._lock = threading.RLock()
+        self._busy = self._finished = False
+        self._deferred: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
+        self._own_work = Strand(self, "opaque", -1)
+        self._reason = ""
+        self._leaks: list[tuple[str, str]] = []
+        self._notes: set[str] = set()
+        _open.add(self)
+
+    def safely(self, action: Callable[..., T], *args: Any) -> T | None:
+        """Do a piece of recording. If it fails the tape ends, and the agent goes on."""
+        if not self.active:
+            return None
+        with self._lock:
+            if self._busy:  # The garbage collector closed a stream in the middle of our work.
+                self._deferred.append((action, args))
+                return None
+            self._busy = True
+            token = STRAND.set(self._own_work)
+            try:
+                return action(*args) if self.active else None
+            except BaseException as error:
+                self._fail(error)
+                if not isinstance(error, Exception):
+                    raise
+                return None
+            finally:
+                STRAND.reset(token)
+                self._busy = False
+                while self._deferred:
+                    action, args = self._deferred.pop(0)
+                    self.safely(action, *args)
+
+    def _fail(self, error: BaseException) -> None:
+        self._reason = "budget" if isinstance(error, OverBudget) else "fault"
+        self._stop()
+        if self._reason == "budget":
+            why = "it is over its byte budget. Raise max_bytes to record such runs whole."
+        elif isinstance(error, Uninspectable):
+            why = str(error)
+        else:
+            # Not the message: a failing redactor's may hold the very text that it was given.
+            tail = error.__traceback__
+            while tail and tail.tb_next:
+                tail = tail.tb_next
+            where = f" at {site_of(tail.tb_frame).key}:{tail.tb_lineno}" if tail else ""
+            why = f"{type(error).__name__}{where}. The agent is not affected."
+        warn_once(why, f"stopped recording a run of {self.entry.name}: {why}")
+
+    def _stop(self) -> None:
+        self.active = False
+        self.schedule.close()
+        while self.crossings:
+            self.crossings.popitem()[1].span.end()
+
+    def journal(self) -> Journal:
+        return self.tape.catch_up(self.span)
+
+    def elapsed_ms(self) -> float:
+        return round((real_monotonic() - self._started) * 1000, 1)
+
+    def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.safely(write_header, self, args, kwargs)
+
+    def attach(self, context: Any) -> Any:
+        return otel_context.attach(context or trace.set_span_in_context(self.span))
+
+    def detach(self, token: Any) -> Any:
+        context = otel_context.get_current()
+        otel_context.detach(token)
+        return context
+
+    def open(self, strand: Strand, call: Call) -> RecordedCrossing:
+        crossing = RecordedCrossing(self, call)
+        if strand.mode != "opaque":
+            self.safely(crossing.begin, strand)
+        return crossing
+
+    def read(
+        self, strand: Strand, kind: str, name: str, place: Place, live: Callable[[], Any]
+    ) -> Any:
+        value = live()
+        inbox = self.tape.inbox
+        who = [strand.id, strand.within]
+        inbox.append([kind, name, place.site.key, place.role, place.frame.f_lineno, who, value])
+        if len(inbox) > _INBOX:
+            self.safely(self.spill)
+        return value
+
+    def spill(self) -> None:
+        self.journal()
+        self.tape.spill(self.span)
+
+    def timer(self, strand: Strand, place: Place, delay: float) -> bool:
+        self.read(strand, "timer", place.via, place, lambda: repr(float(delay)))
+        return True
+
+    def watches(self, strand: Strand) -> bool:
+        return strand.mode == "ordered"
+
+    def reach_outside(self, strand: Strand, what: str, frame: FrameType) -> None:
+        if what:
+            self.safely(self._leak, what, user_frame(frame, self.app_packages) or frame)
+
+    def _leak(self, what: str, frame: FrameType) -> None:
+        place = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+        what = self.inputs.redactor.text(what, "sub")
+        leak = what, f"{place} in {frame.f_code.co_name}"
+        if leak in self._leaks or len(self._leaks) >= _MOST_NOTES:
+            return
+        self._leaks.append(leak)
+        self._reason = self._reason or "leak"
+        self.journal().add("leak", *leak)
+        warn_once(
+            f"leak {place}",
+            f"found a leak: {what} at {leak[1]}, outside any boundary. Runs of {self.entry.name} "
+            "that do this will not replay. Put @tool on the function, or use intercept().",
+        )
+
+    def note(self, text: str, spoils: str = "") -> None:
+        if text not in self._notes:
+            self.safely(self.write_note, text, spoils)
+
+    def write_note(self, text: str, spoils: str = "") -> None:
+        self._reason = self._reason or spoils
+        if text not in self._notes and len(self._notes) < _MOST_NOTES:
+            self._notes.add(text)
+            self.journal().add("note", text)
+            if spoils:
+                warn_once(text, f"will not be able to replay a run of {self.entry.name}. {text}")
+
+    def store(self, value: Any, series: str, what: str, cure: str = "") -> Any:
+        """A value that replay has to rebuild."""
+        data, unstorable = self.inputs.value(value, series)
+        if unstorable:
+            self.write_note(
+                f"{what} holds a {unstorable[0]}, which cannot be stored. {cure}Call "
+                "otel_replay.register_type(cls, encode, decode) at start-up to store it.",
+                "" if series == "sub" else "unstorable",
+            )
+        return data
+
+    def label_text(self, text: str) -> str:
+        """Free text as it may stand in cleartext on a span."""
+        return "" if self.settings.recipients else self.inputs.redactor.text(text, "sub")[:500]
+
+    def mark_error(self, span: Span, error: BaseException) -> None:
+        kind = type(error).__qualname__
+        span.set_attribute("error.type", kind)
+        try:
+            message = self.label_text(str(error)) if self.active else ""
+        except Exception:  # Its own __str__ is broken, or so is the redactor.
+            message = ""
+        span.set_status(StatusCode.ERROR, f"{kind}: {message}" if message else kind)
+
+    def flag(self, reason: str) -> None:
+        if not self._finished:
+            self.span.set_attribute(names.FLAGGED, True)
+            self.safely(self._flag, reason)
+
+    def _flag(self, reason: str) -> None:
+        self.span.set_attribute(names.FLAG, self.inputs.redactor.text(str(reason), "sub")[:200])
+
+    def after_end(self, strand: Strand) -> None:
+        return None
+
+    def yielded(self, item: Any) -> None:
+        self.safely(self._yielded, item)
+
+    def _yielded(self, item: Any) -> None:
+        data = self.inputs.value(item, "in")[0]
+        self.journal().add("yield", data, size=len(str(data)))
+        self.tape.spill(self.span)
+
+    def resumed(self, how: str, value: Any) -> None:
+        if how != "send" or value is not None:
+            what = "What was sent into the generator"
+            self.safely(lambda: self.journal().add("resume", how, self.store(value, "out", what)))
+
+    def finish(self, value: Any, error: BaseException | None) -> None:
+        if self._finished:
+            return
+        self._finished = True
+        failed = error is not None and not _is_clean_exit(error)
+        labels: dict[str, Any] = {names.ENTRY: self.entry.name}
+        labels[names.STATUS] = "error" if failed else "ok"
+        if failed and error is not None:
+            self.safely(self.mark_error, self.span, error)
+        self.safely(self._write_end, value, error)
+        try:
+            if failed and error is not None and self._reason in ("fault", "budget"):
+                self.mark_error(self.span, error)
+            self.span.set_attributes(labels | self._verdict())
+            self.span.end()
+        except Exception as fault:
+            warn_once("end", f"could not end a run's span: {type(fault).__name__}.")
+        # Tasks and connections keep the run alive through their context, so let go of its bulk.
+        del self.inputs, self.tape.journal
+        self.tape.inbox.clear()
+
+    def _write_end(self, value: Any, error: BaseException | None) -> None:
+        for crossing in list(self.crossings.values()):
+            crossing.end(closed=False)
+        for note in PROCESS.unhooked.values():
+            self._reason = self._reason or "unhooked"
+            self.write_note(note)
+        data = self.inputs.value(value if error is None else error, "in")[0]
+        kind = "value" if error is None else "error"
+        self.journal().add("outcome", kind, data, self.elapsed_ms())
+        self.tape.flush(self.span)
+        self._stop()
+
+    def _verdict(self) -> dict[str, Any]:
+        labels = {
+            names.REPLAYABLE: not self._reason,
+            names.LEAKS: len(self._leaks),
+            names.BYTES: self.tape.written,
+            names.MANIFEST: self.tape.parts.manifest(),
+        }
+        if self._reason:
+            labels[names.REASON] = self._reason
+        if self._leaks:
+            labels[names.LEAK_PLACE] = self._leaks[0][1]
+        return labels
+
+    def disown(self) -> None:
+        """In a forked child: the parent goes on with the tape, and its locks may be held."""
+        self.active, self._finished, self.schedule.closed = False, True, True
+        self.schedule.changed = threading.Condition(threading.RLock())
+
+
+def _is_clean_exit(error: BaseException) -> bool:
+    return isinstance(error, SystemExit) and not error.code
+
+
+def _disown_all() -> None:
+    for recorder in list(_open):
+        recorder.disown()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)

@@ -1,0 +1,86 @@
+"""Wake-ups go in order of arrival, and that order goes on the tape."""
+
+import asyncio
+from collections.abc import Callable
+from contextvars import Context
+from threading import get_ident
+from typing import Any
+
+from otel_replay._core.tape import Turn
+from otel_replay._run.lane import SPIN, Lane
+from otel_replay._run.schedule import Schedule, Wake
+
+
+class RecordingSchedule(Schedule):
+    _keeps_baton = True
+
+    def __init__(self, note: Callable[[Any], None]) -> None:
+        super().__init__()
+        self._note = note
+
+    def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
+        self.release()
+        try:
+            wake.timed_out = not live(wake.delay)
+        finally:
+            self.take(wake)
+        return not wake.timed_out
+
+    def sleep_unordered(self, delay: float) -> float:
+        return delay
+
+    def set_alarm(self, lane: Lane, wake: Wake, when: float) -> Callable[[], None]:
+        def ring() -> None:
+            self.expect(wake)
+            lane.pump()
+
+        alarm = lane.loop.call_at(when, ring, context=Context())
+
+        def call_off() -> None:
+            alarm.cancel()
+            self.withdraw(wake)
+
+        return call_off
+
+    def cancel_from_outside(
+        self, lane: Lane, keys: Callable[[], int], cancel: Callable[[], object]
+    ) -> Callable[[], None]:
+        def cancelled() -> None:
+            # It cannot wait for a turn: whoever cancels counts on the effect at once.
+            with self.changed:
+                self.claim(Wake(keys(), "cancel", lane=lane), force=True)
+            lane.ran = 0
+            lane.mark()
+
+        return cancelled
+
+    def arrive(self, key: int) -> None:
+        """A blocking call has its answer."""
+        if self.solo and self.holder == get_ident():
+            self._note(key)
+        else:
+            self.take(Wake(key, "call"))
+
+    def arrive_inline(self, key: int) -> bool:
+        """An awaited call has its answer. True if nothing else of the run could come first."""
+        if not (self.solo and self.holder == get_ident()):
+            return False
+        lane = self.lane(asyncio.get_running_loop())
+        if lane.pending != lane.running or lane.wakes or lane.ran >= SPIN:
+            return False
+        lane.ran = 0 if lane.running else 1
+        self._note(key)
+        return True
+
+    def _due(self, lane: Lane) -> Wake | None:
+        return next(iter(lane.wakes.values())) if not lane.pending or lane.ran >= SPIN else None
+
+    def _may_go(self, wake: Wake, free: bool) -> bool:
+        return free or self.out_of_patience()
+
+    def _went(self, wake: Wake, stolen: bool) -> None:
+        lane = wake.lane
+        after = lane.ran if lane and (lane.pending or lane.ran >= SPIN) else None
+        timeout = wake.delay if wake.timed_out else None
+        plain = after is None and timeout is None and not stolen
+        self._note(wake.key if plain else Turn(wake.key, after, stolen, timeout))

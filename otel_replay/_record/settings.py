@@ -1,0 +1,112 @@
+"""The processor's options. Each one that is not given comes from its OTEL_REPLAY_* variable."""
+
+import json
+import os
+import pkgutil
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from otel_replay._wire import sealing
+from otel_replay._wire.redact import Rules
+
+_CAPTURES = ("clock", "rng", "secrets")
+
+
+class BadVariable(ValueError):
+    """A setting from the environment is wrong. That must not stop the application."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    recipients: list[bytes]
+    app_packages: frozenset[str]
+    captures: frozenset[str]
+    instrument_httpx: bool
+    attribute_length: int
+    attributes_per_span: int
+    max_bytes: int
+    rules: Rules
+
+
+def is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() in ("1", "true", "yes", "on")
+
+
+def read_settings(given: dict[str, Any]) -> Settings:
+    def option(
+        name: str, default: Any, parse: Callable[[str], Any], check: Callable[[Any], Any]
+    ) -> Any:
+        variable = f"OTEL_REPLAY_{name.upper()}"
+        if name in given:
+            return check(given[name])
+        text = os.environ.get(variable)
+        # An empty key is most likely a secret that was not filled in, and no wish for cleartext.
+        if text is None or (not text.strip() and name != "encrypt_to"):
+            return check(default)
+        try:
+            return check(parse(text.strip()))
+        except (ValueError, ImportError, AttributeError) as error:
+            raise BadVariable(f"{variable} is wrong. {error}") from None
+
+    def number(name: str, default: int, least: int) -> int:
+        def check(value: Any) -> int:
+            if type(value) is not int or value < least:
+                raise ValueError(f"{name} takes a whole number of at least {least}.")
+            return value
+
+        return int(option(name, default, lambda text: int(text) if text.isdigit() else text, check))
+
+    return Settings(
+        recipients=option("encrypt_to", (), _words, _recipients),
+        app_packages=option("app_packages", (), _words, _packages),
+        captures=option("capture", ("clock", "rng"), _words, _captures),
+        instrument_httpx=option("instrument_httpx", False, _boolean, bool),
+        attribute_length=number("attribute_length", 2000, 64),
+        attributes_per_span=number("attributes_per_span", 3, 1),
+        max_bytes=number("max_bytes", 8 * 2**20, 1000),
+        rules=Rules(
+            option("redact_fields", (), _words, lambda fields: Rules(fields=fields).fields),
+            option("redact_patterns", (), _patterns, lambda found: Rules(patterns=found).patterns),
+            option("redact", None, pkgutil.resolve_name, lambda fn: Rules(function=fn).function),
+        ),
+    )
+
+
+def _words(text: str) -> list[str]:
+    return re.split(r"[,\s]+", text.strip(", "))
+
+
+def _patterns(text: str) -> Any:
+    # A regular expression may hold commas, so those come as a JSON list.
+    if text.startswith('["'):
+        return json.loads(text)
+    return _words(text) if re.fullmatch(r"((email|phone|card)[,\s]*)+", text) else [text]
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError("Set it to true or false.")
+    return text.lower() in ("1", "true", "yes", "on")
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _recipients(keys: Any) -> list[bytes]:
+    return sealing.public_keys(_listed(keys))
+
+
+def _packages(names: Any) -> frozenset[str]:
+    if not all(isinstance(name, str) for name in _listed(names)):
+        raise ValueError("app_packages takes the names of top-level packages, such as 'myapp'.")
+    return frozenset(name.partition(".")[0] for name in _listed(names))
+
+
+def _captures(names: Any) -> frozenset[str]:
+    chosen = frozenset(_listed(names)) - {"none"}
+    if not chosen <= set(_CAPTURES):
+        raise ValueError(f"capture takes any of {', '.join(_CAPTURES)}, or none.")
+    return chosen

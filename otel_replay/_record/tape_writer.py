@@ -1,0 +1,87 @@
+"""Puts the journal's frames on spans, within the run's budget."""
+
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.trace import Span, Tracer
+
+from otel_replay._core import spans as names
+from otel_replay._core.limits import MAX_EVENTS, MAX_JOURNAL_BYTES
+from otel_replay._record.settings import Settings
+from otel_replay._wire.frames import FrameWriter
+from otel_replay._wire.journal import Journal
+from otel_replay._wire.parts import RUN_DIGITS, PartWriter
+
+_SPILL = 48 * 1024
+
+
+class OverBudget(Exception):
+    pass
+
+
+class TapeWriter:
+    def __init__(self, tracer: Tracer, run_id: str, settings: Settings, length: int) -> None:
+        self.journal = Journal()
+        self.parts = PartWriter(run_id, length, settings.attributes_per_span)
+        self.written = 0
+        """Characters of payload so far."""
+        self.events = 0
+        self.inbox: list[Any] = []
+        """Turns and reads, which any thread appends without a lock."""
+        self._frames = FrameWriter(settings.recipients, run_id[:RUN_DIGITS])
+        self._tracer = tracer
+        self._budget = settings.max_bytes
+        self._raw = 0
+
+    def catch_up(self, parent: Span) -> Journal:
+        """The journal, with all that came before written. A row of reads gets one span a kind."""
+        inbox, journal = self.inbox, self.journal
+        count = len(inbox)
+        waiting = inbox[:count]
+        del inbox[:count]
+        self.events += count
+        counts: dict[str, int] = {}
+        for item in waiting:
+            if type(item) is not list:
+                journal.turn(item)
+                continue
+            journal.read(*item)
+            if item[3] == "app" and item[0] != "timer":
+                counts[item[0]] = counts.get(item[0], 0) + 1
+        for kind, reads in counts.items():
+            self._read_span(parent, kind, reads)
+        return journal
+
+    def _read_span(self, parent: Span, kind: str, reads: int) -> None:
+        span = self._tracer.start_span(kind, trace.set_span_in_context(parent))
+        span.set_attribute("otel_replay.reads", reads)
+        self.flush(span)
+        span.end()
+
+    def has_room_for_input(self, size: int) -> bool:
+        """Inputs give way at half the budget, since replay can do with their digests."""
+        return self.written + (self.journal.waiting + size) // 2 < self._budget // 2
+
+    def spill(self, parent: Span) -> None:
+        if self.journal.waiting > _SPILL:
+            self.flush(parent, keep_last=False)
+
+    def flush(self, span: Span, keep_last: bool = True) -> None:
+        """Send what is waiting: the last part on `span` itself, the rest on children of it."""
+        frame = self.journal.take_frame()
+        self._raw += len(frame)
+        if self._raw > MAX_JOURNAL_BYTES or self.events > MAX_EVENTS:
+            raise OverBudget
+        stream = self._frames.pack(frame)
+        size = len(stream) * 4 // 3
+        if self.written + size > self._budget:
+            raise OverBudget
+        self.written += size
+        parts = list(self.parts.cut(stream))
+        own = parts.pop() if keep_last and span.is_recording() else None
+        for part in parts:
+            context = trace.set_span_in_context(span)
+            child = self._tracer.start_span(names.PART_SPAN_NAME, context, attributes=part)
+            child.end()
+        if own:
+            span.set_attributes(own)

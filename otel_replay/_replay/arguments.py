@@ -1,0 +1,71 @@
+"""The entry to call, and the arguments to call it with."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from otel_replay._core.errors import TapeError
+from otel_replay._core.tape import Tape
+from otel_replay._core.text import printable
+from otel_replay._replay.replayer import Replayer
+from otel_replay._run.entry import MARK, Entry
+
+
+def entry_of(function: Callable[..., Any], tape: Tape) -> Entry:
+    entry = getattr(function, MARK, None)
+    if not isinstance(entry, Entry):
+        raise TypeError(
+            f"{getattr(function, '__qualname__', type(function).__name__)} is not marked "
+            f"@replayable. The tape was recorded from {printable(tape.entry)}."
+        )
+    return entry
+
+
+def bind(run: Replayer, function: Callable[..., Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    entry, header = run.entry, run.tape.header
+    given = dict(run.options.arguments)
+    if unknown := given.keys() - entry.signature.parameters.keys():
+        raise TypeError(f"{entry.qualname} has no parameter {min(unknown)!r} to supply.")
+    if entry.receiver and entry.receiver not in given:
+        if not hasattr(function, "__self__"):
+            raise TypeError(
+                f"{entry.qualname} is a method. "
+                f"Pass it on an object: agent.{entry.qualname.rpartition('.')[2]}."
+            )
+        given[entry.receiver] = function.__self__
+    run.supply_handles(given)
+    values = {name: run.handle(name) for name in header["handles"]}
+    for name, data in header["arguments"].items():
+        if name in given:
+            run.verdict.change(f"argument {name!r} was supplied in place of the recorded one")
+        else:
+            values[name] = _decode(run, "Argument", name, data)
+    for name, data in header["state"].items():
+        if name in entry.state and entry.receiver:
+            setattr(given[entry.receiver], name, _decode(run, "Attribute", name, data))
+    return _spread(entry, values | given)
+
+
+def _decode(run: Replayer, what: str, name: str, data: Any) -> Any:
+    try:
+        return run.inputs.codec.decode(data, run.handle)[name]
+    except (TapeError, TypeError, LookupError) as error:
+        raise TapeError(
+            f"{what} {name!r} cannot be rebuilt. {error} If it is a handle, supply it with "
+            f"arguments= (--argument), and name it in @replayable(skip=[...])."
+        ) from None
+
+
+def _spread(entry: Entry, values: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    bound = inspect.BoundArguments(entry.signature, values)
+    try:
+        if gone := values.keys() - entry.signature.parameters.keys():
+            raise TypeError(f"it has no parameter {min(gone)!r}")
+        entry.signature.bind(*bound.args, **bound.kwargs)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"The recorded arguments do not fit {entry.qualname}{entry.signature}: {error}. "
+            "Replay the code that was recorded, or supply new arguments "
+            "with arguments= (--argument)."
+        ) from None
+    return bound.args, bound.kwargs

@@ -1,0 +1,80 @@
+"""Decides what a call gets: its recorded event, a tolerated one, a supplied answer, or a report."""
+
+import json
+
+from otel_replay._core import http
+from otel_replay._core.diff import Difference, names_path
+from otel_replay._core.divergence import Divergence
+from otel_replay._core.matching import Attempt, Matcher, canonical_body, summary
+from otel_replay._core.tape import Event, Tape
+from otel_replay._replay import explain
+from otel_replay._replay.options import Options
+from otel_replay._replay.verdict import Verdict
+from otel_replay._wire.redact import Redactor
+
+_NOT_IDENTITY = ("host", "headers.")
+
+
+class Calls:
+    def __init__(self, tape: Tape, options: Options, verdict: Verdict, redactor: Redactor) -> None:
+        self.matcher = Matcher(tape.events)
+        self._tape, self._options, self._verdict, self._redactor = tape, options, verdict, redactor
+
+    def answer(self, attempt: Attempt) -> Event | Divergence:
+        if event := self.matcher.find(attempt):
+            self.matcher.claim(event)
+            return event
+        near = self.matcher.near(attempt)
+        for event, found in near:
+            if self._tolerated(event, found) or self._only_placeholders(event, attempt):
+                self.matcher.claim(event)
+                return event
+        if self._options.supply and (steps := self._options.supply(attempt)) is not None:
+            self._verdict.change(f"{attempt} is not on the tape, and got a supplied answer")
+            return Event(0, attempt.kind, attempt.name, end_ms=0.0, steps=tuple(steps))
+        if not near:
+            return self._unrecorded(attempt)
+        event, found = near[0]
+        return Divergence(
+            "changed",
+            f"the input of {event.kind} {event.name} changed.",
+            event.step,
+            differences=[each for each in found if not self._ignored(each)],
+            nearest=summary(event),
+        )
+
+    def _ignored(self, difference: Difference) -> bool:
+        return any(names_path(pattern, difference.path) for pattern in self._options.ignore)
+
+    def _tolerated(self, event: Event, found: list[Difference]) -> bool:
+        if not found or not all(map(self._ignored, found)):
+            return False
+        for each in found:
+            if each.path.startswith(_NOT_IDENTITY):
+                self._verdict.note(f"Ignored: {self._verdict.describe(None, each)}.")
+            else:
+                self._verdict.change(self._verdict.describe(event.step, each))
+        return True
+
+    def _only_placeholders(self, event: Event, attempt: Attempt) -> bool:
+        if event.body.digest:
+            return False
+        recorded, replayed = (_identity_text(call) for call in (Attempt.of(event), attempt))
+        return self._redactor.same_but_for_placeholders(recorded, replayed)
+
+    def _unrecorded(self, attempt: Attempt) -> Divergence:
+        left = self.matcher.left(attempt.parent)
+        nearest = next((e for e in left if e.strand == attempt.strand), left[0] if left else None)
+        return Divergence(
+            "unrecorded",
+            f"{attempt.kind} {attempt.name} is not on the tape.",
+            nearest.step if nearest else len(self._tape.events) + 1,
+            call=str(attempt),
+            nearest=summary(nearest) if nearest else "no call is left",
+            causes=[explain.COLD_ONLY],
+        )
+
+
+def _identity_text(call: Attempt) -> str:
+    envelope = json.dumps(http.envelope(call.request), sort_keys=True) if call.request else ""
+    return envelope + canonical_body(call.request, call.body)

@@ -1,0 +1,207 @@
+"""One call being replayed: each step comes from the tape, in its turn."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from otel_replay._core.calls import Call, End, Later, Upload
+from otel_replay._core.diff import differences
+from otel_replay._core.divergence import Divergence
+from otel_replay._core.errors import TapeError
+from otel_replay._core.matching import summary
+from otel_replay._core.tape import Event, Step
+from otel_replay._core.values import canonical, fields_of
+from otel_replay._run import STRAND, Strand, ordered, restore
+from otel_replay._run.schedule import Wake
+
+if TYPE_CHECKING:
+    from otel_replay._replay.replayer import Replayer
+
+
+class ReplayedCrossing:
+    def __init__(self, run: Replayer, strand: Strand, call: Call) -> None:
+        self._run, self._strand, self._call = run, strand, call
+        self._at = 0
+        self._over = self._closed = False
+        self._inner: Strand | None = None
+        self._event: Event | None = None
+        if not isinstance(call.input, Upload):
+            self._match(call.input)
+
+    def _match(self, given: Any) -> None:
+        self._event = event = self._run.match(self._strand, self._call, given)
+        if event.name in self._run.options.enter and not event.request:
+            self._inner = Strand(self._run, "inside", event.step)
+            self._run.entered.append(event)
+
+    def step(self, live: Callable[[], Any], sent: Any = None) -> Any:
+        if self._event is None:
+            with self._within(Strand(self._run, "opaque")):
+                upload = b"".join(self._call.input)
+            self._match(upload)
+        step, wake = self._next(sent)
+        actual: tuple[Any, BaseException | None] | None = None
+        if self._inner and step:
+            with self._within(self._inner):
+                try:
+                    actual = live(), None
+                except Exception as error:
+                    actual = None, error
+        if wake:
+            self._run.schedule.expect(wake)
+            self._run.schedule.release()
+            self._run.schedule.take(wake)
+        return self._give(step, actual)
+
+    async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any:
+        if self._event is None:
+            with self._within(Strand(self._run, "opaque")):
+                upload = b"".join([chunk async for chunk in self._call.input])
+            self._match(upload)
+        step, wake = self._next(sent)
+        actual: tuple[Any, BaseException | None] | None = None
+        cancellation = None
+        if self._inner and step:
+            with self._within(self._inner):
+                try:
+                    actual = await live(), None
+                except asyncio.CancelledError as error:
+                    cancellation = error
+                except Exception as error:
+                    actual = None, error
+        if wake:
+            lane = self._run.schedule.lane(asyncio.get_running_loop())
+            cancellation = await lane.wait(wake) or cancellation
+        elif step is None or step.type == "cancelled":
+            await asyncio.get_running_loop().create_future()  # Until it is cancelled again.
+        if not self._run.active:
+            raise cancellation or asyncio.CancelledError()
+        if step and not self._run.failed:
+            if step.type == "cancelled" and cancellation:
+                self._over = True
+                raise cancellation
+            if cancellation and not step.extra.get("pressed"):
+                self._diverge("the code cancelled a call that ran to its end in the recording.")
+        return self._give(step, actual)
+
+    def close(self, live: Callable[[], object] | None = None) -> None:
+        event, run = self._event, self._run
+        if self._inner and live:
+            with self._within(self._inner):
+                live()
+        if event is None or self._closed or not run.active:
+            return
+        self._closed = True
+        # Whether a reader sees the end of a stream depends on the SDK's version, not on the agent.
+        if all(step.type == "end" for step in event.steps[self._at :]) and event.end_ms is not None:
+            run.schedule.forget(event.step)
+
+    async def aclose(self, live: Callable[[], Awaitable[object]]) -> None:
+        strand = ordered() if not self._over and not self._run.failed else None
+        if self._inner:
+            with self._within(self._inner):
+                await live()
+        self.close()
+        if strand is not None and strand.run is self._run:
+            lane = self._run.schedule.lane(asyncio.get_running_loop())
+            if cancellation := await lane.wait(Wake(strand.next_id("close"), "close")):
+                raise cancellation
+
+    def _within(self, strand: Strand) -> _Within:
+        return _Within(self._run, strand)
+
+    def _next(self, sent: Any) -> tuple[Step | None, Wake | None]:
+        run, event = self._run, self._event
+        assert event is not None
+        run.check()
+        step = event.steps[self._at] if self._at < len(event.steps) else None
+        if step is None and event.end_ms is not None:
+            self._diverge("the code reads on in a stream that the recorded run had closed by now.")
+        if step is not None and (sent is not None or "sent" in step.extra):
+            self._compare("what is sent into", step.extra.get("sent"), sent)
+        self._at += 1
+        strand = ordered()
+        if strand is None or (step is not None and not run.schedule.turns_left(event.step)):
+            return step, None
+        return step, Wake(event.step, f"{event.kind} {event.name}", strand.id)
+
+    def _give(self, step: Step | None, actual: tuple[Any, BaseException | None] | None) -> Any:
+        run = self._run
+        run.check()
+        if step is None:
+            if run.tape.cut:
+                run.verdict.cut()
+            self._diverge("this call had no answer when the recorded run ended.")
+        if step.type == "cancelled":
+            self._diverge("this call was cancelled in the recording, and now nothing cancels it.")
+        self._over = step.type in ("error", "end")
+        if step.type == "chunk" or step.type == "head":
+            return step.data
+        if step.type == "later":
+            return Later(step.data)
+        if actual is not None:
+            value, error = actual
+            outcome = error or (value.value if type(value) is End else value)
+            self._compare("the result of", step.data, outcome)
+        else:
+            outcome = self._decode(step)
+            self._restore(step.extra.get("after") or {})
+            value, error = (None, outcome) if step.type == "error" else (outcome, None)
+            value = End(value) if step.type == "end" else value
+        if error is not None:
+            raise error
+        return value
+
+    def _decode(self, step: Step) -> Any:
+        run, event = self._run, self._event
+        assert event is not None
+        try:
+            value = run.inputs.codec.decode(step.data, run.handle)
+            if step.type == "error" and not isinstance(value, BaseException):
+                raise TapeError("The tape is damaged: an error is no exception.")
+        except TapeError as error:
+            run.verdict.unusable(f"Step {event.step}, {summary(event)}, cannot be rebuilt. {error}")
+            run.verdict.unwind()
+        return value
+
+    def _restore(self, after: dict[str, Any]) -> None:
+        run, watch = self._run, self._call.watch
+        for name, data in after.items():
+            now = run.inputs.redactor.data(run.inputs.snapshot({name: watch.get(name)}), "in")
+            if now.get(name) != data and not run.inputs.codec.restore(watch.get(name), data):
+                run.verdict.change(
+                    f"{self._call.name} changed its {name!r} in the recording, and replay could "
+                    "not put that change back. Have the tool return what it changes."
+                )
+
+    def _compare(self, what: str, recorded: Any, value: Any) -> None:
+        data = self._run.inputs.value(value, "in")[0]
+        if canonical(data) != canonical(recorded):
+            found = list(differences(fields_of(recorded), fields_of(data), "result"))
+            self._diverge(f"{what} {self._call.name} differs.", found)
+
+    def _diverge(self, message: str, found: list[Any] | None = None) -> NoReturn:
+        event = self._event
+        assert event is not None
+        self._run.verdict.diverge(
+            Divergence(
+                "changed", message, event.step, nearest=summary(event), differences=found or []
+            )
+        )
+
+
+class _Within:
+    """Runs the user's code apart from the order: an upload's source, or an entered tool."""
+
+    def __init__(self, run: Replayer, strand: Strand) -> None:
+        self._schedule, self._strand = run.schedule, strand
+
+    def __enter__(self) -> None:
+        self._schedule.entered += 1
+        self._token = STRAND.set(self._strand)
+
+    def __exit__(self, *_: object) -> None:
+        restore(self._token)
+        self._schedule.entered -= 1

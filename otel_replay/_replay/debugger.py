@@ -1,0 +1,35 @@
+"""Tell a run that is paused in a debugger from one that is stuck, and a prompt from the run."""
+
+import re
+import sys
+from collections.abc import Callable
+from types import FrameType
+
+_PAUSES = frozenset({"interaction", "do_wait_suspend", "_do_wait_suspend", "trace_dispatch"})
+_DEBUGGER = re.compile(r"db\b|pydev|debug")
+
+
+def pause(action: Callable[[], object]) -> None:
+    """Do something that may take as long as it likes, and whose calls are not the run's."""
+    action()
+
+
+_PAUSE = pause.__code__
+
+
+def at_prompt(frame: FrameType | None) -> bool:
+    """Whether this code runs under a debugger's pause: a prompt, a hook or a trace function."""
+    hook = getattr(sys.breakpointhook, "__code__", None)
+    while frame is not None and (code := frame.f_code).co_name != "_play":
+        below = frame.f_back
+        tracer = below and below.f_trace
+        if code is hook or code is _PAUSE or (tracer and getattr(tracer, "__code__", None) is code):
+            return True
+        if code.co_name in _PAUSES and _DEBUGGER.search(str(frame.f_globals.get("__name__"))):
+            return True
+        frame = below
+    return False
+
+
+def any_thread_paused() -> bool:
+    return any(map(at_prompt, sys._current_frames().values()))

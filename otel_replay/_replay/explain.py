@@ -1,0 +1,128 @@
+"""Where in the user's code a replay left the tape, and the likely cause."""
+
+import asyncio
+import inspect
+import linecache
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+from otel_replay._core.diff import Difference
+from otel_replay._core.divergence import Location
+from otel_replay._core.tape import FIRST_WAKE_KEY, Tape
+from otel_replay._replay.schedule import ReplaySchedule
+from otel_replay._run import environment
+from otel_replay._run.sites import is_users, user_frame
+
+WRAP_IT = (
+    "Replay makes no live call. Put @tool on the function that does this, or wrap the call: "
+    'intercept("db", "name", lambda: ...). Then record the run again.'
+)
+COLD_ONLY = (
+    "If only a cold process makes this call (a token or client behind a cache), either put @tool "
+    "outside the cache and record again, or supply the answer now with --supply NAME=VALUE."
+)
+_MADE_UP = re.compile(r"[0-9a-f]{8}|\d{4}-\d\d-\d\d|\d{5}|[\w-]{16}")
+
+
+def location(frame: FrameType | None) -> Location | None:
+    if frame is None:
+        return None
+    return _location(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+
+
+def definition(function: Any) -> Location | None:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return code and _location(code.co_filename, code.co_firstlineno, code.co_name)
+
+
+def raised_at(error: BaseException, app_packages: frozenset[str]) -> Location | None:
+    found, tail = None, error.__traceback__
+    while tail is not None:
+        code = tail.tb_frame.f_code
+        if is_users(tail.tb_frame, app_packages):
+            found = _location(code.co_filename, tail.tb_lineno, code.co_name)
+        tail = tail.tb_next
+    return found
+
+
+def _location(file: str, line: int, function: str) -> Location:
+    inside = file.startswith(os.getcwd() + os.sep)
+    code = linecache.getline(file, line).strip()
+    return Location(os.path.relpath(file) if inside else file, line, function, code)
+
+
+def awaiting_frame(
+    task: asyncio.Task[Any] | None, app_packages: frozenset[str]
+) -> FrameType | None:
+    """The innermost frame of the user's code in a suspended task."""
+    found, link = None, task and task.get_coro()
+    while link is not None:
+        frame = getattr(link, "cr_frame", None) or getattr(link, "gi_frame", None)
+        if frame is not None and is_users(frame, app_packages):
+            found = frame
+        link = getattr(link, "cr_await", None) or getattr(link, "gi_yieldfrom", None)
+    return found
+
+
+def who_waits(schedule: ReplaySchedule, app_packages: frozenset[str]) -> Iterator[str]:
+    for wake in list(schedule.waiting.values())[:20]:
+        if wake.key < FIRST_WAKE_KEY:
+            when = "comes later" if schedule.turns_left(wake.key) else "never came in the recording"
+            yield f"step {wake.key}, {wake.what}, waits for an answer that {when}"
+        elif wake.known and not wake.ready:
+            yield f"{wake.what} is set, and did not fire in the recording"
+    for loop in list(schedule.lanes):
+        for task in sorted(asyncio.all_tasks(loop), key=hash)[:20]:
+            if place := location(awaiting_frame(task, app_packages)):
+                yield f"a task waits at {place}: {place.code}"
+    for frame in sys._current_frames().values():
+        if place := location(user_frame(frame, app_packages)):
+            yield f"a thread waits at {place}: {place.code}"
+
+
+def changed_environment(tape: Tape, source_file: str) -> list[Difference]:
+    now = environment.describe(source_file)
+    return [
+        Difference(name, recorded, now[name])
+        for name, recorded in tape.header["environment"].items()
+        if recorded and now.get(name) and recorded != now[name]
+    ]
+
+
+def seed_mismatch(tape: Tape) -> str:
+    seed = tape.header["hash_seed"]
+    if not seed or seed == environment.hash_seed():
+        return ""
+    return (
+        f"The run was recorded with PYTHONHASHSEED={seed} and this process has another, so sets "
+        "may come out in another order. Start Python with that value."
+    )
+
+
+def causes(found: Iterable[Difference], tape: Tape, stand_ins: Iterable[str]) -> Iterator[str]:
+    found = list(found)
+    texts = [" ".join(each.excerpts()) for each in found[:20]]
+    if any(each.path == "host" for each in found):
+        yield (
+            "The host differs. Give the client the base URL that it had in the recording (it is "
+            "never contacted), or replay with --ignore host."
+        )
+    if any(each.only_in_order for each in found[:20]):
+        yield "Likely cause: the same items in another order, as a set gives them. " + (
+            seed_mismatch(tape) or "Sort them, or record with a fixed PYTHONHASHSEED."
+        )
+    elif mismatch := seed_mismatch(tape):
+        yield mismatch
+    if any("REDACTED" in text for text in texts):
+        yield (
+            "A redacted value is involved: replay hands the code a placeholder, so whatever it "
+            "derives from the real value (a hash, a length, a part) comes out differently."
+        )
+    elif any(_MADE_UP.search(text) for text in texts):
+        yield from (f"Possible cause: {note}" for note in tape.notes if "os.urandom" in note)
+        if sources := ", ".join(list(stand_ins)[:5]):
+            yield f"Possible cause: these reads are not on the tape, and got stand-ins: {sources}."

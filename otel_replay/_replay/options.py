@@ -1,0 +1,60 @@
+"""What a replay is asked to do, and what it found."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, Literal
+
+from otel_replay._core.divergence import Divergence, ReplayDivergence
+from otel_replay._core.errors import TapeCut, TapeError
+from otel_replay._core.matching import Attempt
+from otel_replay._core.tape import Event, Step
+
+Status = Literal["reproduced", "diverged", "unusable", "partial", "altered"]
+
+
+@dataclass(frozen=True)
+class Options:
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    check_outcome: bool = True
+    ignore: Sequence[str] = ()
+    """Paths of fields, `host`, `header:NAME`, or `clock`, `rng` and `timer`."""
+    enter: Sequence[str] = ()
+    """Tools whose bodies run, against the calls recorded inside them."""
+    changes: Sequence[str] = ()
+    """What the caller changed on the tape. With any, the run counts as altered."""
+    keep_calls: bool = False
+    """List the attempted calls in the report. A long conversation's requests take much memory."""
+    supply: Callable[[Attempt], Sequence[Step] | None] | None = None
+    """Answers a call that is not on the tape."""
+    before: Callable[[Event, FrameType | None], object] | None = None
+    """Called before each step is served, with the user's frame."""
+    on_divergence: Callable[[Divergence, FrameType | None], object] | None = None
+    """Called before the agent is unwound, with the user's frame if it is still there."""
+    on_raise: Callable[[BaseException], object] | None = None
+    """Called, with the process still sealed, if the entry raises of its own accord."""
+
+
+@dataclass
+class Report:
+    status: Status = "reproduced"
+    result: Any = None
+    error: BaseException | None = None
+    """What the entry raised."""
+    divergence: Divergence | None = None
+    reason: str = ""
+    """Why the tape is unusable or partial."""
+    changes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    calls: list[Attempt] = field(default_factory=list)
+    """Every call that the agent attempted, the diverging one too."""
+
+    def unwrap(self) -> Any:
+        """Return what the entry returned, or raise what went wrong."""
+        if self.divergence is not None:
+            raise ReplayDivergence(self.divergence) from self.error
+        if self.status in ("unusable", "partial"):
+            raise (TapeCut if self.status == "partial" else TapeError)(self.reason)
+        if self.error is not None:
+            raise self.error
+        return self.result

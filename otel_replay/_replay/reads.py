@@ -1,0 +1,74 @@
+"""Serves recorded clock and random values, and repeatable stand-ins for the rest."""
+
+import hashlib
+import re
+import uuid
+from collections import deque
+from typing import Any
+
+from otel_replay._core.tape import Read, Tape
+from otel_replay._run import Strand
+
+_TICK = 0.001
+
+
+class Reads:
+    def __init__(self, tape: Tape) -> None:
+        self._seed = tape.run_id
+        self._queues: dict[tuple[int | None, str, str], dict[int, deque[Read]]] = {}
+        self._clocks: dict[str, tuple[float, float]] = {}
+        """For each clock, its last value in seconds, and the time that had been skipped by then."""
+        for read in tape.reads:
+            strands = self._queues.setdefault((read.parent, read.name, read.site), {})
+            strands.setdefault(read.strand, deque()).append(read)
+            if read.kind == "clock" and _clock(read.name) not in self._clocks:
+                self.served(read, 0.0)
+        self._clocks["time"] = tape.header["started"] / 1e9, 0.0
+
+    def take(self, strand: Strand, name: str, site: str, any_strand: bool) -> Read | None:
+        strands = self._queues.get((strand.within, name, site), {})
+        queue = strands.get(strand.id)
+        if queue is None and any_strand:
+            queue = next(filter(None, strands.values()), None)
+        return queue.popleft() if queue else None
+
+    def served(self, read: Read, skipped: float) -> None:
+        if read.kind == "clock" and not isinstance(read.value, str):
+            self._clocks[_clock(read.name)] = read.value / _unit(read.name), skipped
+
+    def left(self, parent: int | None) -> list[Read]:
+        """The application's reads that were not made. Import-time ones need not be."""
+        return [
+            read
+            for (within, _, site), strands in self._queues.items()
+            if within == parent and not site.endswith("<module>")
+            for queue in strands.values()
+            for read in queue
+            if read.role == "app"
+        ]
+
+    def stand_in(self, strand: Strand, kind: str, name: str, site: str, skipped: float) -> Any:
+        if kind == "clock":
+            last, skipped_then = self._clocks.get(_clock(name), (1000.0, 0.0))
+            now = last + _TICK + skipped - skipped_then
+            self._clocks[_clock(name)] = now, skipped
+            return now if _unit(name) == 1 else int(now * _unit(name))
+        noise = hashlib.shake_128(f"{self._seed}/{strand.next_id(f'{site} {name}')}".encode())
+        source = name.rpartition("/")[2]
+        size = int(found[0]) if (found := re.search(r"(?<=\()\d+", source)) else 16
+        if source.startswith("bits"):
+            bits = int.from_bytes(noise.digest(size // 8 + 1)) % (1 << size)
+            return bits if size <= 53 else f"{bits:x}"
+        if source in ("random", "gauss"):
+            return (int.from_bytes(noise.digest(7)) >> 3) / 2**53
+        if source.startswith(("bytes", "urandom")):
+            return noise.hexdigest(size)
+        return str(uuid.UUID(bytes=noise.digest(16), version=4))
+
+
+def _clock(name: str) -> str:
+    return "monotonic" if name.startswith("loop.") else name.removesuffix("_ns")
+
+
+def _unit(name: str) -> int:
+    return 10**9 if name == "time" or name.endswith("_ns") else 1

@@ -1,0 +1,296 @@
+"""One run being replayed. It answers every boundary from the tape, and never calls out."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from types import FrameType
+from typing import Any
+
+from opentelemetry import context as otel_context
+from opentelemetry import trace
+
+from otel_replay._core import http
+from otel_replay._core.calls import Call
+from otel_replay._core.diff import Difference
+from otel_replay._core.divergence import Divergence
+from otel_replay._core.errors import TapeError
+from otel_replay._core.matching import Attempt, summary
+from otel_replay._core.tape import FIRST_WAKE_KEY, Event, Read, Tape
+from otel_replay._replay import ending, explain, seal
+from otel_replay._replay.calls import Calls
+from otel_replay._replay.crossing import ReplayedCrossing
+from otel_replay._replay.debugger import at_prompt, pause
+from otel_replay._replay.handles import Handle
+from otel_replay._replay.options import Options
+from otel_replay._replay.reads import Reads
+from otel_replay._replay.schedule import ReplaySchedule
+from otel_replay._replay.verdict import Verdict
+from otel_replay._run import PROCESS, Strand, Unwind
+from otel_replay._run.entry import Entry
+from otel_replay._run.schedule import Wake
+from otel_replay._run.sites import Place, main_module_name, user_frame
+from otel_replay._wire.inputs import Inputs
+from otel_replay._wire.redact import Rules
+
+_AT_PROMPT = "otel-replay: calls made at the debugger's prompt are not on the tape, and never live."
+
+
+class Replayer:
+    def __init__(self, tape: Tape, entry: Entry, options: Options) -> None:
+        self.tape, self.entry, self.options = tape, entry, options
+        self.salt = int(tape.run_id, 16)
+        self.captures = frozenset(tape.header["captures"])
+        self.app_packages = frozenset([*tape.header["app"], entry.module.partition(".")[0]])
+        self.active = True
+        self.schedule = ReplaySchedule(tape, self)
+        self.verdict = Verdict(
+            tape, options, entry.source_file, self.user_frame, self.schedule.close
+        )
+        try:
+            rules = Rules.from_description(tape.header["redaction"], PROCESS.rules)
+        except ValueError as error:
+            raise TapeError(str(error)) from None
+        # The entry's module may have been a script then and a package's member now.
+        recorded_module = tape.entry.partition(":")[0]
+        self.inputs = Inputs(rules, {"__main__": main_module_name(), entry.module: recorded_module})
+        self.calls = Calls(tape, options, self.verdict, self.inputs.redactor)
+        self.reads = Reads(tape)
+        self.entered: list[Event] = []
+        self.yields: list[Any] = []
+        self.raised: BaseException | None = None
+        """What the entry raised of its own accord, not while being unwound."""
+        self.root_task: Callable[[], asyncio.Task[Any] | None] = lambda: None
+        self._handles: dict[str, Any] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict.failed
+
+    def check(self) -> None:
+        if self.failed or not self.active:
+            self.verdict.unwind()
+
+    def supply_handles(self, given: Mapping[str, Any]) -> None:
+        for name in self.tape.header["handles"]:
+            self._handles[name] = given[name] if name in given else Handle(name, self.verdict)
+            self.inputs.name_handle(name, self._handles[name])
+
+    def handle(self, name: str) -> Any:
+        return self._handles[name] if name in self._handles else Handle(name, self.verdict)
+
+    def user_frame(self) -> FrameType | None:
+        """Where the user's code stands: here, or else where the entry waits for this work."""
+        app = self.app_packages
+        return (
+            user_frame(sys._getframe(1), app)
+            or explain.awaiting_frame(self.root_task(), app)
+            or user_frame(sys._current_frames().get(self.schedule.root), app)
+        )
+
+    def open(self, strand: Strand, call: Call) -> ReplayedCrossing:
+        if at_prompt(sys._getframe(1)):
+            raise RuntimeError(_AT_PROMPT)
+        self.check()
+        if strand.mode == "opaque":
+            name = http.short_name(call.request) if call.request else call.name
+            message = f"{call.kind} {name} was reached from outside the run, and was stopped."
+            cure = (
+                "A thread that was started before the run, or by a library, does not carry it, and "
+                "neither does an upload's source. Use a ThreadPoolExecutor, or a Thread started "
+                "in the run, or put @tool on the function that hands the work over."
+            )
+            self.verdict.diverge(Divergence("outside", message, self.next_step(), causes=[cure]))
+        return ReplayedCrossing(self, strand, call)
+
+    def match(self, strand: Strand, call: Call, given: Any) -> Event:
+        series = "in" if strand.within is None else "sub"
+        with self._lock:
+            request = call.request and self.inputs.request(call.request, series)
+            body = self.inputs.body(call.request, given, series)
+            if request is None:
+                name = self.inputs.redactor.text(call.name, series)
+            else:
+                name = (call.kind == "model" and http.model_in(request, body)) or http.short_name(
+                    request
+                )
+            attempt = Attempt(
+                call.kind, name, request, body, strand.id, strand.within, call.call_id
+            )
+            if self.options.keep_calls:
+                self.verdict.report.calls.append(attempt)
+            answer = self.calls.answer(attempt)
+        if isinstance(answer, Divergence):
+            if answer.kind == "unrecorded" and self._past_the_cut():
+                self.verdict.cut()
+            answer.location = call.function and explain.definition(call.function)
+            self.verdict.diverge(answer)
+        if b'"$":"opaque"' in body and not request:
+            self.verdict.note(
+                f"An argument of {name} cannot be stored, so it was compared only in part."
+            )
+        self._before(answer)
+        return answer
+
+    def _before(self, event: Event) -> None:
+        if before := self.options.before:
+            frame = self.user_frame()
+            pause(lambda: before(event, frame))
+
+    def _past_the_cut(self) -> bool:
+        return bool(self.tape.cut) and self.schedule.head() is None
+
+    def next_step(self) -> int:
+        left = self.calls.matcher.left(None)
+        return left[0].step if left else len(self.tape.events) + 1
+
+    def read(
+        self, strand: Strand, kind: str, name: str, place: Place, live: Callable[[], Any]
+    ) -> Any:
+        if self.failed or at_prompt(place.frame):
+            return live()
+        skipped = self.schedule.skipped_time
+        if read := self._take(strand, kind, name, place):
+            self.reads.served(read, skipped)
+            if read.step:
+                self._before(self.tape.events[read.step - 1])
+            return read.value
+        if place.role == "library":
+            self.verdict.stand_ins[f"{name} in {place.site.package}'s {place.site.key}"] = None
+        return self.reads.stand_in(strand, kind, name, place.site.key, skipped)
+
+    def _take(self, strand: Strand, kind: str, name: str, place: Place) -> Read | None:
+        own = place.role == "app" and not place.site.key.endswith("<module>")
+        read = self.reads.take(strand, name, place.site.key, own)
+        if read is None and own:
+            if self._past_the_cut():
+                self.verdict.cut()
+            what = f"a {kind} ({name})" if kind == "timer" else f"a {kind} read ({name})"
+            message = f"{what} in {place.site.key} is not on the tape."
+            self.tolerate(kind, Divergence("unrecorded", message, self.next_step()))
+        return read
+
+    def tolerate(self, kind: str, divergence: Divergence) -> None:
+        if kind not in self.options.ignore:
+            divergence.causes.append(f"To go on past this, as an altered run: --ignore {kind}.")
+            self.verdict.diverge(divergence)
+        found = (self.verdict.describe(None, each) for each in divergence.differences)
+        self.verdict.change("; ".join(found) or divergence.message.rstrip("."))
+
+    def timer(self, strand: Strand, place: Place, delay: float) -> bool:
+        if at_prompt(place.frame):
+            return False
+        self.check()
+        read = self._take(strand, "timer", place.via, place)
+        if read is not None and place.role == "app" and read.value != repr(float(delay)):
+            self._delay_changed(place.via, read.value, delay)
+        return read is not None
+
+    def _delay_changed(self, what: str, recorded: Any, now: float | None) -> None:
+        found = [Difference(f"{what} (seconds)", recorded, repr(now and float(now)))]
+        message = "a delay or timeout changed, so the recorded race may not be the real one."
+        self.tolerate("timer", Divergence("changed", message, self.next_step(), differences=found))
+
+    def timeout_changed(self, wake: Wake, recorded: float) -> None:
+        self._delay_changed(wake.what, repr(float(recorded)), wake.delay)
+
+    def reordered(self, early: Wake, before: Event) -> None:
+        if early.key < FIRST_WAKE_KEY:
+            self.verdict.note(
+                f"Step {early.key} came before step {before.step}, unlike in the recording."
+            )
+
+    def cannot_move(self) -> None:
+        head = self.schedule.head()
+        if head is None and self.tape.cut:
+            self.verdict.cut()
+            return
+        event = self.tape.events[head.key - 1] if head and head.key < FIRST_WAKE_KEY else None
+        message = "the replay stalled: nothing can move."
+        if event is not None:
+            message = (
+                f"the replay stalled: the tape's next answer is for {event.kind} {event.name}, "
+                "which nobody waits for."
+            )
+        cause = (
+            "Either the code no longer does these things side by side, or it waits for something "
+            "that a tool's body or another thread did in the recording."
+        )
+        details = list(explain.who_waits(self.schedule, self.app_packages))
+        self.verdict.diverged(
+            Divergence(
+                "stall",
+                message,
+                event.step if event else self.next_step(),
+                nearest=summary(event) if event else "",
+                details=details,
+                causes=[cause],
+            )
+        )
+
+    def watches(self, strand: Strand) -> bool:
+        return True
+
+    def reach_outside(self, strand: Strand, what: str, frame: FrameType) -> None:
+        if not what and strand is PROCESS.seal and threading.get_ident() != self.schedule.root:
+            seal.hold_until_lifted()
+            return
+        if not what:
+            raise ConnectionRefusedError("otel-replay: nothing is exported during a replay.")
+        if at_prompt(frame):
+            raise RuntimeError(_AT_PROMPT)
+        if not self.active:
+            raise Unwind
+        with self._lock:
+            what = self.inputs.redactor.text(what, "sub")
+        leaks = [
+            f"The recording noted a leak: {leak.what} at {leak.place}." for leak in self.tape.leaks
+        ]
+        message = f"{what}, outside any boundary, was stopped."
+        self.verdict.diverge(
+            Divergence(
+                "outside", message, self.next_step(), details=leaks[:5], causes=[explain.WRAP_IT]
+            )
+        )
+
+    def note(self, text: str, spoils: str = "") -> None:
+        self.verdict.note(text)
+
+    def flag(self, reason: str) -> None:
+        pass
+
+    def after_end(self, strand: Strand) -> Strand:
+        """Work that outlives a replay stays sealed."""
+        return strand
+
+    def attach(self, context: Any) -> Any:
+        return otel_context.attach(
+            context or trace.set_span_in_context(seal.recorded_span(self.tape))
+        )
+
+    def detach(self, token: Any) -> Any:
+        context = otel_context.get_current()
+        otel_context.detach(token)
+        return context
+
+    def yielded(self, item: Any) -> None:
+        with self._lock:
+            self.yields.append(self.inputs.value(item, "in")[0])
+        ending.check_item(self)
+
+    def resumed(self, how: str, value: Any) -> None:
+        pass
+
+    def finish(self, value: Any, error: BaseException | None) -> None:
+        if self.active:
+            self.active = False
+            if not self.failed and not isinstance(error, KeyboardInterrupt):
+                self.raised = error
+                with self._lock:
+                    ending.judge(self, value, error)
+                if error is not None and (on_raise := self.options.on_raise):
+                    pause(lambda: on_raise(error))
+            self.schedule.close()

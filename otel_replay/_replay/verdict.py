@@ -1,0 +1,112 @@
+"""Keeps a replay's first failure, which nothing that the agent does can take back."""
+
+import sys
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, NoReturn
+
+from otel_replay._core.diff import Difference
+from otel_replay._core.divergence import Divergence
+from otel_replay._core.tape import Tape
+from otel_replay._replay import explain
+from otel_replay._replay.debugger import pause
+from otel_replay._replay.options import Options, Report, Status
+from otel_replay._run import STRAND, Unwind
+
+_STUBBORN = 200
+
+
+class Verdict:
+    def __init__(
+        self,
+        tape: Tape,
+        options: Options,
+        source_file: str,
+        find_frame: Callable[[], FrameType | None],
+        stop: Callable[[], None],
+    ) -> None:
+        self.report = Report(changes=list(options.changes))
+        self.failed = False
+        self.stand_ins: dict[str, None] = {}
+        self._tape, self._options, self._source_file = tape, options, source_file
+        self._find_frame, self._stop = find_frame, stop
+        self._lock = threading.Lock()
+        self._unwound = 0
+
+    def note(self, text: str) -> None:
+        if text not in self.report.notes and len(self.report.notes) < 50:
+            self.report.notes.append(text)
+
+    def change(self, text: str) -> None:
+        if text not in self.report.changes:
+            self.report.changes.append(text)
+
+    def describe(self, step: int | None, difference: Difference) -> str:
+        recorded, replayed = difference.excerpts()
+        return f"{f'step {step}: ' * bool(step)}{difference.path} was {recorded}, is now {replayed}"
+
+    def _first(self, status: Status) -> bool:
+        with self._lock:
+            first, self.failed = not self.failed, True
+        if first:
+            self.report.status = status
+        return first
+
+    def diverged(self, divergence: Divergence) -> None:
+        if not self._first("diverged"):
+            return
+        token = STRAND.set(None)
+        try:
+            frame = self._find_frame()
+            self.report.divergence = divergence
+            divergence.location = explain.location(frame) or divergence.location
+            divergence.causes[:0] = explain.causes(
+                divergence.differences, self._tape, self.stand_ins
+            )
+            divergence.environment = explain.changed_environment(self._tape, self._source_file)
+            if stop_here := self._options.on_divergence:
+                pause(lambda: stop_here(divergence, frame))
+        finally:
+            STRAND.reset(token)
+            self._stop()
+
+    def unusable(self, reason: str) -> None:
+        if self._first("unusable"):
+            self.report.reason = reason
+            self._stop()
+
+    def cut(self) -> None:
+        if self._first("partial"):
+            self.report.reason = f"The replay matched as far as the tape goes. {self._tape.cut}"
+            self._stop()
+
+    def diverge(self, divergence: Divergence) -> NoReturn:
+        self.diverged(divergence)
+        self.unwind()
+
+    def unwind(self) -> NoReturn:
+        self._unwound += 1
+        if self._unwound > _STUBBORN and sys.gettrace() is None:
+            _raise_in_next_handler(sys._getframe(1))
+        raise Unwind
+
+
+def _raise_in_next_handler(frame: FrameType | None) -> None:
+    """A loop around `except BaseException` cannot catch what its own handler raises."""
+    lines = 0
+
+    def trace(frame: FrameType, event: str, argument: Any) -> Any:
+        nonlocal lines
+        lines += event == "line"
+        if lines > 1:
+            raise Unwind  # This also ends the tracing.
+        return trace
+
+    while frame is not None and frame.f_code.co_name != "_play":
+        if frame.f_code.co_exceptiontable and not str(frame.f_globals.get("__name__")).startswith(
+            ("otel_replay.", "asyncio.")
+        ):
+            frame.f_trace = trace
+        frame = frame.f_back
+    sys.settrace(lambda *_: None)

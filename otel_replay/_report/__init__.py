@@ -1,0 +1,1 @@
+"""What people read: the terminal's pages and the HTML view."""

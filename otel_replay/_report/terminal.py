@@ -1,0 +1,60 @@
+"""A tape as a timeline in the terminal."""
+
+from collections.abc import Iterator
+
+import click
+
+from otel_replay._core import spans as names
+from otel_replay._core.diff import brief
+from otel_replay._core.divergence import Divergence
+from otel_replay._core.matching import summary
+from otel_replay._core.tape import Event, Tape
+from otel_replay._core.text import printable
+from otel_replay._report.as_json import arguments_of, outcome_json, started_at
+from otel_replay._report.values import answer_text
+
+_COLOURS = {"title": "red", "place": "cyan", "recorded": "red", "replayed": "green"}
+_WIDTH = 110
+
+
+def divergence_text(divergence: Divergence) -> str:
+    return "\n".join(
+        click.style(line, fg=_COLOURS[role], bold=role == "title") if role in _COLOURS else line
+        for role, line in divergence.lines()
+    )
+
+
+def timeline(tape: Tape) -> Iterator[str]:
+    given = ", ".join(f"{name}={brief(value)}" for name, value in arguments_of(tape).items())
+    yield click.style(printable(f"{tape.entry}({given})"), bold=True)
+    yield f"trace {tape.trace_id}, run {tape.run_id}, {started_at(tape):%Y-%m-%d %H:%M:%S} UTC"
+    if tape.labels.get(names.FLAGGED):
+        yield printable(f"flagged: {tape.labels.get(names.FLAG, '')}")
+    yield ""
+    yield click.style("step   at ms  took ms", dim=True)
+    depths: dict[int | None, int] = {None: -1}
+    for event in tape.events:
+        depths[event.step] = depths[event.parent] + 1
+        yield from _event_lines(event, "  " * min(depths[event.step], 10))
+    yield ""
+    ((how, what),) = outcome_json(tape).items()
+    endings = {"result": "returned", "error": "raised", "cut": "The tape has no end."}
+    yield printable(f"{endings[how]} {brief(what, 1000) if how == 'result' else what}")
+    for leak in tape.leaks:
+        text = printable(f"leak: {leak.what} at {leak.place}, outside any boundary")
+        yield click.style(text, fg="yellow")
+    if tape.leaks:
+        yield "A replay stops at a leak. Put @tool on its function, or use intercept()."
+    yield from (printable(f"note: {note}") for note in tape.notes)
+
+
+def _event_lines(event: Event, indent: str) -> Iterator[str]:
+    took = "" if event.place or event.end_ms is None else f"{event.end_ms - event.start_ms:.0f}"
+    margin = f"{event.step:>4} {event.start_ms:>7.0f} {took:>8}  {indent}"
+    call, answer = printable(summary(event)), printable(f"-> {answer_text(event, _WIDTH)}")
+    styled = click.style(answer, fg="red" if event.error else None, dim=not event.error)
+    if len(margin + call + answer) < _WIDTH:
+        yield f"{margin}{call} {styled}"
+    else:
+        yield margin + call
+        yield f"{' ' * len(margin)}  {styled}"

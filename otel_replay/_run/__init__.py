@@ -1,0 +1,170 @@
+"""The one seam: the protocol that recorder and replayer implement, and its context variable."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar, Token
+from hashlib import blake2b
+from threading import get_ident
+from types import FrameType
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+
+if TYPE_CHECKING:
+    from otel_replay._core.calls import Call
+    from otel_replay._run.entry import Entry
+    from otel_replay._run.schedule import Schedule
+    from otel_replay._run.sites import Place
+    from otel_replay._wire.redact import Rules
+
+Mode = Literal["ordered", "inside", "opaque"]
+
+
+class Unwind(BaseException):
+    """Ends the agent's code once a replay has failed. Catching it changes nothing."""
+
+
+class Strand:
+    """One line of execution in a run: its entry, a task, a thread or a pool job.
+
+    An "ordered" strand takes its wake-ups in turn. One "inside" a tool is recorded but not
+    ordered, since replay skips it. An "opaque" one is inside an HTTP stack and is left alone.
+    """
+
+    __slots__ = ("app", "counts", "id", "loop_time", "mode", "on_span", "run", "thread", "within")
+
+    def __init__(self, run: Run, mode: Mode = "ordered", within: int | None = None) -> None:
+        self.run = run
+        self.mode = mode
+        self.within = within
+        self.id = 0
+        self.app = True
+        self.thread = get_ident()
+        self.loop_time = 0.0
+        self.counts: dict[str, int] = {}
+        self.on_span: Callable[[Any], None] | None = None
+        """Sees the spans that others start here."""
+
+    def next_id(self, what: str) -> int:
+        """A name for the next `what`, which other work in a warm or cold process cannot shift."""
+        count = self.counts[what] = self.counts.get(what, 0) + 1
+        digest = blake2b(f"{self.id}/{what}/{count}".encode(), digest_size=6).digest()
+        return int.from_bytes(digest) | 1 << 48
+
+    def spawn(self, what: str, app: bool = False) -> Strand:
+        child = Strand(self.run, self.mode, self.within)
+        child.id = self.next_id(what)
+        child.app = app
+        return child
+
+
+class Crossing(Protocol):
+    """One call through a boundary. `live` does the real thing; a replay never calls it."""
+
+    def step(self, live: Callable[[], Any], sent: Any = None) -> Any: ...
+    async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any: ...
+    def close(self, live: Callable[[], object] | None = None) -> None: ...
+    async def aclose(self, live: Callable[[], Awaitable[object]]) -> None: ...
+
+
+class Run(Protocol):
+    active: bool
+    app_packages: frozenset[str]
+    salt: int
+    """Keeps the hashes of this run's tasks apart from those of other runs."""
+    captures: frozenset[str]
+    """Which of "clock", "rng" and "secrets" are captured with no code change."""
+
+    @property
+    def schedule(self) -> Schedule: ...
+
+    def open(self, strand: Strand, call: Call) -> Crossing: ...
+
+    def read(
+        self, strand: Strand, kind: str, name: str, place: Place, live: Callable[[], Any]
+    ) -> Any:
+        """A clock or random value: a float, an int or a string."""
+
+    def timer(self, strand: Strand, place: Place, delay: float) -> bool:
+        """Note a delay. True if the tape knows this timer."""
+
+    def watches(self, strand: Strand) -> bool:
+        """Whether it matters that this strand reaches the outside."""
+
+    def reach_outside(self, strand: Strand, what: str, frame: FrameType) -> None:
+        """A connection, send, look-up or subprocess is next. `what` is empty for telemetry."""
+
+    def note(self, text: str, spoils: str = "") -> None:
+        """Something that a reader should know. `spoils` is a word for why it will not replay."""
+
+    def flag(self, reason: str) -> None: ...
+
+    def after_end(self, strand: Strand) -> Strand | None:
+        """The strand through which work that outlived the run crosses boundaries."""
+
+
+class EntryRun(Run, Protocol):
+    """A run as its entry sees it."""
+
+    def attach(self, context: Any) -> Any:
+        """Make the run's trace context current, or the one that `detach` last gave."""
+
+    def detach(self, token: Any) -> Any: ...
+    def yielded(self, item: Any) -> None: ...
+    def resumed(self, how: str, value: Any) -> None: ...
+    def finish(self, value: Any, error: BaseException | None) -> None: ...
+
+
+class _Process:
+    begin: Callable[[Entry, tuple[Any, ...], dict[str, Any]], EntryRun | None] | None = None
+    """Set by the processor. It gives None for a run that is not sampled."""
+    rules: Rules | None = None
+    """The application's own redaction. A replay needs the parts that cannot go on a tape."""
+    unhooked: ClassVar[dict[str, str]] = {}
+    """What to say on each tape about a library whose version we could not hook."""
+    seal: Strand | None = None
+    """Set while a replay runs: whatever has no run of its own belongs to this strand."""
+
+
+class _Thread(threading.local):
+    strand: Strand | None = None
+    leaving: Strand | None = None
+    """A finished job whose worker has yet to hand the result to an event loop."""
+
+
+PROCESS = _Process()
+THREAD = _Thread()
+STRAND: ContextVar[Strand | None] = ContextVar("otel_replay", default=None)
+
+
+def current() -> Strand | None:
+    """The strand of the running code, if it is in a run that has not ended."""
+    strand = STRAND.get()
+    if strand is None or not strand.run.active:
+        return None
+    if strand.thread != get_ident():
+        # A job that runs in a copy of its parent's context is still a strand of its own.
+        own = THREAD.strand
+        if own and own.run is strand.run and strand.within in (None, own.within):
+            return own
+    return strand
+
+
+def ordered() -> Strand | None:
+    strand = current()
+    return strand if strand is not None and strand.mode == "ordered" else None
+
+
+def at_boundary() -> Strand | None:
+    """The strand that answers for a boundary. None means that the call is simply made."""
+    strand = STRAND.get()
+    if strand is None:
+        return PROCESS.seal
+    return current() or PROCESS.seal or strand.run.after_end(strand)
+
+
+def restore(token: Token[Strand | None]) -> None:
+    try:  # noqa: SIM105 (this runs for every chunk of a stream)
+        STRAND.reset(token)
+    except ValueError:
+        pass  # The collector closed an abandoned coroutine, from another context.

@@ -1,0 +1,210 @@
+"""One wake-up at a time, in both modes: that is what makes a race repeatable.
+
+One thread holds the baton and runs the run's own code. It lets go when it waits at a boundary,
+or when its event loop has no callback of the run left. Calls themselves still overlap.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import get_ident
+from typing import TYPE_CHECKING
+
+from otel_replay._run.lane import Lane
+
+if TYPE_CHECKING:
+    from otel_replay._run.sites import Place
+
+POLL = 0.002
+
+# Taken before anything is patched, since the patches lead here.
+real_wait = threading.Condition.wait
+real_sleep = time.sleep
+real_monotonic = time.monotonic
+
+
+@dataclass(slots=True, eq=False)
+class Wake:
+    """Something that will let a task or thread go on."""
+
+    key: int
+    what: str
+    strand: int = -1
+    ready: bool = True
+    lane: Lane | None = None
+    action: Callable[[], object] | None = None
+    """What delivers it on its lane. A thread delivers its own."""
+    delay: float | None = None
+    """Set if time alone can end the wait."""
+    timed_out: bool = False
+    known: bool = False
+    """The tape has its timer, so it fires only if the tape says that it did."""
+    place: Place | None = None
+    hurry: Callable[[], None] | None = None
+    """Makes room for a job that waits for a worker."""
+
+
+class Schedule(ABC):
+    _keeps_baton = False
+    """A lone thread need not let go, unless an idle run must be told from a busy one."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition(threading.RLock())
+        self.holder: int | None = get_ident()
+        self.holder_task = threading.get_native_id()
+        self.loose: set[int] = set()
+        """Threads that lost the baton while they were still running."""
+        self.lanes: dict[asyncio.AbstractEventLoop, Lane] = {}
+        self.solo = True
+        """Only one thread has taken part so far."""
+        self.closed = False
+        self._patience = 0.0
+        self._last_look = 0.0
+        self._first_cpu: float | None = None
+
+    @abstractmethod
+    def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
+        """Block this thread. `live(timeout)` really waits, and is False if time ran out."""
+
+    @abstractmethod
+    def set_alarm(self, lane: Lane, wake: Wake, when: float) -> Callable[[], None]:
+        """Arrange for a timer's wake-up, and give the way to call it off."""
+
+    @abstractmethod
+    def sleep_unordered(self, delay: float) -> float:
+        """How long a sleep inside a tool really takes."""
+
+    @abstractmethod
+    def cancel_from_outside(
+        self, lane: Lane, keys: Callable[[], int], cancel: Callable[[], object]
+    ) -> Callable[[], None]:
+        """Prepare for the entry's task being cancelled. Gives what to call when it is."""
+
+    @abstractmethod
+    def _may_go(self, wake: Wake, free: bool) -> bool: ...
+
+    @abstractmethod
+    def _went(self, wake: Wake, stolen: bool) -> None: ...
+
+    @abstractmethod
+    def _due(self, lane: Lane) -> Wake | None:
+        """The wake-up that a lane should try next."""
+
+    def lane(self, loop: asyncio.AbstractEventLoop) -> Lane:
+        return self.lanes.get(loop) or self.lanes.setdefault(loop, Lane(self, loop))
+
+    def share(self) -> None:
+        """Another thread is about to take part, so the baton has to be let go from now on."""
+        self.solo = False
+        lane = self.lanes.get(asyncio._get_running_loop())  # type: ignore[arg-type]
+        if lane is not None and not lane.pending:
+            lane.mark()
+
+    def expect(self, wake: Wake) -> None:
+        """Announce a wake-up before letting go of the baton, so that it is never missed."""
+        if wake.lane is not None:
+            wake.lane.wakes[wake.key] = wake
+
+    def withdraw(self, wake: Wake) -> None:
+        if wake.lane is not None:
+            wake.lane.wakes.pop(wake.key, None)
+
+    def release(self, pumping: Lane | None = None) -> None:
+        me = get_ident()
+        with self.changed:
+            self.loose.discard(me)
+            if self.holder == me:
+                self.holder = None
+            if self.holder is None:
+                self._announce(pumping)
+
+    def _announce(self, pumping: Lane | None = None) -> None:
+        self.changed.notify_all()
+        for lane in list(self.lanes.values()):
+            if lane.wakes and lane is not pumping:
+                lane.poke()
+
+    def take(self, wake: Wake) -> None:
+        """Wait for this thread's turn."""
+        if self.closed:
+            return
+        with self.changed:
+            wake.ready = True
+            while not self.claim(wake):
+                real_wait(self.changed, POLL)
+
+    def claim(self, wake: Wake, force: bool = False) -> bool:
+        """Take the baton if it is this wake-up's turn. The caller holds `changed`."""
+        if self.closed:
+            return True
+        me = get_ident()
+        free = self.holder is None or self.holder == me
+        if not (force or self._may_go(wake, free)):
+            return False
+        if not free and self.holder is not None:
+            self.solo = False
+            self.loose.add(self.holder)
+        self._hold()
+        self._went(wake, not free)
+        self.withdraw(wake)
+        return True
+
+    def _hold(self) -> None:
+        self.holder, self.holder_task = get_ident(), threading.get_native_id()
+        self._patience, self._first_cpu = 0.0, None
+
+    def barge(self) -> None:
+        """This thread was woken by something outside the run, and runs without a turn."""
+        with self.changed:
+            if self.holder is None:
+                self._hold()
+            else:
+                self.loose.add(get_ident())
+
+    def next_on(self, lane: Lane) -> Wake | None:
+        with self.changed:
+            if not lane.pending and not (self.solo and self._keeps_baton):
+                self.release(lane)
+            wake = self._due(lane) if lane.wakes else None
+            if wake is None:
+                return None
+            if self.claim(wake):
+                return wake
+            if self.holder is not None:
+                lane.poke(POLL)
+            return None
+
+    def out_of_patience(self) -> bool:
+        """True once the holder has been blocked, on a plain lock say, or has computed for long.
+
+        A holder that only waits for a processor is given time, so that load changes no order.
+        """
+        now = real_monotonic()
+        if now - self._last_look >= POLL / 2:
+            self._last_look = now
+            runnable, cpu = activity(self.holder_task)
+            if self._first_cpu is None:
+                self._first_cpu = cpu
+            self._patience += 1 if cpu - self._first_cpu > 0.035 else 0.002 if runnable else 0.1
+        return self._patience >= 1
+
+    def close(self) -> None:
+        """The run is over: whatever still waits goes on as if it had never been recorded."""
+        with self.changed:
+            self.closed = True
+            self._announce()
+
+
+def activity(task: int) -> tuple[bool, float]:
+    """Whether a thread could run now, and the processor time that it has used."""
+    try:
+        with open(f"/proc/self/task/{task}/stat", "rb", buffering=0) as file:
+            fields = file.read().rpartition(b")")[2].split()
+        return fields[0] in b"RD", (int(fields[11]) + int(fields[12])) / 100
+    except (OSError, IndexError):
+        return False, time.process_time()

@@ -1,0 +1,94 @@
+"""A run's byte stream: frames, each compressed against the ones before it, and maybe sealed."""
+
+from collections.abc import Iterator, Sequence
+
+import zstandard
+
+from otel_replay._core.errors import TapeError
+from otel_replay._core.limits import MAX_JOURNAL_BYTES
+from otel_replay._wire import sealing
+
+HISTORY = 65_536
+"""Each frame may refer to this much of what came before it."""
+
+_FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
+_PARAMETERS = zstandard.ZstdCompressionParameters(
+    format=_FORMAT,
+    window_log=20,
+    hash_log=14,
+    chain_log=13,
+    search_log=1,
+    min_match=5,
+    strategy=zstandard.STRATEGY_DFAST,
+    write_content_size=True,
+    write_dict_id=False,
+)
+
+
+def _dictionary(history: bytes) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(history, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+
+
+class FrameWriter:
+    """A streaming compressor would do as well, but holds half a megabyte for each open run."""
+
+    def __init__(self, recipients: Sequence[bytes], run_id: str) -> None:
+        self._cipher: sealing.Cipher | None
+        slots, self._cipher = sealing.lock(recipients, run_id) if recipients else (b"", None)
+        self._start = bytes([len(recipients)]) + slots
+        self._history = b""
+
+    def pack(self, frame: bytes) -> bytes:
+        compressor = zstandard.ZstdCompressor(
+            compression_params=_PARAMETERS, dict_data=_dictionary(self._history)
+        )
+        packed = compressor.compress(frame)
+        self._history = (self._history + frame[-HISTORY:])[-HISTORY:]
+        if self._cipher:
+            packed = self._cipher.seal(packed)
+        start, self._start = self._start, b""
+        return start + _varint(len(packed)) + packed
+
+
+def unpack(stream: bytes, keys: Sequence[bytes], run_id: str) -> Iterator[bytes]:
+    """The whole frames of a stream. One that the stream's end cuts short is left out."""
+    at = 1 + stream[0] * sealing.SLOT if stream else 1
+    if at > len(stream):
+        return
+    cipher = sealing.unlock(stream[1:at], keys, run_id) if stream[0] else None
+    history, room = b"", MAX_JOURNAL_BYTES
+    while True:
+        size, at = _read_varint(stream, at)
+        if at + size > len(stream):
+            return
+        packed, at = stream[at : at + size], at + size
+        packed = cipher.open(packed) if cipher else packed
+        size = zstandard.get_frame_parameters(packed, format=_FORMAT).content_size
+        if size > room:
+            raise TapeError(
+                f"The tape decompresses to more than the limit of {MAX_JOURNAL_BYTES >> 20} MiB. "
+                "Recording stops before that, so do not trust it."
+            )
+        room -= size
+        decompressor = zstandard.ZstdDecompressor(dict_data=_dictionary(history), format=_FORMAT)
+        frame = decompressor.stream_reader(packed).read(size)
+        history = (history + frame[-HISTORY:])[-HISTORY:]
+        yield frame
+
+
+def _varint(number: int) -> bytes:
+    digits = bytearray()
+    while number > 127:
+        digits.append(number & 127 | 128)
+        number >>= 7
+    digits.append(number)
+    return bytes(digits)
+
+
+def _read_varint(stream: bytes, at: int) -> tuple[int, int]:
+    number = 0
+    for index, digit in enumerate(stream[at : at + 5]):
+        number |= (digit & 127) << 7 * index
+        if digit < 128:
+            return number, at + index + 1
+    return 0, len(stream) + 1

@@ -1,0 +1,49 @@
+"""The shape of a tape's first record, which says what was called and where."""
+
+import re
+from typing import Any
+
+SECRET_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]{0,60}_(KEY|TOKEN|SECRET|PASSWORD|KEY_ID)")
+"""The environment variables whose names, never values, go on a tape."""
+
+_FIELDS: dict[str, type] = {
+    "entry": str,
+    "span": str,
+    "shape": str,
+    "started": int,
+    "arguments": dict,
+    "handles": list,
+    "state": dict,
+    "app": list,
+    "captures": list,
+    "redaction": dict,
+    "zone": str,
+    "offset": int,
+    "hash_seed": str,
+    "eager": bool,
+    "variables": list,
+    "environment": dict,
+}
+
+
+def check_header(header: dict[str, Any]) -> dict[str, Any]:
+    if not all(isinstance(header.get(name), kind) for name, kind in _FIELDS.items()):
+        raise ValueError("a malformed header")
+    texts = [
+        *header["app"],
+        *header["handles"],
+        *header["captures"],
+        *header["environment"].values(),
+    ]
+    if not (
+        all(isinstance(text, str) for text in texts)
+        and all(SECRET_VARIABLE.fullmatch(name) for name in header["variables"])
+        and re.fullmatch(r"[0-9a-f]{16}", header["span"])
+        and re.fullmatch(r"(?!.*\.\.)(?!/)[\w+<>:,./-]{0,100}", header["zone"], re.ASCII)
+        and re.fullmatch(r"[0-9]{0,10}", header["hash_seed"])
+        and int(header["hash_seed"] or 0) < 2**32
+        and abs(header["offset"]) < 86_400
+        and 0 <= header["started"] < 2**63
+    ):
+        raise ValueError("a malformed header")
+    return header

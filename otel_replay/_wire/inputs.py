@@ -1,0 +1,51 @@
+"""The stored form of what goes into a call. Recording and replay must agree on it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from otel_replay._core import http
+from otel_replay._core.values import Codec
+from otel_replay._wire.journal import input_bytes
+from otel_replay._wire.redact import Redactor, Rules
+
+_SCALARS = (str, bytes, int, float, bool, type(None))
+
+
+class Inputs:
+    def __init__(self, rules: Rules, modules: Mapping[str, str]) -> None:
+        self.redactor = Redactor(rules)
+        self._handles: dict[int, str] = {}
+        self._kept_alive: list[object] = []
+        self.codec = Codec(self._handles, modules)
+
+    def name_handle(self, name: str, value: object) -> None:
+        """From now on the object is stored as its name alone."""
+        if not isinstance(value, _SCALARS):
+            self._handles[id(value)] = name
+            self._kept_alive.append(value)
+
+    def value(self, value: Any, series: str) -> tuple[Any, list[str]]:
+        """Tagged, redacted data, and the types in it that cannot be rebuilt."""
+        data, unstorable = self.codec.encode(value)
+        return self.redactor.data(data, series), unstorable
+
+    def snapshot(self, objects: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: self.codec.encode(value)[0]
+            for name, value in objects.items()
+            if not isinstance(value, _SCALARS)
+        }
+
+    def request(self, request: http.Request, series: str) -> http.Request:
+        headers = self.redactor.headers(list(request.headers), series)
+        return http.Request(request.method, self.redactor.url(request.url, series), tuple(headers))
+
+    def body(self, request: http.Request | None, given: Any, series: str) -> bytes:
+        if request is None:
+            return input_bytes(self.value(given, series)[0])
+        return self.redactor.body(
+            given,
+            http.header(request.headers, "content-type"),
+            series,
+            http.header(request.headers, "content-encoding"),
+        )

@@ -1,0 +1,228 @@
+"""From a trace's spans to a tape. The tape is untrusted, so every record's shape is checked."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import zstandard
+
+from otel_replay._core import spans as names
+from otel_replay._core.errors import TapeError
+from otel_replay._core.http import Head, Request
+from otel_replay._core.limits import MAX_EVENTS, MAX_VALUES
+from otel_replay._core.tape import (
+    FIRST_WAKE_KEY,
+    NO_BODY,
+    NOTHING,
+    Body,
+    Event,
+    Leak,
+    Outcome,
+    Read,
+    Step,
+    Tape,
+    Turn,
+)
+from otel_replay._wire.bodies import BodyReader
+from otel_replay._wire.frames import unpack
+from otel_replay._wire.header import check_header
+from otel_replay._wire.parts import RunSpans, assemble
+
+_CUTS = {
+    "budget": "The run grew past its byte budget, and recording stopped. Raise "
+    "OTEL_REPLAY_MAX_BYTES to record such runs whole.",
+    "fault": "A fault in recording ended the tape early. The application's log has the cause.",
+}
+_NO_END = (
+    "The run's own span, which is exported last, is missing: the process was killed, the run is "
+    "still going, or its last spans were lost (flush the tracer provider before exit)."
+)
+
+
+def read_tape(run: RunSpans, keys: Sequence[bytes] = ()) -> Tape:
+    reader = _Reader()
+    try:
+        for frame in unpack(assemble(run), keys, run.run):
+            reader.frame(frame)
+        return reader.tape(run)
+    except (ValueError, TypeError, LookupError, RecursionError, zstandard.ZstdError) as error:
+        raise TapeError(
+            "The tape is damaged: its checksums hold, but its content is not what otel-replay "
+            f"writes ({type(error).__name__}). Do not trust it."
+        ) from error
+
+
+@dataclass(slots=True)
+class _Call:
+    step: int
+    fields: dict[str, Any]
+    steps: list[Step] = field(default_factory=list)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.header: dict[str, Any] | None = None
+        self.calls: dict[int, _Call] = {}
+        self.events: list[_Call] = []
+        self.sites: list[tuple[str, str, str, str, int]] = []
+        self.reads: list[Read] = []
+        self.turns: list[Turn] = []
+        self.leaks: list[Leak] = []
+        self.notes: list[str] = []
+        self.yields: list[Any] = []
+        self.resumes: dict[int, tuple[str, Any]] = {}
+        self.outcome: Outcome | None = None
+        self.bodies = BodyReader()
+        self.now = 0.0
+        self._blobs = memoryview(b"")
+        self._values = self._count = 0
+
+    def frame(self, frame: bytes) -> None:
+        end = frame.index(b"\n")
+        # Parsed JSON is many times its text, so its size is bounded before it is parsed.
+        self._values += sum(frame.count(mark, 0, end) for mark in (b",", b"[", b"{"))
+        if self._values > MAX_VALUES:
+            raise TapeError(f"The tape holds more than the limit of {MAX_VALUES:,} values.")
+        self._blobs = memoryview(frame)[end + 1 :]
+        for record in json.loads(frame[:end].decode(errors="surrogatepass")):
+            self._record(record)
+
+    def _record(self, record: Any) -> None:
+        match record:
+            case ["turns", *pairs]:
+                for key, times in zip(pairs[::2], pairs[1::2], strict=True):
+                    self._tally(times)
+                    self.turns += [Turn(self._key(key))] * times
+            case [
+                "turn",
+                key,
+                int() | None as after,
+                bool(stolen),
+                int() | float() | None as limit,
+            ]:
+                self._tally(1)
+                self.turns.append(Turn(self._key(key), after, stolen, limit))
+            case ["call", str(kind), str(name), who, str(call_id), request, int() | float() as at]:
+                self.now = at
+                self.calls[len(self.calls)] = self._event(
+                    kind, name, who, call_id=call_id, request=request and _request(request)
+                )
+            case ["body", int(number), list(recipe), bool(whole)]:
+                fresh = self._blob(self.bodies.fresh_size(recipe))
+                self.calls[number].fields["body"] = self.bodies.add(number, recipe, fresh, whole)
+            case ["digest", int(number), str(digest), int(size)]:
+                self.calls[number].fields["body"] = Body(size, bytes, digest)
+            case ["head", int(number), int(status), headers, str(reason), str(version)]:
+                self._step(number, Step("head", Head(status, _pairs(headers), reason, version)))
+            case ["chunks", int(number), list(sizes)]:
+                for size in sizes:
+                    self._step(number, Step("chunk", self._blob(size)))
+            case [
+                "value" | "later" | "error" | "cancelled" | "end" as kind,
+                int(number),
+                data,
+                *rest,
+            ]:
+                self._step(number, Step(kind, data, dict(rest[0]) if rest else NOTHING))
+            case ["close", int(number), int() | float() as at]:
+                self.now = self.calls[number].fields["end_ms"] = at
+            case ["site", str(kind), str(name), str(site), str(role), int(line)]:
+                self.sites.append((kind, name, site, role, line))
+            case ["reads", who, *pairs]:
+                for site, value in zip(pairs[::2], pairs[1::2], strict=True):
+                    self._read(self.sites[site], who, value)
+            case ["leak", str(what), str(place)]:
+                self.leaks.append(Leak(what, place))
+            case ["note", str(text)]:
+                self.notes.append(text)
+            case ["yield", data]:
+                self.yields.append(data)
+            case ["resume", "send" | "throw" | "close" as how, data]:
+                self.resumes[len(self.yields)] = how, data
+            case ["run", dict(header)] if self.header is None:
+                self.header = check_header(header)
+            case ["outcome", "value" | "error" as kind, data, int() | float() as at]:
+                self.outcome = Outcome(kind, data, at)
+            case _:
+                raise ValueError("an unknown record")
+
+    def _tally(self, more: int) -> None:
+        self._count += max(more, 0)
+        if self._count > 3 * MAX_EVENTS:
+            raise TapeError(f"The tape holds more than the limit of {MAX_EVENTS:,} events.")
+
+    def _key(self, key: int) -> int:
+        return int(key) if key >= FIRST_WAKE_KEY else self.calls[key].step
+
+    def _blob(self, size: int) -> bytes:
+        if not 0 <= size <= len(self._blobs):
+            raise ValueError("bytes that are not there")
+        blob, self._blobs = self._blobs[:size], self._blobs[size:]
+        return bytes(blob)
+
+    def _who(self, who: Any) -> tuple[int, int | None]:
+        strand, parent = who
+        return int(strand), None if parent is None else self.calls[parent].step
+
+    def _event(self, kind: str, name: str, who: Any, **more: Any) -> _Call:
+        self._tally(1)
+        strand, parent = self._who(who)
+        fields = {"kind": kind, "name": name, "strand": strand, "parent": parent, "body": NO_BODY}
+        self.events.append(_Call(len(self.events) + 1, {**fields, "start_ms": self.now, **more}))
+        return self.events[-1]
+
+    def _step(self, number: int, step: Step) -> None:
+        self._tally(1)
+        self.calls[number].steps.append(step)
+
+    def _read(self, site: tuple[str, str, str, str, int], who: Any, value: Any) -> None:
+        kind, name, key, role, line = site
+        if not isinstance(value, int | float | str):
+            raise ValueError("a read that is no number or text")
+        self._tally(1)
+        step = None
+        if role == "app" and kind != "timer":
+            event = self._event(kind, name, who, end_ms=self.now, place=f"{key}:{line}")
+            event.steps.append(Step("value", value))
+            step = event.step
+        self.reads.append(Read(kind, name, key, role, line, *self._who(who), value, step))
+
+    def tape(self, run: RunSpans) -> Tape:
+        attributes = run.own.attributes if run.own else {}
+        cut = _CUTS.get(str(attributes.get(names.REASON)), _NO_END)
+        if self.header is None:
+            raise TapeError(f"The tape ends before the run's arguments. {cut}")
+        payload = (names.DATA, names.PART, names.MANIFEST)
+        return Tape(
+            trace_id=run.trace_id,
+            entry=self.header["entry"],
+            events=tuple(
+                Event(step=call.step, steps=tuple(call.steps), **call.fields)
+                for call in self.events
+            ),
+            run_id=self.header["span"],
+            header=self.header,
+            labels={key: value for key, value in attributes.items() if not key.startswith(payload)},
+            reads=tuple(self.reads),
+            turns=tuple(self.turns),
+            leaks=tuple(self.leaks),
+            notes=tuple(self.notes),
+            yields=tuple(self.yields),
+            resumes=self.resumes,
+            outcome=self.outcome,
+            cut="" if self.outcome else cut,
+        )
+
+
+def _request(data: Any) -> Request:
+    match data:
+        case [str(method), str(url), headers]:
+            return Request(method, url, _pairs(headers))
+    raise ValueError("a malformed request")
+
+
+def _pairs(data: Any) -> tuple[tuple[str, str], ...]:
+    if not all(isinstance(text, str) for text in data):
+        raise ValueError("malformed headers")
+    return tuple(zip(data[::2], data[1::2], strict=True))

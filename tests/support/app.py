@@ -1,0 +1,133 @@
+"""Record an application in one process, and replay it in another."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+# What an application adds at start-up. `exporter` and `options` are filled in.
+_RECORD = """
+import asyncio, json
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
+import otel_replay
+{before}
+provider = TracerProvider()
+provider.add_span_processor({exporter})
+provider.add_span_processor(otel_replay.ReplaySpanProcessor({options}))
+trace.set_tracer_provider(provider)
+import {module} as agent
+{script}
+provider.shutdown()
+"""
+_INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "SYSTEMROOT", "CI")
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+    @property
+    def divergence(self):
+        assert self.code == 1, self.out + self.err
+        return self.json["divergence"]
+
+    @property
+    def reproduced(self):
+        """The result of a replay that must have reproduced."""
+        assert self.code == 0, self.out + self.err
+        return self.json.get("result", self.json.get("error"))
+
+
+class App:
+    """A folder with an `agent.py`, and the tape file `tape.jsonl`."""
+
+    def __init__(self, folder: Path):
+        self.folder = folder
+        self.tape = folder / "tape.jsonl"
+        self.env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+
+    def write(self, source, name="agent.py"):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(source))
+        return self
+
+    def edit(self, old, new, name="agent.py"):
+        path = self.folder / name
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+        # An edit within the same second, of the same length, would go unseen by the cache.
+        for cached in self.folder.rglob("*.pyc"):
+            cached.unlink()
+
+    def line_of(self, text, name="agent.py"):
+        lines = (self.folder / name).read_text().splitlines()
+        return next(number for number, line in enumerate(lines, 1) if text in line)
+
+    def run(self, *arguments, env=None, stdin="", timeout=120):
+        done = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=self.folder,
+            env={**self.env, **(env or {})},
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    def python(self, source, **how):
+        return self.run("-c", textwrap.dedent(source), **how)
+
+    def record(
+        self,
+        script="print(json.dumps(agent.run(), default=repr))",
+        *,
+        options="",
+        before="",
+        exporter=None,
+        module="agent",
+        check=True,
+        **how,
+    ):
+        """Run `script` in a process that records. `agent`, `asyncio` and `json` are at hand."""
+        self.tape.unlink(missing_ok=True)
+        exporter = (
+            exporter or f"BatchSpanProcessor(otel_replay.FileSpanExporter({self.tape.name!r}))"
+        )
+        parts = {"before": textwrap.dedent(before), "script": textwrap.dedent(script)}
+        source = _RECORD.format(exporter=exporter, options=options, module=module, **parts)
+        done = self.run("-c", source, **how)
+        assert done.code == 0 or not check, done.err
+        return done
+
+    def cli(self, *arguments, **how):
+        return self.run("-m", "otel_replay", *arguments, **how)
+
+    def replay(self, *more, app="agent", trace=None, **how):
+        return self.cli("replay", trace or self.tape, "--app", app, "--json", *more, **how)
+
+    def spans(self):
+        """The recorded spans, as `otel_replay._core.spans.Span`."""
+        from otel_replay._sources import iter_traces
+
+        return [span for trace in iter_traces(self.tape) for span in trace]
+
+
+@pytest.fixture
+def app(tmp_path):
+    return App(tmp_path)
