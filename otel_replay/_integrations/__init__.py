@@ -1,8 +1,10 @@
 """Other people's libraries. Each has one file, which is loaded only when the library is."""
 
 import importlib
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
+from typing import Any
 
 import wrapt
 
@@ -12,9 +14,19 @@ from otel_replay._run.log import warn_once
 
 # The module to wait for, and the file here whose `hook(module)` patches it.
 _HOOKS = {
+    "agents": "openai_agents",
+    "aiohttp": "aiohttp",
     "anyio._backends._asyncio": "anyio",
+    "botocore": "botocore",
+    "grpc": "grpc",
     "httpx": "httpx",
     "httpx2": "httpx",
+    "langchain_core": "langchain",
+    "langgraph": "langgraph",
+    "litellm": "litellm",
+    "mcp": "mcp",
+    "pydantic_ai": "pydantic_ai",
+    "urllib3": "urllib3",
 }
 _waiting = False
 
@@ -26,17 +38,26 @@ def install(captures: frozenset[str]) -> None:
     if not _waiting:
         _waiting = True
         for module, file in _HOOKS.items():
-            wrapt.register_post_import_hook(partial(_hook, file), module)
+            when_imported(module, partial(_hook, file))
 
 
 def _hook(file: str, module: ModuleType) -> None:
-    try:
-        importlib.import_module(f"{__name__}.{file}").hook(module)
-    except Exception as error:
-        library = module.__name__.partition(".")[0]
-        note = (
-            f"This version of {library} cannot be hooked ({type(error).__name__}: {error}), so "
-            "its calls are not on the tape. docs/integrations.md lists the versions that can."
-        )
-        PROCESS.unhooked[library] = note
-        warn_once(note, f"goes on without {library}. {note}")
+    importlib.import_module(f"{__name__}.{file}").hook(module)
+
+
+def when_imported(name: str, hook: Callable[[Any], object]) -> None:
+    """A hook that fails gives one warning and marks each tape. It never breaks the import."""
+
+    def guarded(module: ModuleType) -> None:
+        try:
+            hook(module)
+        except Exception as error:
+            library = name.partition(".")[0]
+            note = (
+                f"This version of {library} cannot be hooked ({type(error).__name__}: {error}), so "
+                "its calls are not on the tape. docs/integrations.md lists the versions that can."
+            )
+            PROCESS.unhooked.setdefault(library, note)
+            warn_once(library, f"goes on without {library}. {note}")
+
+    wrapt.register_post_import_hook(guarded, name)

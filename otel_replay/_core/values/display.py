@@ -1,5 +1,6 @@
 """Values as JSON without tags, for people and scripts. No class of the application is rebuilt."""
 
+import json
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from enum import Enum
@@ -60,8 +61,8 @@ class _Simplifier:
             return _scalar(Codec().decode(node))
         if tag in _DICTS:
             pairs = [(Codec().decode(k) if tag_of(k) == "str" else k, v) for k, v in entries(node)]
-            if all(type(key) is str for key, _ in pairs):
-                return {key: self.simplify(value) for key, value in pairs}
+            if (keys := _json_keys([key for key, _ in pairs])) is not None:
+                return {key: self.simplify(pair[1]) for key, pair in zip(keys, pairs, strict=True)}
             if self._expand:
                 return {show(key): self.simplify(value) for key, value in entries(node)}
         if self._expand and (parts := _parts(node)):
@@ -146,9 +147,17 @@ class _LiveSimplifier:
         return self._list(sorted(value, key=lambda member: canonical(Codec().encode(member)[0])))
 
     def _dict(self, value: Any) -> Any:
-        if all(type(key) is str for key in value):
-            return {key: self.simplify(item) for key, item in value.items()}
+        if (keys := _json_keys(list(value))) is not None:
+            return dict(zip(keys, map(self.simplify, value.values()), strict=True))
         return repr(value)
+
+
+def _json_keys(keys: list[Any]) -> list[str] | None:
+    """Keys as JSON spells them, if it can and they stay distinct."""
+    if not all(key is None or type(key) in (str, int, float, bool) for key in keys):
+        return None
+    spelled = [key if type(key) is str else json.dumps(key) for key in keys]
+    return spelled if len(set(spelled)) == len(keys) else None
 
 
 def _prints_itself(cls: type) -> bool:

@@ -1,0 +1,1 @@
+"""Replay tapes as tests."""
