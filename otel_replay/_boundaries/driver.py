@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import get_ident
 from typing import Any
 
@@ -123,11 +123,12 @@ class Driver:
                 noted()
             return cancel(*args, **kwargs)
 
-        vars(task)["cancel"] = watched
+        task.cancel = watched  # type: ignore[method-assign]
         try:
             yield
         finally:
-            vars(task).pop("cancel", None)
+            with suppress(AttributeError):
+                del task.cancel
 
     def _cancel_key(self) -> int:
         return self._strand.next_id("cancel")

@@ -13,7 +13,7 @@ from otel_replay._core.tape import FIRST_WAKE_KEY
 from otel_replay._replay.debugger import any_thread_paused
 from otel_replay._replay.schedule import ReplaySchedule
 from otel_replay._run import Unwind
-from otel_replay._run.schedule import activity
+from otel_replay._run.patience import activity
 
 _TICK = 0.02
 _OVERDUE = 0.3

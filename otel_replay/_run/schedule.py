@@ -16,6 +16,7 @@ from threading import get_ident
 from typing import TYPE_CHECKING
 
 from otel_replay._run.lane import Lane
+from otel_replay._run.patience import Patience
 
 if TYPE_CHECKING:
     from otel_replay._run.sites import Place
@@ -63,9 +64,7 @@ class Schedule(ABC):
         self.solo = True
         """Only one thread has taken part so far."""
         self.closed = False
-        self._patience = 0.0
-        self._last_look = 0.0
-        self._first_cpu: float | None = None
+        self._patience: Patience | None = None
 
     @abstractmethod
     def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
@@ -156,7 +155,7 @@ class Schedule(ABC):
 
     def _hold(self) -> None:
         self.holder, self.holder_task = get_ident(), threading.get_native_id()
-        self._patience, self._first_cpu = 0.0, None
+        self._patience = None
 
     def barge(self) -> None:
         """This thread was woken by something outside the run, and runs without a turn."""
@@ -180,31 +179,11 @@ class Schedule(ABC):
             return None
 
     def out_of_patience(self) -> bool:
-        """True once the holder has been blocked, on a plain lock say, or has computed for long.
-
-        A holder that only waits for a processor is given time, so that load changes no order.
-        """
-        now = real_monotonic()
-        if now - self._last_look >= POLL / 2:
-            self._last_look = now
-            runnable, cpu = activity(self.holder_task)
-            if self._first_cpu is None:
-                self._first_cpu = cpu
-            self._patience += 1 if cpu - self._first_cpu > 0.035 else 0.002 if runnable else 0.1
-        return self._patience >= 1
+        self._patience = self._patience or Patience(self.holder, self.holder_task)
+        return self._patience.spent()
 
     def close(self) -> None:
         """The run is over: whatever still waits goes on as if it had never been recorded."""
         with self.changed:
             self.closed = True
             self._announce()
-
-
-def activity(task: int) -> tuple[bool, float]:
-    """Whether a thread could run now, and the processor time that it has used."""
-    try:
-        with open(f"/proc/self/task/{task}/stat", "rb", buffering=0) as file:
-            fields = file.read().rpartition(b")")[2].split()
-        return fields[0] in b"RD", (int(fields[11]) + int(fields[12])) / 100
-    except (OSError, IndexError):
-        return False, time.process_time()
