@@ -43,7 +43,6 @@ _OPTIONS = [
     click.option("--file", metavar="PATH", help="A file or folder of traces."),
     click.option("--header", multiple=True, metavar="'NAME: VALUE'", help="Sent to that server."),
     click.option("--ca-file", metavar="FILE", help="The server's private certificate authority."),
-    click.option("--run", metavar="ID", help="Which run, if the trace holds several."),
     click.option(
         "--key", multiple=True, metavar="FILE", help="Private key. [env: OTEL_REPLAY_KEY]"
     ),
@@ -52,11 +51,17 @@ _OPTIONS = [
 
 
 def reads_tapes(command: Callable[..., None]) -> Callable[..., None]:
+    """As `searches_tapes`, with `--run` too."""
+    option = click.option("--run", metavar="ID", help="Which run, if the trace holds several.")
+    return option(searches_tapes(command))
+
+
+def searches_tapes(command: Callable[..., None]) -> Callable[..., None]:
     """Adds those options. The command gets `tapes` and `as_json`; a TapeError exits with 3."""
 
     @functools.wraps(command)
     def run(
-        *, header: tuple[str, ...], run: str | None, key: tuple[str, ...], **given: Any
+        *, header: tuple[str, ...], key: tuple[str, ...], run: str | None = None, **given: Any
     ) -> None:
         where = {name: given.pop(name) for name in ("jaeger", "tempo", "file", "ca_file")}
         if sum(bool(where[name]) for name in ("jaeger", "tempo", "file")) > 1:

@@ -95,8 +95,12 @@ def iter_traces(path: str | os.PathLike[str]) -> Iterator[list[Span]]:
             ):
                 spans: list[Span] = []
                 for (part,) in spill.execute("SELECT spans FROM parts WHERE trace = ?", [trace_id]):
-                    archive.collect(spans, [Span(*row) for row in marshal.loads(part)], trace_id)
-                yield spans
+                    spans += (Span(*row) for row in marshal.loads(part))
+                    if len(spans) > MAX_SPANS:
+                        _log.warning("Skipped trace %s: %s.", trace_id, too_many_spans())
+                        break
+                else:
+                    yield spans
     except sqlite3.Error as error:
         raise TapeError(
             f"Cannot sort {archive} into traces: {error}. That takes temporary disk space of about "

@@ -29,8 +29,11 @@ class Query:
         )
 
     def matches_run(self, span: Span) -> bool:
-        """Whether this run's span has the service and entry, and was under way in the window."""
-        entry = str(span.attributes.get(ENTRY, ""))
+        """Whether this run's span has the service and entry, and was under way in the window.
+
+        A part does not name its run's entry, so it may be of any.
+        """
+        entry = str(span.attributes.get(ENTRY, self.entry))
         return (
             (not self.service or span.service == self.service)
             and (not self.entry or f".{entry}".endswith((f".{self.entry}", f":{self.entry}")))

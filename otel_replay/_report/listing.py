@@ -1,0 +1,77 @@
+"""What `find` says of a run: what it was, and whether it will replay."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from otel_replay._core import spans as names
+from otel_replay._core.diff import brief
+from otel_replay._core.errors import TapeError
+from otel_replay._core.tape import Tape
+from otel_replay._report.as_json import arguments_of
+from otel_replay._wire.parts import RunSpans, assemble
+from otel_replay._wire.reader import read_tape
+
+_LEAK_CURE = "Put @tool on the function, or use intercept()."
+_REASONS = {
+    "unstorable": "A value could not be stored. Call register_type() for its type at start-up.",
+    "budget": "Recording stopped at the byte budget. Raise OTEL_REPLAY_MAX_BYTES.",
+    "fault": "A fault ended the recording early. The application's log has the cause.",
+}
+
+
+def examine(run: RunSpans, keys: Sequence[bytes]) -> dict[str, Any]:
+    """`replayable`, with `reason` (one word) and `detail` if not; `entry` and `arguments`."""
+    labels = run.own.attributes if run.own else {}
+    facts: dict[str, Any] = {"entry": run.entry, "arguments": None}
+    stream = b""
+    try:
+        stream = assemble(run)
+        tape = read_tape(run, keys)
+        facts = {"entry": tape.entry, "arguments": arguments_of(tape)}
+        reason, detail = _from_labels(labels, tape) or _from_tape(tape)
+    except TapeError as error:
+        encrypted = stream[:1] not in (b"", b"\0")
+        cause = _cause(str(error), encrypted), str(error)
+        # A key would not help a run that its recorder gave up on.
+        reason, detail = (cause[0] == "encrypted" and _from_labels(labels, None)) or cause
+    return facts | {"replayable": not reason, "reason": reason or None, "detail": detail or None}
+
+
+def _cause(message: str, encrypted: bool) -> str:
+    if "tampered" in message or "damaged" in message:
+        return "damaged"
+    if message.startswith("Recording failed"):
+        return "fault"
+    if "incomplete" in message or "were removed" in message:
+        return "lost"
+    if "ends before" in message:
+        return "unfinished"
+    return "encrypted" if encrypted else "unreadable"
+
+
+def _from_labels(labels: Mapping[str, Any], tape: Tape | None) -> tuple[str, str] | None:
+    """The recorder's own verdict, which can be read without a key."""
+    reason = str(labels.get(names.REASON, ""))
+    if not reason or (reason == "leak" and tape and tape.leaks):
+        return None
+    if reason == "leak":
+        return reason, f"A call at {labels.get(names.LEAK_PLACE)} is not recorded. {_LEAK_CURE}"
+    notes = tape.notes if tape and not tape.cut else ()
+    about = [note for note in notes if reason != "unstorable" or "cannot be stored" in note]
+    return reason, about[0] if about else _REASONS.get(reason, "`otel-replay show` says why.")
+
+
+def _from_tape(tape: Tape) -> tuple[str, str]:
+    if tape.leaks:
+        what, place = tape.leaks[0]
+        more = f" (and {len(tape.leaks) - 1} more)" * (len(tape.leaks) > 1)
+        return "leak", f"{what} at {place}{more}, outside any boundary. {_LEAK_CURE}"
+    if tape.cut:
+        return "unfinished", f"It replays only as far as the tape goes. {tape.cut}"
+    return "", ""
+
+
+def call_text(entry: str, arguments: Mapping[str, Any] | None, width: int) -> str:
+    given = ", ".join(f"{name}={brief(value, width)}" for name, value in (arguments or {}).items())
+    given = given if len(given) <= width else f"{given[: width - 3]}..."
+    return (entry.rpartition(":")[2] or "?") + f"({given})" * (arguments is not None)
