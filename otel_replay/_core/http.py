@@ -5,10 +5,11 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from otel_replay._core.content_coding import decoded
+from otel_replay._core.content_coding import Uninspectable, codings, decoded
 from otel_replay._core.text import words
 
 Headers = Sequence[tuple[str, str]]
@@ -64,6 +65,25 @@ def steady_headers(headers: Iterable[tuple[str, str]], host: str) -> list[tuple[
         and not (name == "host" and value == host)
         and not (name == "idempotency-key" and value.startswith("stainless-"))
     ]
+
+
+def encoded(content: bytes, content_encoding: str) -> bytes:
+    """A body that a client has already decoded, as its header says that it came."""
+    with suppress(Uninspectable):
+        for coding in reversed(codings(content_encoding)):
+            content = coding.encoder()(content, True)
+    return content
+
+
+def refitted(head: Head, chunks: Sequence[bytes]) -> Head:
+    """The head of a whole body, with the Content-Length that the body has since its redaction."""
+    stated, size = header(head.headers, "content-length"), str(sum(map(len, chunks)))
+    if stated in ("", size):
+        return head
+    if b"REDACTED" not in decoded(b"".join(chunks), header(head.headers, "content-encoding")):
+        return head
+    headers = [(k, size if k.lower() == "content-length" else v) for k, v in head.headers]
+    return head._replace(headers=headers)
 
 
 def is_model_path(path: str) -> bool:

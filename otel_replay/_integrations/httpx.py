@@ -10,7 +10,7 @@ from typing import Any
 from otel_replay._boundaries.http import http_strand, open_exchange
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.calls import End, Upload
-from otel_replay._core.http import Head
+from otel_replay._core.http import Head, encoded, header
 from otel_replay._run import Crossing, Strand
 
 _hooked: set[type] = set()
@@ -109,7 +109,8 @@ class _Exchange:
             # A mock or a cache gave a response that is already read, so nothing would iterate it.
             extensions = live.extensions
             if not isinstance(live.stream, self._httpx.ByteStream):
-                stream = self._stream_class(crossing, self._httpx.ByteStream(live.content))
+                body = encoded(live.content, header(head.headers, "content-encoding"))
+                stream = self._stream_class(crossing, self._httpx.ByteStream(body))
         return self._httpx.Response(
             head.status, headers=headers, stream=stream, extensions=extensions
         )
@@ -142,10 +143,11 @@ class _Stream:
 
     async def _aread(self) -> Any:
         self._chunks = self._chunks or aiter(self._live)
-        chunk = await anext(self._chunks, _END)
-        if chunk is _END:
-            await self._aclose()
-        return chunk
+        # Not _END as the default: CPython's anext() mistakes a tuple for its arguments.
+        if (chunk := await anext(self._chunks, None)) is not None:
+            return chunk
+        await self._aclose()
+        return _END
 
     async def aclose(self) -> None:
         await self._crossing.aclose(self._aclose)

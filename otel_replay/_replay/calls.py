@@ -1,6 +1,7 @@
 """Decides what a call gets: its recorded event, a tolerated one, a supplied answer, or a report."""
 
 import json
+from dataclasses import replace
 
 from otel_replay._core import http
 from otel_replay._core.diff import Difference, names_path
@@ -22,13 +23,11 @@ class Calls:
 
     def answer(self, attempt: Attempt) -> Event | Divergence:
         if event := self.matcher.find(attempt):
-            self.matcher.claim(event)
-            return event
+            return self._claim(event)
         near = self.matcher.near(attempt)
         for event, found in near:
             if self._tolerated(event, found) or self._only_placeholders(event, attempt):
-                self.matcher.claim(event)
-                return event
+                return self._claim(event)
         if self._options.supply and (steps := self._options.supply(attempt)) is not None:
             self._verdict.change(f"{attempt} is not on the tape, and got a supplied answer")
             return Event(0, attempt.kind, attempt.name, end_ms=0.0, steps=tuple(steps))
@@ -42,6 +41,14 @@ class Calls:
             differences=[each for each in found if not self._ignored(each)],
             nearest=summary(event),
         )
+
+    def _claim(self, event: Event) -> Event:
+        self.matcher.claim(event)
+        steps = event.steps
+        if not steps or steps[0].type != "head" or steps[-1].type != "end":
+            return event
+        head = http.refitted(steps[0].data, [step.data for step in steps if step.type == "chunk"])
+        return replace(event, steps=(steps[0]._replace(data=head), *steps[1:]))
 
     def _ignored(self, difference: Difference) -> bool:
         return any(names_path(pattern, difference.path) for pattern in self._options.ignore)
