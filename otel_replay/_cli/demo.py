@@ -6,15 +6,9 @@ from urllib.parse import urlsplit
 
 import click
 
-from otel_replay._cli.endpoint import Endpoint, endpoint_options
+from otel_replay._cli.endpoint import Endpoint, endpoint_options, forget_settings
 
-# These say where spans go and come from. Others could change what the demo records.
-_KEPT = (
-    "OTEL_EXPORTER_OTLP_",
-    "OTEL_REPLAY_CA_FILE",
-    "OTEL_REPLAY_SOURCE_HEADERS",
-    "OTEL_REPLAY_WAIT",
-)
+_SOURCE_SETTINGS = ("OTEL_REPLAY_CA_FILE", "OTEL_REPLAY_SOURCE_HEADERS", "OTEL_REPLAY_WAIT")
 
 
 @click.command("demo")
@@ -56,9 +50,7 @@ def command(
     if base_url and not base_url.startswith(("http://", "https://")):
         raise click.UsageError("--base-url must be a URL, such as http://localhost:11434/v1.")
     collector = Endpoint.configured(endpoint, protocol) if endpoint or jaeger or protocol else None
-    for name in [name for name in os.environ if name.startswith("OTEL_")]:
-        if not name.startswith(_KEPT):
-            del os.environ[name]
+    forget_settings(_SOURCE_SETTINGS)
     try:
         story.introduce(folder.prepare(), model, collector)
         with contextlib.ExitStack() as live:

@@ -117,6 +117,13 @@ def _variable(name: str) -> str:
     return next(filter(None, (os.environ.get(each, "").strip() for each in names)), "")
 
 
+def forget_settings(kept: tuple[str, ...]) -> None:
+    """The application's OTEL_* variables could turn our own recording off, or encrypt it."""
+    for name in list(os.environ):
+        if name.startswith("OTEL_") and not name.startswith(("OTEL_EXPORTER_OTLP_", *kept)):
+            del os.environ[name]
+
+
 def as_loaded(spans: Sequence[ReadableSpan]) -> list[Span]:
     """The SDK's spans, as the loader gets them from a pipeline that changes nothing."""
     with tempfile.TemporaryDirectory() as folder:

@@ -1,0 +1,1 @@
+"""The parts of `otel-replay doctor`."""
