@@ -17,7 +17,7 @@ _HOOKS = {
     "agents": "openai_agents",
     "aiohttp": "aiohttp",
     "anyio._backends._asyncio": "anyio",
-    "botocore": "botocore",
+    "botocore.session": "botocore",
     "grpc": "grpc",
     "httpx": "httpx",
     "httpx2": "httpx",
@@ -26,6 +26,7 @@ _HOOKS = {
     "litellm": "litellm",
     "mcp": "mcp",
     "pydantic_ai": "pydantic_ai",
+    "urllib.request": "http_client",
     "urllib3": "urllib3",
 }
 _waiting = False
