@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Generator, Iterable
 from typing import Any, TypeVar, overload
 
 from otel_replay._boundaries.generators import apush, async_relay, relay
+from otel_replay._boundaries.shapes import disguise, mark_inside
 from otel_replay._core.calls import Shape
 from otel_replay._run import PROCESS, EntryRun, at_boundary
 from otel_replay._run.entry import MARK, Entry, receiver_of, shape_of, skipped_names
@@ -29,8 +30,8 @@ def replayable(
     """
     if function is None:
         return functools.partial(replayable, skip=skip, state=state)
-    if isinstance(function, staticmethod | classmethod):
-        return type(function)(replayable(function.__func__, skip=skip, state=state))  # type: ignore[call-overload]
+    if marked := mark_inside(function, replayable(skip=skip, state=state)):
+        return marked
     if not callable(function):
         raise TypeError(
             "@replayable goes directly on a function. Its options are skip= and state=."
@@ -50,7 +51,7 @@ def replayable(
     )
     if entry.state and not entry.receiver:
         raise ValueError(f"state= names attributes of self, and {entry.qualname} is not a method.")
-    wrapper = functools.wraps(function)(_wrap(entry))
+    wrapper = disguise(_wrap(entry), function)
     setattr(wrapper, MARK, entry)
     return wrapper
 

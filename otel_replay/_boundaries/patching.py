@@ -3,8 +3,11 @@
 import functools
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, ModuleType
+from contextlib import suppress
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
+
+from otel_replay._run.sites import is_installed
 
 _replaced: dict[int, tuple[object, object]] = {}
 
@@ -50,7 +53,36 @@ def rebind() -> None:
             continue
         if type(module) is ModuleType:
             members = vars(module)
+            own = not is_installed(str(members.get("__file__") or "<frozen "))
             for key, value in members.copy().items():
                 if id(value) in _replaced:
-                    members[key] = _replaced[id(value)][1]
+                    members[key] = _new(value)
+                elif own:
+                    _rebind_inside(value, name)
     _replaced.clear()
+
+
+def _new(value: Any) -> Any:
+    return _replaced[id(value)][1] if id(value) in _replaced else value
+
+
+def _rebind_inside(value: Any, module: str) -> None:
+    """Catch `clock=time.monotonic` as a default, a class attribute or a dataclass's factory."""
+    if issubclass(type(value), type) and vars(value).get("__module__") == module:
+        for key, member in list(vars(value).items()):
+            inner = member.__func__ if type(member) in (staticmethod, classmethod) else member
+            if id(inner) in _replaced:
+                type.__setattr__(value, key, staticmethod(_new(inner)))
+            elif type(inner) is FunctionType:
+                _rebind_inside(inner, module)
+    elif type(value) is FunctionType and value.__module__ == module:
+        if any(id(default) in _replaced for default in value.__defaults__ or ()):
+            value.__defaults__ = tuple(map(_new, value.__defaults__ or ()))
+        keywords = value.__kwdefaults__ or {}
+        keywords.update({key: _new(default) for key, default in keywords.items()})
+        for cell in value.__closure__ or ():
+            with suppress(ValueError):  # An empty cell.
+                if id(cell.cell_contents) in _replaced:
+                    cell.cell_contents = _new(cell.cell_contents)
+        if (wrapped := vars(value).get("__wrapped__")) is not value:
+            _rebind_inside(wrapped, module)

@@ -4,6 +4,7 @@ import os
 import random
 import sys
 import uuid
+import zlib
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -13,6 +14,7 @@ from otel_replay._run import STRAND, Strand, current
 from otel_replay._run.sites import Place, reader
 
 _SHARED = vars(random)["_inst"]
+_EXACT = 2**52
 
 
 def _reading(frame: FrameType) -> tuple[Strand, Place] | None:
@@ -75,6 +77,30 @@ def _getrandbits(real: Any) -> Any:
     return getrandbits
 
 
+def _randbelow(real: Any) -> Any:
+    """One read for each whole number, as the caller gets it, and not its rejected bits."""
+
+    def randbelow(self: Any, n: int) -> Any:
+        if _follows_its_seed(self) or not 0 < n < _EXACT:
+            return real(self, n)
+        caller = sys._getframe(1)
+        low = _range_start(caller)
+        drawn = draw(caller, f"{low}..{low + n - 1}", lambda: low + real(self, n))
+        # A stand-in knows nothing of the range.
+        return (drawn - low if isinstance(drawn, int) else zlib.crc32(str(drawn).encode())) % n
+
+    return randbelow
+
+
+def _range_start(frame: FrameType) -> int:
+    start = 0
+    if frame.f_code.co_name == "randint":
+        start = frame.f_locals.get("a", 0)
+    elif frame.f_code.co_name == "randrange" and frame.f_locals.get("istep") == 1:
+        start = frame.f_locals.get("istart", 0)
+    return start if type(start) is int and abs(start) < _EXACT else 0
+
+
 def _gauss(real: Any) -> Any:
     # It makes two values at a time, and another run may have left one behind.
     def gauss(self: Any, mu: float = 0.0, sigma: float = 1.0) -> Any:
@@ -124,6 +150,7 @@ def install() -> None:
     for name, make in methods.items():
         replace_method(random.Random, name, make)
         redirect(getattr(random, name), getattr(_SHARED, name))
+    replace_method(random.Random, "_randbelow", _randbelow)
     for name in ("uuid1", "uuid6", "uuid7"):
         replace_function(uuid, name, uuid_through_tape)
     replace_function(os, "urandom", _urandom)

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Generator, Iterable
 from typing import Any, TypeVar, overload
 
 from otel_replay._boundaries.generators import apush, async_relay, push, relay
+from otel_replay._boundaries.shapes import defaults_of, disguise, given_arguments, mark_inside
 from otel_replay._core.calls import Call, End, Later, Shape
 from otel_replay._run import Crossing, Strand, at_boundary
-from otel_replay._run.entry import named_arguments, receiver_of, shape_of, skipped_names
+from otel_replay._run.entry import receiver_of, shape_of, skipped_names
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -126,32 +127,34 @@ def tool(function: Any = None, /, *, skip: Iterable[str] = ()) -> Any:
     """
     if function is None:
         return functools.partial(tool, skip=skip)
-    if isinstance(function, staticmethod | classmethod):
-        return type(function)(tool(function.__func__, skip=skip))  # type: ignore[call-overload]
+    if marked := mark_inside(function, tool(skip=skip)):
+        return marked
     if not callable(function):
         raise TypeError("@tool goes directly on a function. Its one option is skip=[names].")
-    return functools.wraps(function)(_wrap(function, _describer(function, skip)))
+    return disguise(_wrap(function, _describer(function, skip)), function)
 
 
 def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
+    if isinstance(function, functools.partial):  # What it has bound counts too.
+        whole = _describer(function.func, skip)
+        return lambda args, kwargs: whole(function.args + args, function.keywords | kwargs)
     try:
         signature = inspect.signature(function)
     except ValueError:  # Some built-ins have none.
         signature = inspect.signature(lambda *args, **kwargs: None)
     left_out = skipped_names(signature, skip) | {receiver_of(signature)}
-    named = getattr(function, "func", function)
-    name = getattr(named, "__name__", type(named).__name__)
-    defaults = {
-        p.name: p.default for p in signature.parameters.values() if p.default is not p.empty
-    }
+    name = getattr(function, "__name__", type(function).__name__)
+    defaults = defaults_of(signature)
+    # `self` is not stored, but Calendar.delete must not pass for Mailbox.delete.
+    owner = getattr(function, "__qualname__", "").rpartition(".")[0].rpartition(".")[2]
+    receiver = {} if owner in ("", "<locals>") else {"self": owner}
 
     def describe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        given = named_arguments(signature, args, kwargs)
-        given = {"args": args, "kwargs": kwargs} if given is None else given
+        given = given_arguments(signature, args, kwargs)
         # Replay skips the body, so a changed default would otherwise go unseen.
         given = {**given, **{key: v for key, v in defaults.items() if key not in given}}
         arguments = {key: value for key, value in given.items() if key not in left_out}
-        return Call("tool", name, arguments, watch=arguments, function=named)
+        return Call("tool", name, receiver | arguments, watch=arguments, function=function)
 
     return describe
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 _SHOWN = 160
 _LEAD = 40
+_WHOLE = 1000
 
 
 class _Absent:
@@ -37,6 +38,19 @@ class Difference(NamedTuple):
             for side, end in zip(sides, ends, strict=True)
         )
         return before, after
+
+    def as_json(self) -> dict[str, Any]:
+        """A short side as itself, a long one as an excerpt. `absent` names a missing one."""
+        sides = {"recorded": self.recorded, "replayed": self.replayed}
+        shown: dict[str, Any] = {"path": self.path}
+        for (name, value), excerpt in zip(sides.items(), self.excerpts(), strict=True):
+            if value is ABSENT:
+                shown |= {name: None, "absent": name}
+            elif len(text := _text(value)) <= _WHOLE:
+                shown[name] = json.loads(text, parse_constant=str)
+            else:
+                shown[name] = excerpt
+        return shown
 
     @property
     def only_in_order(self) -> bool:

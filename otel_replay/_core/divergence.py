@@ -47,10 +47,7 @@ class Divergence:
             **place,
             "call": self.call,
             "nearest": self.nearest,
-            "differences": [
-                dict(zip(Difference._fields, (each.path, *each.excerpts()), strict=True))
-                for each in self.differences[:100]
-            ],
+            "differences": [each.as_json() for each in self.differences[:100]],
             "details": self.details,
             "causes": self.causes,
             "environment": [each._asdict() for each in self.environment],

@@ -8,8 +8,8 @@ import os
 import time
 from typing import TYPE_CHECKING, Any
 
+from otel_replay._boundaries.shapes import defaults_of, given_arguments
 from otel_replay._run import environment
-from otel_replay._run.entry import named_arguments
 from otel_replay._run.sites import main_module_name
 from otel_replay._wire.header import SECRET_VARIABLE
 
@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     entry = run.entry
-    arguments = named_arguments(entry.signature, args, kwargs) or {}
+    arguments = given_arguments(entry.signature, args, kwargs)
+    defaults = {
+        name: value
+        for name, value in defaults_of(entry.signature).items()
+        if name not in arguments and name not in entry.skip
+    }
     receiver = arguments.get(entry.receiver or "")
     handles = [name for name in arguments if name in entry.skip or name == entry.receiver]
     for name in handles:
@@ -44,6 +49,10 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         "shape": entry.shape,
         "started": started,
         "arguments": stored(arguments, "Argument", "If it is a handle, add skip=[{!r}]. "),
+        "keywords": [name for name in kwargs if name in entry.signature.parameters],
+        "defaults": {
+            name: run.inputs.value({name: value}, "sub")[0] for name, value in defaults.items()
+        },
         "handles": handles,
         "state": stored(state, "Attribute", ""),
         "app": sorted(main if name == "__main__" else name for name in run.app_packages),

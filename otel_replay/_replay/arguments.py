@@ -1,12 +1,15 @@
 """The entry to call, and the arguments to call it with."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from otel_replay._boundaries.shapes import defaults_of
+from otel_replay._core.diff import Difference, differences
 from otel_replay._core.errors import TapeError
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
+from otel_replay._core.values import canonical, plain
 from otel_replay._replay.replayer import Replayer
 from otel_replay._run.entry import MARK, Entry
 
@@ -43,7 +46,21 @@ def bind(run: Replayer, function: Callable[..., Any]) -> tuple[tuple[Any, ...], 
     for name, data in header["state"].items():
         if name in entry.state and entry.receiver:
             setattr(given[entry.receiver], name, _decode(run, "Attribute", name, data))
-    return _spread(entry, values | given)
+    for default in _changed_defaults(run, given):
+        run.calls.changed_defaults.append(default)
+        run.verdict.note(f"The default of {run.verdict.describe(None, default)}.")
+    return _spread(entry, values | given, header.get("keywords"))
+
+
+def _changed_defaults(run: Replayer, given: dict[str, Any]) -> Iterator[Difference]:
+    recorded = run.tape.header.get("defaults")
+    for name, value in defaults_of(run.entry.signature).items():
+        if isinstance(recorded, dict) and name in recorded and name not in given:
+            old, new = recorded[name], run.inputs.value({name: value}, "sub")[0]
+            texts = canonical(old), canonical(new)
+            # A default may be a credential from the environment, which a replay does without.
+            if texts[0] != texts[1] and "[REDACTED" not in texts[0]:
+                yield from differences(plain(old), plain(new))
 
 
 def _decode(run: Replayer, what: str, name: str, data: Any) -> Any:
@@ -56,10 +73,19 @@ def _decode(run: Replayer, what: str, name: str, data: Any) -> Any:
         ) from None
 
 
-def _spread(entry: Entry, values: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+def _spread(
+    entry: Entry, values: dict[str, Any], keywords: object
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    parameters = entry.signature.parameters
+    if hasattr(entry.function, "__wrapped__") and isinstance(keywords, list):
+        # A decorator may not take what its signature says, so it gets the call as it was made.
+        named = {k: v for k, v in values.items() if k in keywords or k not in parameters}
+        rest = {name: value for name, value in values.items() if name not in named}
+        bound = inspect.BoundArguments(entry.signature, rest)
+        return (*bound.args, *named.pop("*", ())), bound.kwargs | named
     bound = inspect.BoundArguments(entry.signature, values)
     try:
-        if gone := values.keys() - entry.signature.parameters.keys():
+        if gone := values.keys() - parameters.keys():
             raise TypeError(f"it has no parameter {min(gone)!r}")
         entry.signature.bind(*bound.args, **bound.kwargs)
     except (TypeError, ValueError) as error:

@@ -19,6 +19,8 @@ _NOT_IDENTITY = ("host", "headers.")
 class Calls:
     def __init__(self, tape: Tape, options: Options, verdict: Verdict, redactor: Redactor) -> None:
         self.matcher = Matcher(tape.events)
+        self.changed_defaults: list[Difference] = []
+        """Those of the entry's own call."""
         self._tape, self._options, self._verdict, self._redactor = tape, options, verdict, redactor
 
     def answer(self, attempt: Attempt) -> Event | Divergence:

@@ -44,6 +44,8 @@ def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
         verdict.cut()
     elif run.options.check_outcome:
         _check_outcome(run, value, error)
+    for default in run.calls.changed_defaults:
+        verdict.change(f"the entry ran with another default for {default.path}")
     for assumption in run.inputs.redactor.assumed:
         verdict.note(assumption)
     if verdict.stand_ins:

@@ -32,6 +32,8 @@ class Handle:
 
     __call__ = __getitem__ = __setitem__ = __setattr__ = __iter__ = __len__ = _used
     __enter__ = __exit__ = __aenter__ = __aexit__ = __aiter__ = __contains__ = _used
+    __await__ = __next__ = __delitem__ = __int__ = __float__ = __fspath__ = __lt__ = __gt__ = _used
+    __add__ = __radd__ = __truediv__ = _used
 
     def __bool__(self) -> bool:
         return True

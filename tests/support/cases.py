@@ -38,7 +38,7 @@ class Case:
     def reproduced(self):
         """The outcome, once the replay has given the same one."""
         assert self.replay["status"] == "reproduced", self.replay.get("report") or self.replay
-        assert self.replay["exact"] == self.exact
+        assert self.replay["exact"] == self.exact, (self.replay["exact"], self.exact)
         return self.recorded
 
     @property

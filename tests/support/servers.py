@@ -8,7 +8,7 @@
 
 It speaks OpenAI chat and responses and Anthropic messages, plain and streaming. The model calls
 each offered tool once and then answers in words; set `server.model` to script it. Any other path
-answers with a fresh token and what it was sent.
+answers with a fresh value and what it was sent.
 """
 
 import json
@@ -143,7 +143,7 @@ class Server:
                 if not request.json.get("stream"):
                     return Reply(whole)
                 return Reply(map(_server_sent, events), 200, {"Content-Type": "text/event-stream"})
-        return Reply({"token": fresh(), "path": request.path, "received": len(request.body)})
+        return Reply({"fresh": fresh(), "path": request.path, "received": len(request.body)})
 
 
 class _Listener(ThreadingHTTPServer):

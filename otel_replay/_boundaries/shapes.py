@@ -1,0 +1,51 @@
+"""Look through what may stand between a decorator of ours and the function itself."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from otel_replay._run.entry import named_arguments
+
+_CONTEXT_MANAGERS: dict[object, Callable[[Any], Any]] = {
+    make(print).__code__: make  # type: ignore[arg-type]
+    for make in (contextlib.contextmanager, contextlib.asynccontextmanager)
+}
+
+
+def mark_inside(function: Any, mark: Callable[[Any], Any]) -> Any:
+    """Mark the function in a descriptor or a context manager. None if it is neither."""
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(mark(function.__func__))
+    if isinstance(function, property) and function.fget:
+        return function.getter(mark(function.fget))
+    if inspect.isfunction(function) and (make := _CONTEXT_MANAGERS.get(function.__code__)):
+        return make(mark(inspect.getattr_static(function, "__wrapped__")))
+    return None
+
+
+def disguise(wrapper: Callable[..., Any], function: Any) -> Any:
+    """Give a wrapper the name and the extras of what it wraps."""
+    functools.update_wrapper(wrapper, function)
+    for name in ("cache_clear", "cache_info"):
+        if hasattr(function, name):
+            setattr(wrapper, name, getattr(function, name))
+    return wrapper
+
+
+def given_arguments(
+    signature: inspect.Signature, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Arguments by name, even where a decorator adds some or takes some for itself."""
+    if (fitting := named_arguments(signature, args, kwargs)) is not None:
+        return fitting
+    known = {name: value for name, value in kwargs.items() if name in signature.parameters}
+    try:
+        return {**kwargs, **signature.bind_partial(*args, **known).arguments}
+    except TypeError:
+        return {**kwargs, "*": args}
+
+
+def defaults_of(signature: inspect.Signature) -> dict[str, Any]:
+    return {p.name: p.default for p in signature.parameters.values() if p.default is not p.empty}
