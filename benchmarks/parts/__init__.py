@@ -1,0 +1,1 @@
+"""Each part has a `run(bench)` that adds its tables and targets."""

@@ -1,0 +1,1 @@
+"""What runs inside each contender's process. Importing one applies its decorators."""
