@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from otel_replay._core.divergence import ReplayDivergence
     from otel_replay._core.tape import Tape
     from otel_replay._core.values import register_type
+    from otel_replay._integrations.asgi import ReplayMiddleware
     from otel_replay._load import load
     from otel_replay._record.file_exporter import FileSpanExporter
     from otel_replay._record.processor import ReplaySpanProcessor
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "FileSpanExporter",
     "ReplayDivergence",
+    "ReplayMiddleware",
     "ReplaySampler",
     "ReplaySpanProcessor",
     "Tape",
@@ -41,6 +43,7 @@ __all__ = [
 _LAZY = {
     "FileSpanExporter": "_record.file_exporter",
     "ReplayDivergence": "_core.divergence",
+    "ReplayMiddleware": "_integrations.asgi",
     "ReplaySampler": "_record.sampler",
     "ReplaySpanProcessor": "_record.processor",
     "Tape": "_core.tape",

@@ -1,5 +1,6 @@
 """Imports the application that `--app` names, and finds a tape's entry in it."""
 
+import contextlib
 import functools
 import importlib.util
 import inspect
@@ -15,9 +16,13 @@ from typing import Any, NoReturn
 import click
 
 from otel_replay import _integrations
+from otel_replay._cli import script
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
-from otel_replay._replay import seal
+from otel_replay._integrations.asgi import is_request
+from otel_replay._integrations.asgi.layers import layers
+from otel_replay._record.settings import BadVariable, read_rules
+from otel_replay._replay import seal, web
 from otel_replay._run import PROCESS
 from otel_replay._run.entry import MARK, Entry
 
@@ -26,19 +31,30 @@ class AppError(click.ClickException):
     exit_code = 2
 
 
+class _Script(str):
+    """The file to run for the tape of a whole script. To import it would run it live."""
+
+
 def configured_app(given: str | None, tape: Tape) -> str:
-    if given:
-        return given
+    name = given or _from_pyproject(tape)
+    return _Script(name) if script.is_script(tape.entry) else name
+
+
+def _from_pyproject(tape: Tape) -> str:
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (project := folder / "pyproject.toml").is_file():
             try:
                 settings = tomllib.loads(project.read_text("utf-8-sig"))
-            except ValueError as error:
+            except (OSError, ValueError) as error:
                 raise AppError(f"{project} cannot be read: {error}") from None
-            if isinstance(app := settings.get("tool", {}).get("otel-replay", {}).get("app"), str):
-                sys.path.insert(0, str(folder))
-                file = app.partition(":")[0]
-                return str(folder / app) if file.endswith(".py") else app
+            match settings:
+                case {"tool": {"otel-replay": {"app": str(app)}}} if app:
+                    sys.path.insert(0, str(folder))
+                    return str(folder / app) if app.partition(":")[0].endswith(".py") else app
+                case {"tool": {"otel-replay": {"app": _}}}:
+                    raise AppError(
+                        f'{project}: app under [tool.otel-replay] takes a name: app = "myapp.agent"'
+                    )
             break
     raise AppError(
         f"Which code? The tape was recorded from {printable(tape.entry)}. Name it with --app "
@@ -49,10 +65,14 @@ def configured_app(given: str | None, tape: Tape) -> str:
 
 def prepare_process(tape: Tape) -> None:
     """Make this process look like the recorded one, before the application is imported."""
-    os.environ.update(seal.stand_in_keys(tape), OTEL_SDK_DISABLED="true")
+    os.environ.update(web.stand_in_keys(tape), OTEL_SDK_DISABLED="true")
     seal.set_time_zone(tape)
     _integrations.install(frozenset(tape.header["captures"]))
     PROCESS.begin = _refuse_live_run
+    # With no processor in the code, the rules that a tape withholds come from the environment.
+    _search_here_first()
+    with contextlib.suppress(BadVariable):
+        PROCESS.rules = read_rules({})
 
 
 def _refuse_live_run(entry: Entry, *_: object) -> NoReturn:
@@ -61,6 +81,8 @@ def _refuse_live_run(entry: Entry, *_: object) -> NoReturn:
 
 def import_object(name: str) -> Any:
     """`module` or `path.py`, and what follows a colon. The current directory comes first."""
+    if isinstance(name, _Script):
+        return name
     target, colon, attributes = name.rpartition(":")
     if not colon or not attributes.replace(".", "_").isidentifier():
         target, attributes = name, ""
@@ -74,9 +96,13 @@ def import_object(name: str) -> Any:
         raise AppError(f"{name} does not exist: {error}.") from None
 
 
-def _import(target: str) -> ModuleType:
+def _search_here_first() -> None:
     if os.getcwd() not in sys.path[:1]:
         sys.path.insert(0, os.getcwd())
+
+
+def _import(target: str) -> ModuleType:
+    _search_here_first()
     if not target.endswith(".py"):
         return importlib.import_module(target)
     path = Path(target).expanduser().resolve(strict=True)
@@ -110,6 +136,10 @@ def _import_failure(error: BaseException) -> str:
 
 def find_entry(app: Any, tape: Tape) -> Callable[..., Any]:
     """The tape only picks among functions that are marked, and never names what is imported."""
+    if isinstance(app, _Script):
+        return _script_entry(app)
+    if is_request(tape.entry):
+        return _web_application(app, tape)
     if _mark(app):
         return app  # type: ignore[no-any-return]
     module_name, _, qualname = tape.entry.partition(":")
@@ -125,6 +155,29 @@ def find_entry(app: Any, tape: Tape) -> Callable[..., Any]:
         f"--app has no @replayable called {printable(qualname)} (it has: {known}). The tape was "
         f"recorded from {printable(tape.entry)}; name the function as module:function."
     )
+
+
+def _script_entry(file: str) -> Callable[..., Any]:
+    try:
+        return script.script_entry(file)
+    except OSError as error:
+        raise AppError(
+            f"The tape is of a whole script, so --app takes its file. {file}: {error.strerror}."
+        ) from None
+    except (SyntaxError, ValueError) as error:
+        raise AppError(f"{file} cannot be run: {type(error).__name__}: {error}.") from None
+
+
+def _web_application(app: Any, tape: Tape) -> Callable[..., Any]:
+    """A module stands for the outermost application in it that has the middleware."""
+    members = list(vars(app).values()) if isinstance(app, ModuleType) else [app]
+    found = [each for each in members if web.middleware_in(each)]
+    if not found:
+        raise AppError(
+            f"The tape is of the web request {printable(tape.entry.partition(':')[2])}, and --app "
+            "holds no application with ReplayMiddleware. Name it as you do for uvicorn: main:app."
+        )
+    return max(found, key=lambda each: len(list(layers(each))))  # type: ignore[no-any-return]
 
 
 def _mark(value: Any) -> bool:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
     from otel_replay._run.entry import Entry
 
+# A mark on the span, not on the processor: opentelemetry-instrument may have added another.
+_SEEN = "_otel_replay_seen"
+
 
 class ReplaySpanProcessor(SpanProcessor):
     """Records every `@replayable` run onto its trace. Add it beside your exporter's processor.
@@ -61,15 +64,27 @@ class ReplaySpanProcessor(SpanProcessor):
             given["encrypt_to"] = encrypt_to
         self._tracer = trace.get_tracer("otel_replay", tracer_provider=tracer_provider)
         self._attribute_length = 0
-        self._reached = False
+        # The last processor counts. If its settings are bad, an earlier one must not stand in.
+        if isinstance(earlier := getattr(PROCESS.begin, "__self__", None), ReplaySpanProcessor):
+            earlier.shutdown()
         try:
             self._settings = read_settings(given)
         except BadVariable as error:
             log.error("otel-replay records nothing: %s", error)
             return
         PROCESS.rules = self._settings.rules
+        self._check_open_run()
         if not is_on("OTEL_REPLAY_DISABLED") and not is_on("OTEL_SDK_DISABLED"):
             self._turn_on(tracer_provider)
+
+    def _check_open_run(self) -> None:
+        """Under `otel-replay record`, a script's own options come after its tape has begun."""
+        run: Any = (strand := STRAND.get()) and strand.run
+        if hasattr(run, "refuse") and self._settings.hides_more_than(run.settings):
+            run.refuse(
+                "the code asks for encryption or redaction after the run has begun without it. "
+                "Set the same with OTEL_REPLAY_ENCRYPT_TO and OTEL_REPLAY_REDACT_* variables."
+            )
 
     def _turn_on(self, tracer_provider: trace.TracerProvider | None) -> None:
         from otel_replay import _integrations
@@ -108,10 +123,11 @@ class ReplaySpanProcessor(SpanProcessor):
             },
         )
         sampled = span.get_span_context().trace_flags.sampled
-        if sampled and self._reached and isinstance(span, Span):
+        reached = getattr(span, _SEEN, False)
+        if sampled and reached and isinstance(span, Span):
             self._attribute_length = self._attribute_length or self._longest_attribute(span)
             return span
-        if not self._reached and (sampled or not span.get_span_context().is_valid):
+        if not reached and (sampled or not span.get_span_context().is_valid):
             warn_once(
                 "provider",
                 "records nothing: a run's spans do not reach ReplaySpanProcessor. Add it to the "
@@ -130,10 +146,16 @@ class ReplaySpanProcessor(SpanProcessor):
         return kept
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        self._reached = True
-        strand = STRAND.get()
-        if strand is not None and strand.on_span is not None:
+        if getattr(span, _SEEN, False):
+            return
+        setattr(span, _SEEN, True)
+        if (strand := STRAND.get()) is None:
+            return
+        run: Any = strand.run
+        if strand.on_span is not None:
             strand.on_span(span)
+        elif getattr(run, "serves_request", False):
+            run.see_span(span)
 
     def shutdown(self) -> None:
         if PROCESS.begin == self._begin:

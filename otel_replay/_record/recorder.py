@@ -15,6 +15,8 @@ from opentelemetry.trace import Span, StatusCode, Tracer
 
 from otel_replay._core import spans as names
 from otel_replay._core.calls import Call
+from otel_replay._integrations.asgi import is_request
+from otel_replay._record import server_spans
 from otel_replay._record.crossing import RecordedCrossing
 from otel_replay._record.header import write_header
 from otel_replay._record.schedule import RecordingSchedule
@@ -47,6 +49,7 @@ class Recorder:
         self.inputs = Inputs(settings.rules, {"__main__": main_module_name()})
         self.app_packages = settings.app_packages | {entry.module.partition(".")[0]}
         self.captures = settings.captures
+        self.serves_request = is_request(entry.name)
         self.active = True
         self.calls = 0
         self.crossings: dict[int, RecordedCrossing] = {}
@@ -114,6 +117,17 @@ class Recorder:
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.safely(write_header, self, args, kwargs)
+        if self.serves_request:
+            self.see_span(trace.get_current_span())
+
+    def see_span(self, span: Any) -> None:
+        """A web instrumentation's span lies above the run, or inside if the middleware is first."""
+        if not self._finished and span.is_recording() and server_spans.is_one(span):
+            encrypted = bool(self.settings.recipients)
+            server_spans.scrub(span, self.inputs.redactor, self._lock, encrypted)
+
+    def refuse(self, why: str) -> None:
+        self.safely(self._fail, Uninspectable(why))
 
     def attach(self, context: Any) -> Any:
         return otel_context.attach(context or trace.set_span_in_context(self.span))
@@ -236,7 +250,10 @@ class Recorder:
         self._finished = True
         failed = error is not None and not _is_clean_exit(error)
         labels: dict[str, Any] = {names.ENTRY: self.entry.name}
-        labels[names.STATUS] = "error" if failed else "ok"
+        # A 5xx response or an exit code is a result, and its entry marks the span itself.
+        status = getattr(self.span, "status", None)
+        marked = status is not None and status.status_code is StatusCode.ERROR
+        labels[names.STATUS] = "error" if failed or marked else "ok"
         if failed and error is not None:
             self.safely(self.mark_error, self.span, error)
         self.safely(self._write_end, value, error)

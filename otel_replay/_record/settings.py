@@ -6,6 +6,7 @@ import pkgutil
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from otel_replay._wire import sealing
@@ -29,26 +30,23 @@ class Settings:
     max_bytes: int
     rules: Rules
 
+    def hides_more_than(self, other: "Settings") -> bool:
+        ours, theirs = self.rules, other.rules
+        return bool(
+            (self.recipients and not other.recipients)
+            or (ours.function and not theirs.function)
+            or ours.own_names - theirs.own_names
+            or set(ours.ready) - set(theirs.ready)
+            or set(ours.expressions) - set(theirs.expressions)
+        )
+
 
 def is_on(variable: str) -> bool:
     return os.environ.get(variable, "").strip().lower() in ("1", "true", "yes", "on")
 
 
 def read_settings(given: dict[str, Any]) -> Settings:
-    def option(
-        name: str, default: Any, parse: Callable[[str], Any], check: Callable[[Any], Any]
-    ) -> Any:
-        variable = f"OTEL_REPLAY_{name.upper()}"
-        if name in given:
-            return check(given[name])
-        text = os.environ.get(variable)
-        # An empty key is most likely a secret that was not filled in, and no wish for cleartext.
-        if text is None or (not text.strip() and name != "encrypt_to"):
-            return check(default)
-        try:
-            return check(parse(text.strip()))
-        except (ValueError, ImportError, AttributeError) as error:
-            raise BadVariable(f"{variable} is wrong. {error}") from None
+    option = partial(_option, given)
 
     def number(name: str, default: int, least: int) -> int:
         def check(value: Any) -> int:
@@ -66,12 +64,37 @@ def read_settings(given: dict[str, Any]) -> Settings:
         attribute_length=number("attribute_length", 2000, 64),
         attributes_per_span=number("attributes_per_span", 3, 1),
         max_bytes=number("max_bytes", 8 * 2**20, 1000),
-        rules=Rules(
-            option("redact_fields", (), _words, lambda fields: Rules(fields=fields).fields),
-            option("redact_patterns", (), _patterns, lambda found: Rules(patterns=found).patterns),
-            option("redact", None, pkgutil.resolve_name, lambda fn: Rules(function=fn).function),
-        ),
+        rules=read_rules(given),
     )
+
+
+def read_rules(given: dict[str, Any]) -> Rules:
+    option = partial(_option, given)
+    return Rules(
+        option("redact_fields", (), _words, lambda fields: Rules(fields=fields).fields),
+        option("redact_patterns", (), _patterns, lambda found: Rules(patterns=found).patterns),
+        option("redact", None, pkgutil.resolve_name, lambda fn: Rules(function=fn).function),
+    )
+
+
+def _option(
+    given: dict[str, Any],
+    name: str,
+    default: Any,
+    parse: Callable[[str], Any],
+    check: Callable[[Any], Any],
+) -> Any:
+    variable = f"OTEL_REPLAY_{name.upper()}"
+    if name in given:
+        return check(given[name])
+    text = os.environ.get(variable)
+    # An empty key is most likely a secret that was not filled in, and no wish for cleartext.
+    if text is None or (not text.strip() and name != "encrypt_to"):
+        return check(default)
+    try:
+        return check(parse(text.strip()))
+    except Exception as error:  # Importing a redact function may raise anything.
+        raise BadVariable(f"{variable} is wrong. {error}") from None
 
 
 def _words(text: str) -> list[str]:

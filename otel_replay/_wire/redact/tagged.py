@@ -6,6 +6,7 @@ from typing import Any
 from otel_replay._wire.redact import names
 from otel_replay._wire.redact.bodies import unlabelled_edits
 from otel_replay._wire.redact.edits import edited, edited_bytes, to_bytes, to_text
+from otel_replay._wire.redact.events import Events
 from otel_replay._wire.redact.scanner import Scanner
 
 # Under a secret name these become a placeholder, as a number does: a key may be a UUID.
@@ -24,6 +25,8 @@ class TaggedWalk:
         if isinstance(data, str):
             if label and data:
                 return self._scanner.field(data, label, doubtful)
+            if data.startswith(("data:", "event:", "id:")) and "\n\n" in data.replace("\r", ""):
+                return self._events(data)
             return self._scanner.replaced(data)
         if isinstance(data, list):
             return self._items(data, label, doubtful, key)
@@ -48,7 +51,20 @@ class TaggedWalk:
             is_pair = key is None or not names.is_name_list(key, items[1])
             if is_pair and not isinstance(items[1], list) and not label:
                 return [self.value(items[0]), self.value(items[1], own, doubtful=True)]
-        return [self.value(item, label, doubtful, None) for item in items]
+        return [
+            self.value(item, label or self._option_label(before, item), doubtful, None)
+            for before, item in zip([None, *items], items, strict=False)
+        ]
+
+    def _option_label(self, before: Any, item: Any) -> str | None:
+        """A command line as a list: ["--password", "…"]."""
+        is_option = type(before) is str and before.startswith("--") and "=" not in before
+        return self._label(before) if is_option and not str(item).startswith("--") else None
+
+    def _events(self, text: str) -> str:
+        """A streamed response as one text, where a secret may be split between deltas."""
+        raw = to_bytes(text)
+        return to_text(edited_bytes(raw, Events(self._scanner).edits(raw, True, False)[0]))
 
     def _fields(self, fields: dict[str, Any], label: str | None) -> dict[str, Any]:
         redacted = {}

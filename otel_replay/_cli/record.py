@@ -1,0 +1,149 @@
+"""`otel-replay record`."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+
+import click
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+from otel_replay._cli.common import tell
+from otel_replay._cli.script import script_entry
+from otel_replay._core import spans as names
+from otel_replay._record.file_exporter import FileSpanExporter
+from otel_replay._record.processor import ReplaySpanProcessor
+from otel_replay._record.settings import BadVariable, read_settings
+
+_INTERRUPTED = 130
+
+
+@click.command("record", context_settings={"allow_interspersed_args": False})
+@click.option("--out", "-o", metavar="FILE", help="Add the tape to this file.")
+@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def command(out: str | None, script: str, arguments: tuple[str, ...]) -> None:
+    """Run a Python script, and record all of it as one run.
+
+    The tape goes to --out, or else to OTEL_EXPORTER_OTLP_ENDPOINT, or else to SCRIPT.tape.jsonl.
+    Whatever follows SCRIPT is the script's own, and so are its output and exit code.
+
+    \b
+    Example:
+      otel-replay record --out tape.jsonl agent.py "Move my 3pm"
+      otel-replay replay tape.jsonl --app agent.py
+    """
+    try:
+        read_settings({})
+    except BadVariable as error:
+        raise click.UsageError(str(error)) from None
+    if not out and not _otlp_setting("ENDPOINT"):
+        out = f"{Path(script).stem}.tape.jsonl"
+    shares_file = bool(out and os.path.isfile(out) and os.path.getsize(out))
+    try:
+        entry = script_entry(script)
+    except (SyntaxError, ValueError) as error:
+        _print_error(error)
+        sys.exit(1)
+    exporter = _Watched(_to_file(out, script) if out else _to_endpoint())
+    provider = _provider(exporter, Path(script).stem)
+    terminal = [bool(each and each.isatty()) for each in (sys.stdin, sys.stdout, sys.stderr)]
+    try:
+        status = entry(list(arguments), terminal)["exit_code"]
+    except BaseException as error:
+        _print_error(error)
+        status = _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
+    provider.shutdown()
+    tell(_summary(exporter, script, out, shares_file))
+    sys.exit(status)
+
+
+class _Watched(SpanExporter):
+    """The SDK keeps a failed export to itself."""
+
+    def __init__(self, exporter: SpanExporter) -> None:
+        self._exporter = exporter
+        self.failed = False
+        self.run: ReadableSpan | None = None
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        self.run = next((s for s in spans if names.ENTRY in (s.attributes or {})), self.run)
+        failed_before, self.failed = self.failed, True
+        result = self._exporter.export(spans)
+        self.failed = failed_before or result is not SpanExportResult.SUCCESS
+        return result
+
+    def shutdown(self) -> None:
+        self._exporter.shutdown()
+
+
+def _provider(exporter: SpanExporter, service: str) -> TracerProvider:
+    """Not the global one, which the script may want to set."""
+    resource = Resource.create()
+    if str(resource.attributes.get("service.name")).startswith("unknown_service"):
+        resource = resource.merge(Resource({"service.name": service}))
+    provider = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False)
+    provider.add_span_processor(
+        BatchSpanProcessor(exporter, max_queue_size=100_000, max_export_batch_size=128)
+    )
+    provider.add_span_processor(ReplaySpanProcessor(tracer_provider=provider))
+    return provider
+
+
+def _otlp_setting(name: str) -> str:
+    variables = (f"OTEL_EXPORTER_OTLP_TRACES_{name}", f"OTEL_EXPORTER_OTLP_{name}")
+    return next(filter(None, map(os.environ.get, variables)), "").strip()
+
+
+def _to_file(out: str, script: str) -> SpanExporter:
+    path = Path(out).expanduser()
+    if path.exists() and path.samefile(script):
+        raise click.UsageError("--out names the script itself. Give a file for the tape.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.open("a").close()
+    except OSError as error:
+        raise click.UsageError(f"Cannot write {out}: {error.strerror}.") from None
+    return FileSpanExporter(path)
+
+
+def _to_endpoint() -> SpanExporter:
+    protocol = _otlp_setting("PROTOCOL") or ("grpc" if ":4317" in _otlp_setting("ENDPOINT") else "")
+    if protocol == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+
+        return over_grpc.OTLPSpanExporter()
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+
+    return over_http.OTLPSpanExporter()
+
+
+def _print_error(error: BaseException) -> None:
+    """As Python would, without the frames of this command."""
+    tail: TracebackType | None = error.__traceback__
+    while tail and tail.tb_frame.f_code.co_name != "<module>":
+        tail = tail.tb_next
+    sys.excepthook(type(error), error.with_traceback(tail), tail)
+
+
+def _summary(exporter: _Watched, script: str, out: str | None, shares_file: bool) -> str:
+    if exporter.failed:
+        return (
+            f"The tape could not be {f'written to {out}' if out else 'sent to the OTLP endpoint'}."
+            + ("" if out else " Check its address and protocol, or record with --out FILE.")
+        )
+    if exporter.run is None:
+        return "Nothing was recorded. Is OTEL_REPLAY_DISABLED or OTEL_SDK_DISABLED set?"
+    trace_id = f"{exporter.run.context.trace_id:032x}"
+    if reason := (exporter.run.attributes or {}).get(names.REASON):
+        return f"Recorded trace {trace_id}, but it will not replay to the end ({reason})."
+    source = [trace_id, "--jaeger", "URL"]
+    if out:
+        source = [trace_id, "--file", out] if shares_file else [out]
+    again = shlex.join(["otel-replay", "replay", *source, "--app", script])
+    return f"Recorded trace {trace_id}. To run it again, offline:\n  {again}"

@@ -1,0 +1,120 @@
+"""A whole script as one entry: its arguments go in, and what it prints and exits with comes out."""
+
+import atexit
+import builtins
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import thread as pool_threads
+from contextlib import contextmanager
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from opentelemetry import trace
+
+from otel_replay._boundaries.entry import replayable
+from otel_replay._boundaries.tool import intercept
+from otel_replay._cli.script.stdio import captured
+from otel_replay._run.sites import site_of
+
+NAME = "<script>"
+_replaced: list[ModuleType] = []
+"""A module that nothing refers to may lose its globals while its code still runs."""
+
+
+def is_script(entry_name: str) -> bool:
+    return entry_name.endswith(f":{NAME}")
+
+
+def script_entry(file: str) -> Callable[[list[str], list[bool]], dict[str, Any]]:
+    """Makes `file` the main module, not yet run. Raises OSError or SyntaxError."""
+    path = Path(file).expanduser().absolute()
+    code = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+    sys.path.insert(0, str(path.resolve().parent))
+    _new_main(path)
+
+    def run(argv: list[str], terminal: list[bool]) -> dict[str, Any]:
+        """`terminal` says which of stdin, stdout and stderr is one."""
+        span, status = trace.get_current_span(), 0
+        sys.argv = [file, *argv]
+        with captured(terminal) as printed:
+            try:
+                with _as_a_process():
+                    exec(code, vars(_new_main(path)))
+            except SystemExit as leaving:
+                status = _exit_status(leaving.code, printed.stderr)
+            except Exception:
+                # The exception is the outcome, and what was printed still has to be compared.
+                intercept("script", "output", lambda: None, input=printed.describe())
+                raise
+        if status:
+            span.set_status(trace.StatusCode.ERROR, f"exit code {status}")
+        return {"exit_code": status, **printed.describe()}
+
+    run.__module__, run.__qualname__ = "__main__", NAME
+    entry = replayable(run)
+    vars(run)["__wrapped__"] = type(run)(code, {})  # So that a report points at the script.
+    return entry
+
+
+def _new_main(path: Path) -> ModuleType:
+    _replaced.append(sys.modules["__main__"])
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    loader = SourceFileLoader("__main__", str(path))
+    vars(module).update(__file__=str(path), __builtins__=builtins, __loader__=loader)
+    return module
+
+
+def _exit_status(code: object, stderr: list[str]) -> int:
+    if code is None or isinstance(code, int):
+        return int(code or 0)
+    stderr.append(f"{code}\n")
+    print(code, file=sys.stderr)
+    return 1
+
+
+@contextmanager
+def _as_a_process() -> Iterator[None]:
+    """The script's threads and exit handlers end inside the run, or replay would run them live."""
+    register, unregister, before = atexit.register, atexit.unregister, threading.enumerate()
+    handlers: list[tuple[Any, Any, Any]] = []
+
+    def add(handler: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if site_of(sys._getframe(1)).installed:
+            return register(handler, *args, **kwargs)
+        handlers.append((handler, args, kwargs))
+        return handler
+
+    def remove(handler: Any, /) -> None:
+        handlers[:] = [each for each in handlers if each[0] != handler]
+        unregister(handler)
+
+    vars(atexit).update(register=add, unregister=remove)
+    try:
+        yield
+    except (Exception, SystemExit):
+        _wind_down(before, handlers)
+        raise
+    else:
+        _wind_down(before, handlers)
+    finally:
+        vars(atexit).update(register=register, unregister=unregister)
+
+
+def _wind_down(before: list[threading.Thread], handlers: list[tuple[Any, Any, Any]]) -> None:
+    # A pool's idle workers end only when the interpreter does.
+    while threads := [
+        each
+        for each in threading.enumerate()
+        if not (each.daemon or each in before or each in pool_threads._threads_queues)
+        and not type(each).__module__.startswith(("anyio.", "concurrent."))
+    ]:
+        threads[0].join()
+    while handlers:
+        handler, args, kwargs = handlers.pop()
+        try:
+            handler(*args, **kwargs)
+        except (Exception, SystemExit) as error:
+            sys.excepthook(type(error), error, error.__traceback__)

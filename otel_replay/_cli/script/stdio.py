@@ -1,0 +1,146 @@
+"""A script's standard streams: what it reads is a boundary, and what it prints is its outcome."""
+
+import builtins
+import getpass
+import hashlib
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+from otel_replay._boundaries.tool import intercept
+from otel_replay._run import ordered
+from otel_replay._run.sites import is_installed, site_of
+
+_MOST_KEPT = 4 * 2**20
+
+
+class Printed:
+    def __init__(self) -> None:
+        self.stdout: list[str] = []
+        self.stderr: list[str] = []
+
+    def describe(self) -> dict[str, Any]:
+        texts = {"stdout": "".join(self.stdout), "stderr": "".join(self.stderr)}
+        return {name: _bounded(text) for name, text in texts.items() if text}
+
+
+def _bounded(text: str) -> Any:
+    if len(text) <= _MOST_KEPT:
+        return text
+    digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+    return {"characters": len(text), "sha256": digest}
+
+
+class _Stream:
+    def __init__(self, stream: Any, terminal: bool) -> None:
+        self._stream, self._terminal = stream, terminal
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def isatty(self) -> bool:
+        return self._terminal
+
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+class _Output(_Stream):
+    def __init__(self, stream: Any, terminal: bool, kept: list[str], libraries: bool) -> None:
+        super().__init__(stream, terminal)
+        self._kept, self._libraries = kept, libraries
+
+    @property
+    def buffer(self) -> "_Output":
+        return _Output(self._stream.buffer, self._terminal, self._kept, self._libraries)
+
+    def write(self, content: Any) -> Any:
+        written = self._stream.write(content)
+        self._keep(content, sys._getframe().f_back)
+        return written
+
+    def writelines(self, lines: Any) -> None:
+        for line in lines:
+            self._stream.write(line)
+            self._keep(line, sys._getframe().f_back)
+
+    def _keep(self, content: Any, frame: FrameType | None) -> None:
+        # Replay skips a tool's body, and so what that prints.
+        if frame is None or ordered() is None:
+            return
+        site = site_of(frame)
+        if site.package == "logging":  # Its lines hold the real time, so the message stands in.
+            record = frame.f_locals.get("record")
+            if isinstance(record, logging.LogRecord) and _is_scripts(record):
+                self._kept.append(f"{record.levelname} {getattr(record, 'message', '')}\n")
+        elif site.role != "plumbing" and (
+            self._libraries or not site.installed or site.package in ("click", "rich", "typer")
+        ):
+            text = content if isinstance(content, str) else str(content, "utf-8", "surrogateescape")
+            self._kept.append(text)
+
+
+def _is_scripts(record: logging.LogRecord) -> bool:
+    return record.name != "otel_replay" and not is_installed(record.pathname)
+
+
+class _Input(_Stream):
+    @property
+    def buffer(self) -> "_Input":
+        return _Input(self._stream.buffer, self._terminal)
+
+    def _read(self, how: str, size: int) -> Any:
+        return intercept("stdin", how, lambda: getattr(self._stream, how)(size), input=size)
+
+    def read(self, size: int = -1) -> Any:
+        return self._read("read", size)
+
+    def read1(self, size: int = -1) -> Any:
+        return self._read("read1", size)
+
+    def readline(self, size: int = -1) -> Any:
+        return self._read("readline", size)
+
+    def readlines(self, size: int = -1) -> Any:
+        return self._read("readlines", size)
+
+    def __iter__(self) -> "_Input":
+        return self
+
+    def __next__(self) -> Any:
+        if line := self.readline():
+            return line
+        raise StopIteration
+
+
+@contextmanager
+def captured(terminal: list[bool]) -> Iterator[Printed]:
+    printed, streams = Printed(), (sys.stdin, sys.stdout, sys.stderr)
+    real_input, real_getpass = builtins.input, getpass.getpass
+
+    def ask(prompt: object = "", /) -> str:
+        return intercept("stdin", "input", lambda: real_input(prompt), input=str(prompt))
+
+    def ask_secret(*args: Any, **kwargs: Any) -> str:
+        answer = intercept("stdin", "getpass", lambda: {"password": real_getpass(*args, **kwargs)})
+        return answer["password"]
+
+    vars(sys).update(
+        stdin=_Input(sys.stdin, terminal[0]),
+        stdout=_Output(sys.stdout, terminal[1], printed.stdout, libraries=True),
+        # Warnings and tracebacks go there, with paths that differ by machine.
+        stderr=_Output(sys.stderr, terminal[2], printed.stderr, libraries=False),
+    )
+    vars(builtins)["input"], vars(getpass)["getpass"] = ask, ask_secret
+    try:
+        yield printed
+    finally:
+        sys.stdout.flush()
+        sys.stdin, sys.stdout, sys.stderr = streams
+        vars(builtins)["input"], vars(getpass)["getpass"] = real_input, real_getpass
