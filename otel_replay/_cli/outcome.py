@@ -1,6 +1,9 @@
 """Prints what a replay found."""
 
+import re
 import traceback
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -12,6 +15,10 @@ from otel_replay._core.text import plural, printable
 from otel_replay._core.values import plain_value
 from otel_replay._replay.options import Report
 from otel_replay._report.terminal import divergence_text
+
+_AT_STEP = re.compile(r"(?:step (\d+): )?(.*)", re.DOTALL)
+_STEPS_LISTED = 6
+_ALIKE_LISTED = 5
 
 
 def error_text(error: BaseException) -> str:
@@ -28,29 +35,68 @@ def report_json(report: Report) -> dict[str, Any]:
         data["error"] = error_text(report.error)
     else:
         data["result"] = plain_value(report.result)
-    lists = {"changes": report.changes, "notes": report.notes}
+    lists = {"changes": change_list(report), "notes": report.notes}
     return data | {name: texts for name, texts in lists.items() if texts}
 
 
+def report_text(report: Report, tape: Tape) -> str:
+    changes = [printable(f"  {line}") for line in _change_lines(report)]
+    return "\n".join([*_verdict(report, tape), *(["", "Changes:", *changes] if changes else [])])
+
+
 def print_report(report: Report, tape: Tape) -> None:
-    if report.divergence:
-        click.echo(divergence_text(report.divergence))
-    elif report.status == "unusable":
+    if report.status == "unusable":
         tell(f"Error: {report.reason}")
-    elif report.status == "partial":
-        click.echo(click.style("Partial. ", fg="yellow", bold=True) + printable(report.reason))
+    else:
+        click.echo(report_text(report, tape))
+    for note in report.notes:
+        tell(f"note: {note}")
+
+
+def _verdict(report: Report, tape: Tape) -> Iterator[str]:
+    if report.divergence:
+        yield divergence_text(report.divergence)
+    elif report.reason:
+        title = click.style(f"{report.status.title()}. ", fg="yellow", bold=True)
+        yield title + printable(report.reason)
     else:
         steps = plural(sum(event.parent is None for event in tape.events), "step")
         if report.status == "reproduced":
-            click.secho(f"Reproduced: {steps}, no live call.", fg="green", bold=True)
+            yield click.style(f"Reproduced: {steps}, no live call.", fg="green", bold=True)
         else:
-            click.secho("Altered: ran to the end, but not as recorded.", fg="yellow", bold=True)
+            title = "Altered: ran to the end, but not as recorded."
+            yield click.style(title, fg="yellow", bold=True)
         if report.error:
-            click.echo(printable(f"raised {error_text(report.error)}"))
+            yield printable(f"raised {error_text(report.error)}")
         else:
-            click.echo(printable(f"returned {brief(plain_value(report.result), 2000)}"))
-    if report.changes:
-        click.echo("\nChanges:")
-        click.echo("\n".join(printable(f"  {change}") for change in report.changes))
-    for note in report.notes:
-        tell(f"note: {note}")
+            yield printable(f"returned {brief(plain_value(report.result), 2000)}")
+
+
+def change_list(report: Report) -> list[str]:
+    """Each change once, with all of its steps: a conversation resends a reworded prompt."""
+    return [_at(steps, len(steps)) + text for text, steps in _by_text(report).items()]
+
+
+def _change_lines(report: Report) -> Iterator[str]:
+    """As `change_list`, with a field that changes anew at every step cut short."""
+    fields: Counter[str] = Counter()
+    for text, steps in _by_text(report).items():
+        field = re.sub(r"\[\d+\]", "[*]", text.partition(" was ")[0])
+        fields[field] += 1
+        if fields[field] <= _ALIKE_LISTED:
+            yield _at(steps, _STEPS_LISTED) + text
+    for field, count in fields.items():
+        if count > _ALIKE_LISTED:
+            yield f"and {plural(count - _ALIKE_LISTED, 'more change')} to {field} (--json has all)"
+
+
+def _by_text(report: Report) -> dict[str, list[str]]:
+    steps: dict[str, list[str]] = {}
+    for found in filter(None, map(_AT_STEP.fullmatch, report.changes)):
+        steps.setdefault(found[2], []).extend(filter(None, [found[1]]))
+    return steps
+
+
+def _at(steps: list[str], most: int) -> str:
+    more = f" and {len(steps) - most:,} more" * (len(steps) > most)
+    return f"step{'s' * (len(steps) > 1)} {', '.join(steps[:most])}{more}: " if steps else ""

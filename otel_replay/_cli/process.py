@@ -7,19 +7,29 @@ import threading
 from collections.abc import Iterator
 from typing import NoReturn
 
+from otel_replay._cli.common import tell
 from otel_replay._core.tape import Tape
 from otel_replay._run import environment
+
+
+def debugged_by_an_editor() -> bool:
+    """debugpy and PyCharm are both built on pydevd."""
+    return "pydevd" in sys.modules
 
 
 def restart_with_hash_seed(tape: Tape) -> None:
     """Python takes its hash seed at start-up, so this replaces the process."""
     seed = tape.header["hash_seed"]
-    if seed and seed != environment.hash_seed() and not sys.flags.ignore_environment:
-        os.execve(
-            sys.executable,
-            [sys.executable, *sys.orig_argv[1:]],
-            {**os.environ, "PYTHONHASHSEED": seed},
+    if not seed or seed == environment.hash_seed() or sys.flags.ignore_environment:
+        return
+    if debugged_by_an_editor():
+        tell(
+            f"note: The run was recorded with PYTHONHASHSEED={seed}. A restart would lose the "
+            "debugger, so set that variable in its launch settings if the order of a set matters."
         )
+        return
+    arguments = [sys.executable, *sys.orig_argv[1:]]
+    os.execve(sys.executable, arguments, {**os.environ, "PYTHONHASHSEED": seed})
 
 
 @contextlib.contextmanager

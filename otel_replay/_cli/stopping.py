@@ -1,17 +1,32 @@
-"""`--pdb`: stop where the replay diverges, or else where the entry raised."""
+"""`--pdb` and `--break-at`: hand a replay to a debugger, in the user's own frame."""
 
+import ast
+import bdb
+import ctypes
+import os
 import pdb
+import sys
+from collections.abc import Callable
 from types import FrameType
+from typing import Any
 
 import click
 
+from otel_replay._cli import process
 from otel_replay._cli.common import tell
 from otel_replay._cli.outcome import error_text
 from otel_replay._core.divergence import Divergence
+from otel_replay._core.matching import summary
+from otel_replay._core.tape import Event
 from otel_replay._report.terminal import divergence_text
+from otel_replay._run import STRAND
+
+_QUIT = 130
 
 
 class PostMortem:
+    """Stops where the replay diverges, or else where the entry raised."""
+
     def __init__(self) -> None:
         self.stopped = False
 
@@ -35,3 +50,90 @@ class PostMortem:
         if last is not None:
             last.tb_next = None
         pdb.post_mortem(error.__traceback__)
+
+
+class Breakpoints:
+    """Stops before the given steps, as if the user had written `breakpoint()` on that line."""
+
+    def __init__(self, steps: set[int]) -> None:
+        self.left = steps
+
+    def before(self, event: Event, frame: FrameType | None) -> None:
+        if event.step in self.left:
+            self.left.remove(event.step)
+            tell(f"Before step {event.step}: {summary(event)}")
+            _apart_from_the_run(_break_in)(frame or sys._getframe())
+
+
+def _break_in(frame: FrameType) -> None:
+    if process.debugged_by_an_editor():
+        _call_breakpoint_from(frame)
+        return
+
+    def stop() -> None:
+        _call_breakpoint_from(frame)
+        debugger = getattr(sys._getframe().f_trace, "__self__", None)
+        if isinstance(debugger, bdb.Bdb):
+            _stop_at(debugger, frame)
+
+    _untraced(stop)
+
+
+def _call_breakpoint_from(frame: FrameType) -> None:
+    """The user's frame is busy with its call, so a double with its line and names stands in.
+
+    The loop gives a debugger that stops at its caller's next line one more line to stop at.
+    """
+    tree = ast.parse("for __call__ in __calls__: __call__()")
+    for node in ast.walk(tree):
+        vars(node).update(lineno=frame.f_lineno, end_lineno=frame.f_lineno)
+        vars(node).update(col_offset=0, end_col_offset=0)
+    real = frame.f_code
+    code = compile(tree, real.co_filename, "exec")
+    code = code.replace(co_name=real.co_name, co_qualname=real.co_qualname)
+    exec(code, frame.f_globals, {**frame.f_locals, "__calls__": (breakpoint, int)})
+
+
+def _untraced(action: Callable[[], None]) -> None:
+    """No trace event fires within a profile function, so pdb is armed there but does not stop."""
+    profiler = sys.getprofile()
+
+    def once(*_: object) -> None:
+        sys.setprofile(profiler)
+        action()
+
+    sys.setprofile(once)
+    (lambda: None)()
+
+
+def _stop_at(debugger: Any, frame: FrameType) -> None:
+    """Give pdb, or one of its kin, the event that it waits for, from the real frame."""
+    prompt = _apart_from_the_run(debugger.interaction)
+
+    def interaction(*args: Any) -> None:
+        prompt(*args)
+        if debugger.quitting:  # BdbQuit would be the agent's to catch, or to be blamed for.
+            tell("Quit before the end of the replay.")
+            sys.stdout.flush()
+            os._exit(_QUIT)
+
+    debugger.interaction = interaction
+    debugger.skip = {*(debugger.skip or ()), "otel_replay.*"}
+    frame.f_trace = debugger.trace_dispatch
+    debugger.set_step()
+    debugger.trace_dispatch(frame, "line", None)
+    if sys.version_info < (3, 13):  # After a real event the interpreter keeps what was assigned.
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+
+
+def _apart_from_the_run(function: Callable[..., object]) -> Callable[..., None]:
+    """A prompt's own threads, waits and event loop must not take the run's turns."""
+
+    def call(*args: Any) -> None:
+        token = STRAND.set(None)
+        try:
+            function(*args)
+        finally:
+            STRAND.reset(token)
+
+    return call

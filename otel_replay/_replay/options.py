@@ -58,3 +58,7 @@ class Report:
         if self.error is not None:
             raise self.error
         return self.result
+
+
+class BadOption(ValueError):
+    """An option that does not fit the tape. Its text says what would."""

@@ -1,0 +1,103 @@
+"""Replays many runs, and sums up what a change would alter."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+from otel_replay._cli.common import EXIT_CODES, tell
+from otel_replay._cli.gathering import Found
+from otel_replay._cli.workers import Result, Workers, failure
+from otel_replay._core.errors import TapeError
+from otel_replay._core.text import plural, printable
+
+# The first that any run has is the batch's. "error" is a run that the code could not take on.
+_WORST_FIRST = ("diverged", "error", "unusable", "partial", "altered", "reproduced")
+_COLOURS = {"reproduced": "green", "altered": "yellow", "partial": "yellow"}
+_LISTED = 5
+
+
+def replay_all(runs: Iterable[Found], workers: Workers) -> list[Result]:
+    results: list[Result] = []
+    for origin, run in runs:
+        began = time.monotonic()
+        if isinstance(run, TapeError):
+            result = {"trace_id": "", "run": "", "entry": "", **failure("unusable", str(run))}
+        else:
+            result = {"trace_id": run.trace_id, "run": run.run, **workers.replay(run)}
+        results.append({"file": origin, **result, "seconds": round(time.monotonic() - began, 3)})
+        status = click.style(f"{result['status']:<10}", fg=_COLOURS.get(result["status"], "red"))
+        click.echo(f"{len(results):>5}  {status}  {printable(label(results[-1]))}", err=True)
+    if not results:
+        raise TapeError("No run to replay. `otel-replay find` lists the runs that there are.")
+    if sys.stderr.isatty():
+        tell("")
+    return results
+
+
+def label(result: Result) -> str:
+    """What names the run on a command line."""
+    if not result["run"]:
+        return str(result["file"])
+    file = f" --file {result['file']}" if result["file"] else ""
+    return f"{result['trace_id']} --run {result['run']}{file}"
+
+
+def status_of(results: list[Result]) -> str:
+    return min((str(result["status"]) for result in results), key=_WORST_FIRST.index)
+
+
+def exit_code(results: list[Result]) -> int:
+    return {**EXIT_CODES, "error": 2}[status_of(results)]
+
+
+def _counts(results: list[Result]) -> dict[str, int]:
+    counts = Counter(result["status"] for result in results)
+    return {status: counts[status] for status in reversed(_WORST_FIRST)}
+
+
+def _groups(results: list[Result], status: str) -> list[list[Result]]:
+    """Divergences by their line, and the rest by their reason. The largest group comes first."""
+    groups: dict[object, list[Result]] = {}
+    for result in results:
+        if result["status"] == status:
+            divergence = result.get("divergence", {})
+            place = divergence.get("file") and (divergence["file"], divergence["line"])
+            key = place or divergence.get("message") or result.get("reason")
+            groups.setdefault(key, []).append(result)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def batch_json(results: list[Result]) -> dict[str, Any]:
+    place = ("file", "line", "function", "code")
+    groups = [
+        {
+            **{name: group[0]["divergence"][name] for name in place},
+            "runs": [{name: result[name] for name in ("trace_id", "run")} for result in group],
+        }
+        for group in _groups(results, "diverged")
+    ]
+    runs = [{name: value for name, value in each.items() if name != "text"} for each in results]
+    counts = _counts(results)
+    return {"status": status_of(results), "counts": counts, "groups": groups, "runs": runs}
+
+
+def summary(results: list[Result]) -> Iterator[str]:
+    for status in _WORST_FIRST[:-1]:
+        for group in _groups(results, status):
+            divergence = group[0].get("divergence", {})
+            at = f" at {divergence['file']}:{divergence['line']}" if divergence.get("file") else ""
+            verb = "could not be replayed" if status == "error" else status
+            title = printable(f"{plural(len(group), 'run')} {verb}{at}")
+            yield click.style(title, fg=_COLOURS.get(status, "red"), bold=True)
+            yield from (printable(f"  {label(result)}") for result in group[:_LISTED])
+            if len(group) > _LISTED:
+                yield f"  and {len(group) - _LISTED:,} more (--json lists all)"
+            yield ""
+            yield from (printable(f"  {line}").rstrip() for line in group[0]["text"].split("\n"))
+            yield ""
+    counts = ", ".join(f"{count:,} {status}" for status, count in _counts(results).items() if count)
+    yield click.style(f"{plural(len(results), 'run')}: {counts}.", bold=True)

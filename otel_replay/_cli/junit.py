@@ -1,0 +1,55 @@
+"""A batch's results as JUnit XML."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import click
+
+from otel_replay._cli.batch import label
+from otel_replay._cli.workers import Result
+from otel_replay._core.text import printable
+
+_ELEMENTS = {"diverged": "failure", "altered": "failure", "reproduced": None}
+
+
+def prepare(path: Path) -> None:
+    """Before the work, so that a wrong path costs none and no old report is taken for this one."""
+    try:
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as old:
+                if b"<testsuite" not in old.read(1024):
+                    raise click.UsageError(f"{path} holds something else. Choose another --junit.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"")
+    except OSError as error:
+        raise click.UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def write(path: Path, results: list[Result]) -> None:
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="otel-replay")
+    for result in results:
+        case = ElementTree.SubElement(
+            suite,
+            "testcase",
+            classname=_text(result["entry"] or "otel-replay"),
+            name=_text(label(result)),
+            time=str(result["seconds"]),
+        )
+        if element := _ELEMENTS.get(result["status"], "error"):
+            lines = list(map(_text, result["text"].split("\n")))
+            problem = ElementTree.SubElement(case, element, type=result["status"], message=lines[0])
+            problem.text = "\n".join(lines)
+    suite.set("tests", str(len(results)))
+    suite.set("failures", str(len(suite.findall("*/failure"))))
+    suite.set("errors", str(len(suite.findall("*/error"))))
+    suite.set("skipped", "0")
+    suite.set("time", f"{sum(result['seconds'] for result in results):.3f}")
+    ElementTree.indent(root)
+    ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _text(text: str) -> str:
+    """XML has no way to write control characters, surrogates or these two."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

@@ -1,0 +1,122 @@
+"""The process behind `Workers`. It imports the application once, and forks for each run."""
+
+import faulthandler
+import importlib
+import json
+import marshal
+import os
+import signal
+import sys
+import threading
+import traceback
+from typing import Any, NoReturn
+
+import click
+
+from otel_replay._cli.app import (
+    AppError,
+    configured_app,
+    find_entry,
+    import_object,
+    prepare_process,
+)
+from otel_replay._cli.outcome import report_json, report_text
+from otel_replay._cli.plan import Plan
+from otel_replay._cli.workers import Result, failure
+from otel_replay._core.spans import Span
+from otel_replay._core.tape import Tape
+from otel_replay._run.entry import MARK
+from otel_replay._wire.parts import RunSpans
+from otel_replay._wire.reader import read_tape
+
+_SLOW_TO_START = ("anthropic", "anyio", "h11", "httpcore", "httpcore2", "openai")
+
+
+def serve() -> NoReturn:
+    """Jobs come on stdin and answers go to stdout, both out of the application's reach."""
+    jobs, answers = open(os.dup(0), "rb"), open(os.dup(1), "w")  # noqa: SIM115
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    faulthandler.enable()
+    app, answer = None, dict[str, Any](again=True)
+    while answer.get("again") and jobs.peek(1):
+        job = marshal.load(jobs)
+        run, trace_id, (own, *parts) = job["run"]
+        spans = RunSpans(run, trace_id, [Span(*row) for row in parts], own and Span(*own))
+        tape, plan = read_tape(spans, job["keys"]), Plan(**job["plan"])
+        try:
+            if app is None:
+                sys.path[:] = job["path"]
+                prepare_process(tape)
+                app = import_object(configured_app(plan.app, tape))
+        except AppError as error:
+            answer = {"fatal": error.message}
+        else:
+            replay = _in_a_fork if _can_fork() else _replay
+            answer = {
+                "again": replay is _in_a_fork,
+                "result": replay(app, tape, plan, job["timeout"]),
+            }
+        _flush()
+        print(json.dumps(answer), file=answers, flush=True)
+    os._exit(0)
+
+
+def _can_fork() -> bool:
+    """A fork loses the application's threads, and is not safe with macOS's system libraries."""
+    threads = [each for each in threading.enumerate() if not each.name.startswith("Otel")]
+    return sys.platform == "linux" and len(threads) == 1
+
+
+def _in_a_fork(app: Any, tape: Tape, plan: Plan, timeout: float) -> Result | None:
+    _flush()
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            with open(writing, "w") as pipe:
+                json.dump([_replay(app, tape, plan, timeout), list(sys.modules)], pipe)
+            _flush()
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading) as pipe:
+        written = pipe.read()
+    if os.waitpid(child, 0)[1] or not written:
+        return None
+    result, modules = json.loads(written)
+    _preload(modules, tape)
+    return dict(result)
+
+
+def _preload(modules: list[str], tape: Tape) -> None:
+    """The SDKs import most of themselves on first use, which would be most of each replay."""
+    for name in modules:
+        package = name.partition(".")[0]
+        if package in _SLOW_TO_START and package not in tape.header["app"]:
+            importlib.import_module(name)
+
+
+def _replay(app: Any, tape: Tape, plan: Plan, timeout: float) -> Result:
+    faulthandler.dump_traceback_later(timeout, exit=True)
+    try:
+        entry = find_entry(app, tape)
+        recorded = tape.entry.partition(":")[2]
+        if entry is not app and getattr(entry, MARK).qualname != recorded:
+            raise AppError(
+                f"--app has no @replayable called {recorded}. Leave such runs out with --entry or, "
+                "if it was renamed, name the function: --app module:function."
+            )
+        report = plan.replay(tape, entry)
+        result = {**report_json(report), "text": click.unstyle(report_text(report, tape))}
+        result.pop("result", None)  # Thousands of these would fill the memory.
+        return result
+    except AppError as error:
+        return failure("error", error.message)
+    except Exception:
+        return failure("error", traceback.format_exc())
+
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()

@@ -1,0 +1,99 @@
+"""Replays many runs, each in a process that no other run has touched."""
+
+import contextlib
+import json
+import marshal
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from typing import Any
+
+from otel_replay._cli.app import AppError
+from otel_replay._cli.plan import Plan
+from otel_replay._core.errors import TapeError
+from otel_replay._core.spans import Span
+from otel_replay._core.tape import Tape
+from otel_replay._wire.parts import RunSpans
+from otel_replay._wire.reader import read_tape
+
+TIMEOUT = 300.0
+
+Result = dict[str, Any]
+"""What `--json` prints for one run, and under "text" its report."""
+
+_KEPT = 4
+# What has to be right before the application is imported.
+_START_UP = ("hash_seed", "zone", "offset", "captures", "variables")
+_SERVE = "from otel_replay._cli.worker import serve; serve()"
+
+
+class Workers:
+    def __init__(
+        self, plan: Plan, keys: Sequence[bytes], timeout: float = TIMEOUT, folder: str = "."
+    ) -> None:
+        self._keys, self._folder = list(keys), folder
+        self._job = {"plan": asdict(plan), "keys": self._keys, "timeout": timeout}
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self.names: set[str] = set()
+        """Of every call on the tapes so far."""
+
+    def replay(self, run: RunSpans) -> Result:
+        """Raises AppError if the application cannot be imported, which no tape would change."""
+        try:
+            tape = read_tape(run, self._keys)
+        except TapeError as error:
+            return {"entry": run.entry, **failure("unusable", str(error))}
+        self.names.update(event.name for event in tape.events if not event.request)
+        kind = repr([tape.header[name] for name in _START_UP])
+        worker = self._running.pop(kind) if kind in self._running else self._start(tape)
+        self._running[kind] = worker
+        assert worker.stdin and worker.stdout
+        spans = [run.own and _row(run.own), *map(_row, run.parts)]
+        job = {**self._job, "path": sys.path, "run": (run.run, run.trace_id, spans)}
+        with contextlib.suppress(BrokenPipeError):
+            worker.stdin.write(marshal.dumps(job))
+            worker.stdin.flush()
+        answer = json.loads(worker.stdout.readline() or "{}")
+        if not answer.get("again"):
+            self._stop(kind)
+        if len(self._running) > _KEPT:
+            self._stop(next(iter(self._running)))
+        if "fatal" in answer:
+            raise AppError(answer["fatal"])
+        return {"entry": tape.entry, **(answer.get("result") or died(self._job["timeout"]))}
+
+    def _start(self, tape: Tape) -> subprocess.Popen[bytes]:
+        seed = {"PYTHONHASHSEED": tape.header["hash_seed"]} if tape.header["hash_seed"] else {}
+        return subprocess.Popen(
+            [sys.executable, "-c", _SERVE],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=self._folder,
+            env={**os.environ, **seed},
+        )
+
+    def _stop(self, kind: str) -> None:
+        with contextlib.suppress(BrokenPipeError), self._running.pop(kind) as worker:
+            worker.terminate()
+
+    def close(self) -> None:
+        for kind in list(self._running):
+            self._stop(kind)
+
+
+def _row(span: Span) -> list[Any]:
+    return [getattr(span, field.name) for field in fields(Span)]
+
+
+def failure(status: str, reason: str) -> Result:
+    return {"status": status, "reason": reason, "text": reason}
+
+
+def died(timeout: object) -> Result:
+    return failure(
+        "error",
+        f"The replay's process crashed, exited or ran for more than {timeout:g} s. Its last "
+        "words are on stderr.",
+    )

@@ -1,0 +1,55 @@
+"""The steps and tools that a user names."""
+
+from collections.abc import Sequence
+
+from otel_replay._core.matching import summary
+from otel_replay._core.tape import Event, Tape
+from otel_replay._core.text import plural
+from otel_replay._replay.options import BadOption
+
+_LISTED = 12
+
+
+def find_step(tape: Tape, wanted: int | str, enter: Sequence[str]) -> Event:
+    """The event with this number, or the only one with this name. Replay must come to it."""
+    if str(wanted).isdecimal():
+        found = [event for event in tape.events if str(event.step) == str(wanted)]
+    else:
+        found = [event for event in tape.events if event.name == wanted]
+    if not found:
+        raise BadOption(
+            f"The tape has no step {wanted}: it has {plural(len(tape.events), 'step')}. "
+            "`otel-replay show` lists them."
+        )
+    if len(found) > 1:
+        steps = _listed([str(event.step) for event in found])
+        raise BadOption(f"{wanted} is called at steps {steps}. Give one of those numbers.")
+    if missing := _not_entered(tape, found[0], enter):
+        raise BadOption(
+            f"Step {found[0].step}, {summary(found[0])}, is inside a tool whose body does not "
+            f"run on replay. Add {missing}."
+        )
+    return found[0]
+
+
+def check_entered(tape: Tape, enter: Sequence[str]) -> None:
+    tools = [event for event in tape.events if not (event.request or event.place)]
+    for name in enter:
+        calls = [event for event in tools if event.name == name]
+        if not calls:
+            known = _listed(sorted({event.name for event in tools})) or "none"
+            raise BadOption(f"The run called no tool {name}. Its tools: {known}.")
+        if all(missing := [_not_entered(tape, event, enter) for event in calls]):
+            raise BadOption(f"{name} is only called inside another tool. Add {missing[0]}.")
+
+
+def _not_entered(tape: Tape, event: Event, enter: Sequence[str]) -> str:
+    names: dict[str, None] = {}
+    while event.parent is not None:
+        event = tape.events[event.parent - 1]
+        names[event.name] = None
+    return " ".join(f"--enter {name}" for name in reversed(names) if name not in enter)
+
+
+def _listed(texts: list[str]) -> str:
+    return ", ".join(texts[:_LISTED]) + ", ..." * (len(texts) > _LISTED)
