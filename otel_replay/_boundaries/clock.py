@@ -10,7 +10,7 @@ from otel_replay._run import STRAND, current
 from otel_replay._run.sites import reader
 
 
-def _through_tape(name: str, real: Callable[[], Any]) -> Callable[[], Any]:
+def _through_tape(name: str, real: Callable[[], Any], depth: int = 1) -> Callable[[], Any]:
     get_strand, get_frame = STRAND.get, sys._getframe
 
     def read() -> Any:
@@ -18,7 +18,7 @@ def _through_tape(name: str, real: Callable[[], Any]) -> Callable[[], Any]:
         if strand is None or strand.mode == "opaque" or (strand := current()) is None:
             return real()
         run = strand.run
-        place = reader(get_frame(1), run.app_packages)
+        place = reader(get_frame(depth), run.app_packages)
         if place is None or ("clock" not in run.captures and place.role != "quiet"):
             return real()
         return run.read(strand, "clock", name, place, real)
@@ -42,3 +42,15 @@ def install_wall() -> None:
         _time_machine.patch()
     # At the bottom, so that a test's own travelling still works.
     time_machine.traveller_stack.insert(0, traveller)
+
+    # These two it leaves alone.
+    now = _through_tape("time", lambda: time.time_ns(), depth=2)
+
+    def ctime(real: Any) -> Any:
+        return lambda seconds=None, /: real(now() // 10**9 if seconds is None else seconds)
+
+    def asctime(real: Any) -> Any:
+        return lambda *given: real(*(given or [time.localtime(now() // 10**9)]))
+
+    replace_function(time, "ctime", ctime)
+    replace_function(time, "asctime", asctime)

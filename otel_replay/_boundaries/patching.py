@@ -75,6 +75,8 @@ def _rebind_inside(value: Any, module: str) -> None:
                 type.__setattr__(value, key, staticmethod(_new(inner)))
             elif type(inner) is FunctionType:
                 _rebind_inside(inner, module)
+        if vars(value).get("__pydantic_complete__") and hasattr(value, "model_rebuild"):
+            _rebind_factories(value)
     elif type(value) is FunctionType and value.__module__ == module:
         if any(id(default) in _replaced for default in value.__defaults__ or ()):
             value.__defaults__ = tuple(map(_new, value.__defaults__ or ()))
@@ -86,3 +88,12 @@ def _rebind_inside(value: Any, module: str) -> None:
                     cell.cell_contents = _new(cell.cell_contents)
         if (wrapped := vars(value).get("__wrapped__")) is not value:
             _rebind_inside(wrapped, module)
+
+
+def _rebind_factories(model: Any) -> None:
+    """pydantic compiles a model's default factories into its validator."""
+    stale = [each for each in model.model_fields.values() if id(each.default_factory) in _replaced]
+    for field in stale:
+        field.default_factory = _new(field.default_factory)
+    if stale:
+        model.model_rebuild(force=True, raise_errors=False)

@@ -14,7 +14,7 @@ from otel_replay._run import STRAND, Strand, current
 from otel_replay._run.sites import Place, reader
 
 _SHARED = vars(random)["_inst"]
-_EXACT = 2**52
+_EXACT = 2**53
 
 
 def _reading(frame: FrameType) -> tuple[Strand, Place] | None:
@@ -81,9 +81,13 @@ def _randbelow(real: Any) -> Any:
     """One read for each whole number, as the caller gets it, and not its rejected bits."""
 
     def randbelow(self: Any, n: int) -> Any:
-        if _follows_its_seed(self) or not 0 < n < _EXACT:
+        if _follows_its_seed(self) or n <= 0:
             return real(self, n)
         caller = sys._getframe(1)
+        if n >= _EXACT:
+            return (
+                int(draw(caller, f"bits({n.bit_length()})", lambda: f"{real(self, n):x}"), 16) % n
+            )
         low = _range_start(caller)
         drawn = draw(caller, f"{low}..{low + n - 1}", lambda: low + real(self, n))
         # A stand-in knows nothing of the range.

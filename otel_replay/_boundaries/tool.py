@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Generator, Iterable
+from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
 from otel_replay._boundaries.generators import apush, async_relay, push, relay
@@ -13,6 +14,9 @@ from otel_replay._run.entry import receiver_of, shape_of, skipped_names
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+
+COVERED: ContextVar[object] = ContextVar("otel_replay_covered", default=None)
+"""The function whose framework has already opened its boundary."""
 
 
 def intercept(kind: str, key: str, live: Callable[[], T], *, input: Any = None) -> T:
@@ -160,15 +164,17 @@ def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
 
 
 def _wrap(function: Any, describe: Callable[..., Call]) -> Callable[..., Any]:
+    inner = inspect.unwrap(function)
+
     def called(*args: Any, **kwargs: Any) -> Any:
         strand = at_boundary()
-        if strand is None:
+        if strand is None or COVERED.get() is inner:
             return function(*args, **kwargs)
         return cross(strand, describe(args, kwargs), lambda: function(*args, **kwargs))
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
         strand = at_boundary()
-        if strand is None:
+        if strand is None or COVERED.get() is inner:
             return await function(*args, **kwargs)
         return await across(strand, describe(args, kwargs), lambda: function(*args, **kwargs))
 

@@ -15,14 +15,20 @@ from otel_replay._core.text import words
 Headers = Sequence[tuple[str, str]]
 
 # These differ by machine, attempt or connection, so they are neither stored nor compared.
+# Nor are checksums, which are of the body before its redaction.
 _VOLATILE = words("""
     accept-encoding amz-sdk-invocation-id amz-sdk-request b3 baggage connection content-length
     date elastic-apm-traceparent expect keep-alive langsmith-trace newrelic sentry-trace te
     traceparent tracestate transfer-encoding uber-trace-id user-agent x-amz-content-sha256
     x-amz-date x-amz-user-agent x-amzn-trace-id x-cloud-trace-context x-goog-api-client
     x-ms-client-request-id x-ms-date x-ms-useragent x-server-timeout
+    content-md5 x-amz-decoded-content-length x-amz-security-token
 """)
-_VOLATILE_PREFIXES = ("x-stainless-", "x-b3-", "x-datadog-", "x-litellm-", "ot-tracer-")
+_VOLATILE_PREFIXES = tuple(
+    words(
+        "x-stainless- x-b3- x-datadog- x-litellm- ot-tracer- x-amz-checksum-crc x-amz-checksum-sha"
+    )
+)
 _CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie"})
 _SIGNING_PARAMETERS = frozenset({"x-amz-date", "x-goog-date"})
 _BOUNDARY = re.compile(r'boundary="?([^";]+)"?')

@@ -256,7 +256,7 @@ class RecordedCrossing:
         self._stream = run.inputs.redactor.stream(content_type, encoding, self._taken)
         if self._call.kind == "model":
             self._usage = labels.Usage(encoding)
-        if head.status >= 400 or self._call.kind != "model":
+        if head.status >= 400 or self._call.kind == "http":
             self.span.set_attribute("http.response.status_code", head.status)
         if head.status >= 400:
             self.span.set_attribute("error.type", str(head.status))

@@ -35,6 +35,8 @@ def for_call(kind: str, name: str, call_id: str) -> tuple[str, dict[str, Any]]:
 
 
 def for_request(kind: str, request: http.Request, model: str) -> tuple[str, dict[str, Any]]:
+    if kind == "request":
+        return "request body", {}
     url = urlsplit(request.url)
     if kind != "model":
         labels = {"http.request.method": request.method, "server.address": url.hostname or ""}

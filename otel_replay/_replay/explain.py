@@ -36,7 +36,12 @@ def location(frame: FrameType | None) -> Location | None:
 
 def definition(function: Any) -> Location | None:
     code = getattr(inspect.unwrap(function), "__code__", None)
-    return code and _location(code.co_filename, code.co_firstlineno, code.co_name)
+    if code is None:
+        return None
+    # Its first line is that of its first decorator.
+    lines = range(code.co_firstlineno, code.co_firstlineno + 30)
+    at = (n for n in lines if f"def {code.co_name}" in linecache.getline(code.co_filename, n))
+    return _location(code.co_filename, next(at, code.co_firstlineno), code.co_name)
 
 
 def raised_at(error: BaseException, app_packages: frozenset[str]) -> Location | None:
