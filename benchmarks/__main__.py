@@ -7,7 +7,7 @@ import time
 
 from benchmarks.bench import Bench, machine, targets_table
 
-PARTS = ("calls", "size")
+PARTS = ("calls", "size", "replay", "streams", "reads", "decorators", "imports")
 
 
 def main() -> None:

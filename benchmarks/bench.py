@@ -95,12 +95,12 @@ class Bench(ExitStack):
         self.targets.append(Target(what, measured, f"at most {limit:.3g}{unit}", value <= limit))
 
     def profile_share(
-        self, per: str, count: int, ours: Worker, baseline: Worker, *call: Any
+        self, per: str, count: int, ours: Sequence[Any], baseline: Sequence[Any]
     ) -> None:
-        """With --profile: what runs for us and not, or less often, for the baseline."""
+        """With --profile: what runs more often for us. Each side is a worker and its call."""
         if not self.profile:
             return
-        mine, theirs = (worker.call("worker:profiled", *call) for worker in (ours, baseline))
+        mine, theirs = (side[0].call("worker:profiled", *side[1:]) for side in (ours, baseline))
         extra = {}
         for name, row in mine.items():
             base = theirs.get(name, (0, 0, 0))
@@ -114,7 +114,7 @@ class Bench(ExitStack):
                 f"Profile per {per}, by {order} (the profiler inflates small functions)",
                 ["Function", "Calls", "Own µs", "With callees µs"],
                 [
-                    (f"`{name}`", f"{calls:.1f}", f"{own * 1e6:.1f}", f"{total * 1e6:.1f}")
+                    (f"`{name}`", f"{calls:.2f}", f"{own * 1e6:.2f}", f"{total * 1e6:.1f}")
                     for name, (calls, own, total) in heaviest
                 ],
             )

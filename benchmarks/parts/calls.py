@@ -27,7 +27,8 @@ def run(bench: Bench) -> None:
         for name, results in bench.interleave(rest, rounds - shared, RECORD, steps).items():
             runs[name] += results
         _report(bench, steps, runs)
-    bench.profile_share("model call", 50, workers[OURS], workers[NO_TRACING], RECORD, 50, False)
+    ours, baseline = ((workers[name], RECORD, 50, False) for name in (OURS, NO_TRACING))
+    bench.profile_share("model call", 50, ours, baseline)
 
 
 def _report(bench: Bench, steps: int, runs: dict[str, list[Any]]) -> None:

@@ -120,3 +120,22 @@ def weigh() -> dict[str, Any]:
                 text[re.sub(r"\.\d+$", ".N", key)] += len(f"{key}{value}".encode())
     said = json.dumps(histories, ensure_ascii=False, separators=(",", ":")).encode()
     return {"text": text, "spans": len(contender.spans), "zstd": len(zstandard.compress(said, 3))}
+
+
+def without_server(steps: int) -> float:
+    """The SDK's own work, which every replay at the level of HTTP has to do again."""
+    global client
+    import httpx2
+
+    from benchmarks.server import completion
+
+    bodies = iter([json.dumps(completion(text, 1)).encode() for text in passages()[1::2]])
+    headers = {"content-type": "application/json"}
+    canned = httpx2.MockTransport(
+        lambda _: httpx2.Response(200, headers=headers, content=next(bodies))
+    )
+    client = client.with_options(http_client=httpx2.Client(transport=canned))
+    _begin()
+    start = time.process_time()
+    converse(steps, "growing", True)
+    return time.process_time() - start
