@@ -28,6 +28,9 @@ _HOOKS = {
     "pydantic_ai": "pydantic_ai",
     "urllib.request": "http_client",
     "urllib3": "urllib3",
+    "websockets.asyncio.connection": "websockets",
+    "websockets.legacy.protocol": "websockets",
+    "websockets.sync.connection": "websockets",
 }
 _waiting = False
 

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from otel_replay._run import PROCESS, STRAND, Strand, current, restore
+from otel_replay._run import PROCESS, STRAND, Strand, at_boundary, current, restore
 
 
 def replaying() -> bool:
-    return PROCESS.seal is not None
+    """True also for work that outlives a replay."""
+    strand = at_boundary()
+    return PROCESS.seal is not None or (strand is not None and not strand.run.active)
 
 
 @contextmanager

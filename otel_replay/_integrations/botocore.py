@@ -41,7 +41,9 @@ def hook(session: Any) -> None:
 
     look_up = housekeeping(lambda own: own._credentials or stand_in)
     replace_method(session.Session, "get_credentials", look_up)
-    replace_method(credentials.RefreshableCredentials, "_refresh", housekeeping())
+    for cls in vars(credentials).values():
+        if isinstance(cls, type) and "_refresh" in vars(cls):
+            replace_method(cls, "_refresh", housekeeping())
     replace_method(credentials.RefreshableCredentials, "get_frozen_credentials", frozen)
     replace_method(signers.RequestSigner, "get_auth_instance", get_auth_instance)
 

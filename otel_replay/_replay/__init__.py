@@ -4,10 +4,13 @@ import asyncio
 import inspect
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from contextvars import Context, copy_context
+from dataclasses import replace
 from typing import Any
 
 from otel_replay import _integrations
+from otel_replay._boundaries.connections import standing_in
 from otel_replay._boundaries.driver import Driver
 from otel_replay._core.calls import End
 from otel_replay._core.errors import TapeError
@@ -17,6 +20,7 @@ from otel_replay._replay.arguments import bind, entry_of
 from otel_replay._replay.options import Options, Report
 from otel_replay._replay.replayer import Replayer
 from otel_replay._replay.watchdog import Watchdog, can_interrupt_here
+from otel_replay._replay.web import takes_applications
 from otel_replay._run import PROCESS, STRAND, Strand, Unwind
 from otel_replay._run.log import log
 
@@ -46,23 +50,50 @@ def replay(
     return report.unwrap()
 
 
+@takes_applications
 def run_replay(tape: Tape, function: Callable[..., Any], options: Options) -> Report:
     """Replay, and give every finding as a report. Wrong usage raises TypeError."""
     entry = entry_of(function, tape)
     if PROCESS.seal is not None and STRAND.get() is not None:
         raise TypeError("replay() cannot be called from inside a replay.")
     _integrations.install(frozenset(tape.header["captures"]))
+    with ExitStack() as undo:
+        try:
+            run = Replayer(tape, entry, options)
+            _stand_in_for_connections(run, function, undo)
+            args, kwargs = bind(run, function)
+        except TapeError as error:
+            return Report("unusable", reason=str(error))
+        return _sealed_replay(run, Driver(run, lambda: entry.function(*args, **kwargs)))
+
+
+def _stand_in_for_connections(run: Replayer, function: Any, undo: ExitStack) -> None:
+    if "connections" not in run.tape.header:
+        return
+    from otel_replay._integrations.mcp import stand_in
+
+    found = run.inputs.codec.decode(run.tape.header["connections"], run.handle)
+    given, entry = run.options.arguments, run.entry
+    held = {entry.receiver or "": getattr(function, "__self__", None), **given}
     try:
-        run = Replayer(tape, entry, options)
-        args, kwargs = bind(run, function)
-    except TapeError as error:
-        return Report("unusable", reason=str(error))
+        filled = undo.enter_context(standing_in(run, found, entry.module, held, stand_in))
+    except ImportError:
+        return  # Without its library, the code cannot use the connection either.
+    except (TypeError, ValueError, LookupError, RuntimeError) as error:
+        raise TapeError(
+            f"The tape's MCP connections cannot be rebuilt ({type(error).__name__}). "
+            "Replay with the version of mcp that recorded it."
+        ) from None
+    skipped = {name: filled[name] for name in run.tape.header["handles"] if name in filled}
+    run.options = replace(run.options, arguments={**skipped, **given})
+
+
+def _sealed_replay(run: Replayer, driver: Driver) -> Report:
     watchdog = Watchdog(run.schedule, run.cannot_move)
-    driver = Driver(run, lambda: entry.function(*args, **kwargs))
     run.root_task = lambda: driver.task
     context = copy_context()
     context.run(STRAND.set, None)
-    with seal.sealed(Strand(run, "opaque"), tape):
+    with seal.sealed(Strand(run, "opaque"), run.tape):
         if can_interrupt_here() and asyncio._get_running_loop() is None:
             with watchdog.watching(interrupts=True):
                 context.run(_play, run, driver)
