@@ -76,7 +76,10 @@ class Driver:
     async def aadvance(self, how: str, value: Any) -> Any:
         schedule = self._run.schedule
         with self._inside(), self._on_loop():
-            if self._resuming(how, value) and self._run.active and asyncio._get_running_loop():
+            # A loop that shuts down throws this into `aclose()`, which may then not suspend.
+            urgent = how == "throw" and isinstance(value, asyncio.CancelledError)
+            in_turn = self._run.active and asyncio._get_running_loop() and not urgent
+            if self._resuming(how, value) and in_turn:
                 wake = Wake(self._strand.next_id("resume"), "its consumer")
                 if cancellation := await schedule.lane(asyncio.get_running_loop()).wait(wake):
                     how, value = "throw", cancellation

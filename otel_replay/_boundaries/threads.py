@@ -16,7 +16,7 @@ from typing import Any
 
 from otel_replay._boundaries.futures import steady_hash
 from otel_replay._boundaries.patching import replace_function, replace_method
-from otel_replay._run import STRAND, THREAD, Strand, Unwind, current, ordered
+from otel_replay._run import STRAND, THREAD, Strand, Unwind, carried, current, ordered
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import waiter
 
@@ -79,7 +79,7 @@ def _pause(
 
 def _start(real: Any) -> Any:
     def start(thread: threading.Thread) -> None:
-        strand = current()
+        strand = carried()
         if strand is None or strand.mode == "opaque" or thread.ident is not None:
             real(thread)
             return
@@ -91,12 +91,12 @@ def _start(real: Any) -> Any:
             return
         job, run = Job(strand, name_of(getattr(thread, "_target", None)) or "a thread"), thread.run
 
-        def carried() -> None:
+        def run_in_turn() -> None:
             vars(thread).pop("run", None)
             with contextlib.suppress(Unwind):
                 job.run(run)
 
-        vars(thread)["run"] = carried
+        vars(thread)["run"] = run_in_turn
         try:
             _outside_the_run(lambda: real(thread))
         except BaseException:
@@ -158,7 +158,7 @@ def _wait(real: Any) -> Any:
 
 def _sleep(real: Any) -> Any:
     def sleep(seconds: float, /) -> None:
-        strand = current()
+        strand = carried()
         if strand is None or strand.mode == "opaque" or not seconds >= 0:
             real(seconds)
             return

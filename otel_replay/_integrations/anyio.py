@@ -6,7 +6,7 @@ from typing import Any
 
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._boundaries.threads import Job, name_of
-from otel_replay._run import current, ordered
+from otel_replay._run import carried, ordered
 
 
 class _InOrder(dict[Any, None]):
@@ -38,13 +38,19 @@ def hook(backend: Any) -> None:
 
     @functools.wraps(run_sync)
     async def run_in_turn(cls: type, func: Any, args: Any, *more: Any, **options: Any) -> Any:
-        strand = current()
+        strand = carried()
         if strand is None or strand.mode == "opaque":
             return await run_sync(cls, func, args, *more, **options)
-        job = Job(strand, name_of(func))
+        job, abandoned = Job(strand, name_of(func)), False
+
+        def work() -> Any:
+            # The worker makes this check too, but before its turn, which is a race.
+            return None if abandoned else func(*args)
+
         try:
-            return await run_sync(cls, job.run, (lambda: func(*args), True), *more, **options)
+            return await run_sync(cls, job.run, (work, True), *more, **options)
         finally:
+            abandoned = True
             job.drop()
 
     replace_method(backend.CancelScope, "__init__", init)

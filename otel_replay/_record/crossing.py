@@ -117,16 +117,20 @@ class RecordedCrossing:
             return
         strand = ordered() if self._in_turn() and not self._over else None
         key = strand.next_id("close") if strand else 0
+        raised: BaseException | None = None
         tokens = self._enter()
         try:
             await live()
+        except asyncio.CancelledError as cancellation:
+            raised = cancellation
         finally:
             self._leave(*tokens)
             self._run.safely(self.end)
         if strand and self._run.active:
             lane = self._run.schedule.lane(asyncio.get_running_loop())
-            if cancellation := await lane.wait(Wake(key, "close")):
-                raise cancellation
+            raised = await lane.wait(Wake(key, "close")) or raised
+        if raised:
+            raise raised
 
     def _in_turn(self) -> bool:
         strand = STRAND.get()
@@ -222,7 +226,7 @@ class RecordedCrossing:
             self._write_head(value)
             return
         kind, data = self._stored(value, error, "pressed" in extra)
-        self._over = kind in ("error", "cancelled", "end")
+        self._over = kind == "end"
         if "sent" in extra:
             extra["sent"] = run.inputs.value(extra["sent"], self._given)[0]
         after = run.inputs.snapshot({name: self._call.watch[name] for name in self._before})

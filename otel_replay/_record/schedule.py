@@ -73,7 +73,9 @@ class RecordingSchedule(Schedule):
         return True
 
     def _due(self, lane: Lane) -> Wake | None:
-        return next(iter(lane.wakes.values())) if not lane.pending or lane.ran >= SPIN else None
+        return (
+            next(iter(lane.wakes.values()), None) if not lane.pending or lane.ran >= SPIN else None
+        )
 
     def _may_go(self, wake: Wake, free: bool) -> bool:
         return free or self.out_of_patience()

@@ -80,7 +80,6 @@ class ReplayedCrossing:
             raise cancellation or asyncio.CancelledError()
         if step and not self._run.failed:
             if step.type == "cancelled" and cancellation:
-                self._over = True
                 raise cancellation
             if cancellation and not step.extra.get("pressed"):
                 self._diverge("the code cancelled a call that ran to its end in the recording.")
@@ -136,7 +135,7 @@ class ReplayedCrossing:
             self._diverge("this call had no answer when the recorded run ended.")
         if step.type == "cancelled":
             self._diverge("this call was cancelled in the recording, and now nothing cancels it.")
-        self._over = step.type in ("error", "end")
+        self._over = step.type == "end"
         if step.type == "chunk" or step.type == "head":
             return step.data
         if step.type == "later":

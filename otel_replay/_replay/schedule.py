@@ -40,6 +40,8 @@ class ReplaySchedule(Schedule):
         self.entered = 0
         """Tools whose bodies are running."""
         self._tape, self._listener = tape, listener
+        # The tape does not count the callbacks after its last turn, but none takes under 1 µs.
+        self._most_callbacks = tape.outcome.at_ms * 1000 if tape.outcome else 0
         self._at = 0
         self._done = bytearray(len(tape.turns))
         self._left: dict[int, deque[int]] = {}
@@ -160,7 +162,7 @@ class ReplaySchedule(Schedule):
         position = (head and head.after) or 0
         if lane.pending and lane.ran > position + _SPIN_SLACK and lane.ran % SPIN == 0:
             self._settle()  # The loop polls for something, and will never rest.
-            if lane.ran > position + _ENDLESS_SPIN and head is not None:
+            if lane.ran > (position if head else self._most_callbacks) + _ENDLESS_SPIN:
                 self._listener.cannot_move()
         elif lane.pending and not (head and head.after is not None and lane.ran >= head.after):
             return None

@@ -13,6 +13,7 @@ from otel_replay._replay import explain
 from otel_replay._replay.debugger import pause
 from otel_replay._replay.options import Options, Report, Status
 from otel_replay._run import STRAND, Unwind
+from otel_replay._run.sites import is_users
 
 _STUBBORN = 200
 
@@ -104,9 +105,7 @@ def _raise_in_next_handler(frame: FrameType | None) -> None:
         return trace
 
     while frame is not None and frame.f_code.co_name != "_play":
-        if frame.f_code.co_exceptiontable and not str(frame.f_globals.get("__name__")).startswith(
-            ("otel_replay.", "asyncio.")
-        ):
+        if is_users(frame, frozenset()):
             frame.f_trace = trace
         frame = frame.f_back
     sys.settrace(lambda *_: None)

@@ -122,6 +122,8 @@ class _Process:
     """The application's own redaction. A replay needs the parts that cannot go on a tape."""
     unhooked: ClassVar[dict[str, str]] = {}
     """What to say on each tape about a library whose version we could not hook."""
+    for_replay = False
+    """This process exists only to replay, so even its imports should not look for credentials."""
     seal: Strand | None = None
     """Set while a replay runs: whatever has no run of its own belongs to this strand."""
 
@@ -155,12 +157,18 @@ def ordered() -> Strand | None:
     return strand if strand is not None and strand.mode == "ordered" else None
 
 
+def carried() -> Strand | None:
+    """The strand to hand on to other threads. What outlives a replay stays sealed with it."""
+    strand = STRAND.get()
+    return strand and (current() or strand.run.after_end(strand))
+
+
 def at_boundary() -> Strand | None:
     """The strand that answers for a boundary. None means that the call is simply made."""
     strand = STRAND.get()
     if strand is None:
         return PROCESS.seal
-    return current() or PROCESS.seal or strand.run.after_end(strand)
+    return carried() or PROCESS.seal
 
 
 def restore(token: Token[Strand | None]) -> None:

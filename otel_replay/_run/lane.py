@@ -77,7 +77,7 @@ class Lane:
             self.running = False
             self.pending -= 1
             self.ran += count
-            if not self.pending or self.wakes:
+            if not self.pending or self.wakes or not self.ran % SPIN:
                 self.pump()
 
     def pump(self) -> None:

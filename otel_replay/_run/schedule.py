@@ -169,7 +169,7 @@ class Schedule(ABC):
         with self.changed:
             if not lane.pending and not (self.solo and self._keeps_baton):
                 self.release(lane)
-            wake = self._due(lane) if lane.wakes else None
+            wake = self._due(lane)
             if wake is None:
                 return None
             if self.claim(wake):
