@@ -1,0 +1,1 @@
+"""What the hooks for agent frameworks share: tools, their context, and stores."""

@@ -1,0 +1,133 @@
+"""Checkpointers, stores and sessions: reads come from the tape, and writes are never repeated.
+
+An event is named after the method and not the class, so a run that was recorded against a
+database replays against an empty store of any other kind.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from otel_replay._boundaries.generators import apush, async_relay
+from otel_replay._boundaries.tool import across, cross
+from otel_replay._core.calls import Call
+from otel_replay._run import Strand, at_boundary
+
+Describe = Callable[..., Any]
+"""Takes a method's arguments, `self` included, and gives the input to record and compare."""
+
+_MARK = "otel_replay_store"
+_WITHIN: ContextVar[bool] = ContextVar("otel_replay_in_store", default=False)
+
+
+def for_each_subclass(base: type, hook: Callable[[type], None]) -> None:
+    """Call `hook` for the classes that exist, parents first, and for those still to come."""
+
+    def visit(cls: type) -> None:
+        hook(cls)
+        for subclass in type.__subclasses__(cls):
+            visit(subclass)
+
+    own = vars(base).get("__init_subclass__")
+
+    def __init_subclass__(cls: type, /, **options: Any) -> None:
+        inherited = super(base, cls).__init_subclass__  # type: ignore[arg-type]
+        (own.__get__(None, cls) if own else inherited)(**options)
+        hook(cls)
+
+    visit(base)
+    base.__init_subclass__ = classmethod(__init_subclass__)  # type: ignore[assignment,method-assign]
+
+
+def hook_stores(base: type, kind: str, methods: Mapping[str, Describe]) -> None:
+    for_each_subclass(base, lambda cls: hook_store(cls, kind, methods))
+
+
+def hook_store(cls: type, kind: str, methods: Mapping[str, Describe]) -> None:
+    for name, describe in methods.items():
+        real = inspect.getattr_static(cls, name, None)
+        if inspect.isfunction(real) and not is_hooked(real):
+            hooked = through_tape(real, kind, name, describe)
+            # A class may know a method under two names, and test that they are the same.
+            for alias in {name, *(key for key, value in vars(cls).items() if value is real)}:
+                if alias == name or alias not in methods:
+                    setattr(cls, alias, hooked)
+
+
+def is_hooked(method: Any) -> bool:
+    # functools.wraps copies the mark to a function that may do more, so it must point back.
+    return getattr(method, _MARK, None) is getattr(method, "__func__", method)
+
+
+def arguments(store: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return {"args": list(args), **kwargs}
+
+
+def nothing(*args: Any, **kwargs: Any) -> None:
+    return None
+
+
+def through_tape(real: Any, kind: str, name: str, describe: Describe) -> Any:
+    def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        try:
+            return Call(kind, name, describe(*args, **kwargs))
+        except Exception:  # The arguments are wrong, and the real method will say so.
+            return Call(kind, name)
+
+    def called(*args: Any, **kwargs: Any) -> Any:
+        if (strand := _strand()) is None:
+            return real(*args, **kwargs)
+
+        def live() -> Any:
+            token = _WITHIN.set(True)
+            try:
+                return real(*args, **kwargs)
+            finally:
+                _WITHIN.reset(token)
+
+        return cross(strand, call(args, kwargs), live)
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        if (strand := _strand()) is None:
+            return await real(*args, **kwargs)
+
+        async def live() -> Any:
+            token = _WITHIN.set(True)
+            try:
+                return await real(*args, **kwargs)
+            finally:
+                _WITHIN.reset(token)
+
+        return await across(strand, call(args, kwargs), live)
+
+    def begin(*args: Any, **kwargs: Any) -> Any:
+        generator: Any = None
+
+        async def make() -> Any:
+            return real(*args, **kwargs)
+
+        async def advance(how: str, value: Any) -> Any:
+            nonlocal generator
+            if generator is None:
+                strand = _strand()
+                generator = await (across(strand, call(args, kwargs), make) if strand else make())
+            return await apush(generator, how, value)
+
+        return advance
+
+    hooked: Any = called
+    if inspect.iscoroutinefunction(real):
+        hooked = awaited
+    elif inspect.isasyncgenfunction(real):
+        hooked = async_relay(begin)
+    functools.update_wrapper(hooked, real)
+    setattr(hooked, _MARK, hooked)
+    return hooked
+
+
+def _strand() -> Strand | None:
+    """None where one method of a store calls another: the outer event stands for both."""
+    strand = at_boundary()
+    return None if strand is None or (_WITHIN.get() and strand.mode == "inside") else strand

@@ -1,0 +1,235 @@
+"""A framework's tool as a boundary.
+
+Such a tool acts on the framework too: it writes to a stream, or queues a message. Each of these
+effects is a step of the call, ahead of its result, so that replay repeats it in the same turn.
+"""
+
+import asyncio
+import contextlib
+import inspect
+import threading
+import weakref
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextvars import Context, ContextVar, copy_context
+from typing import Any
+
+from otel_replay._boundaries import tool
+from otel_replay._core.calls import Call
+from otel_replay._integrations.frameworks.context import Changes
+from otel_replay._run import PROCESS, STRAND, Run, Strand, ordered
+
+# Stored on tapes, as the key that tells an effect from a result.
+_EFFECT = "otel_replay.effect"
+
+_CALL: ContextVar["ToolCall | None"] = ContextVar("otel_replay_tool_call", default=None)
+_outlets: weakref.WeakKeyDictionary[Run, list[weakref.ref[Any]]] = weakref.WeakKeyDictionary()
+
+Effect = dict[str, Any]
+
+
+def running_tool() -> "ToolCall | None":
+    """The outermost tool whose body is running here."""
+    call = _CALL.get()
+    return call if call is not None and call.running else None
+
+
+def outlet(real: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function that feeds a stream of the run: what a tool sends through it is replayed."""
+    strand = ordered()
+    if strand is None or hasattr(real, "otel_replay_outlet"):
+        return real
+    known = _outlets.setdefault(strand.run, [])
+    name, run = f"stream {len(known)}", weakref.ref(strand.run)
+
+    def send(*args: Any) -> None:
+        call = running_tool()
+        if call is None or call.strand.run is not run() or not call.relay(name, args, real):
+            real(*args)
+
+    vars(send)["otel_replay_outlet"] = real
+    known.append(weakref.ref(send))
+    return send
+
+
+class ToolCall:
+    """`contexts` are objects that the tool may change. `repeats` do again what `did` noted."""
+
+    def __init__(
+        self,
+        strand: Strand,
+        name: str,
+        arguments: Any,
+        call_id: str | None,
+        function: Any,
+        contexts: Mapping[str, Any],
+        repeats: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> None:
+        self.strand, self.running = strand, False
+        self.repeats = repeats or {}
+        self._function = function
+        try:
+            self._changes = Changes(contexts)
+        except Exception as error:
+            self._changes = Changes({})
+            strand.run.note(f"The context of {name} could not be read: {type(error).__name__}.")
+        call = Call("tool", name, arguments, None, call_id or "", self._changes, function)
+        self._crossing = strand.run.open(strand, call)
+        self._pending: deque[tuple[Effect, Callable[[], Any]]] = deque()
+        self._action: Callable[[], Any] | None = None
+        """What to do for the effect that was last given out, if the body ran."""
+        self._outcome: tuple[Any, BaseException | None] | None = None
+        self._lock = threading.RLock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._sender: asyncio.Task[None] | None = None
+        self._outside = copy_context()
+        self._thread = threading.get_ident()
+
+    def run(self, body: Callable[[], Any]) -> Any:
+        def live() -> Any:
+            if self._outcome is None:
+                with self._inside():
+                    self._outcome = body(), None
+            return self._next()
+
+        try:
+            while _is_effect(item := self._step(live)):
+                self._perform(item)
+            return item
+        finally:
+            self._outcome = None
+            self._crossing.close()
+
+    async def arun(self, body: Callable[[], Awaitable[Any]]) -> Any:
+        self._loop = asyncio.get_running_loop()
+
+        async def live() -> Any:
+            if self._outcome is None:
+                with self._inside():
+                    self._outcome = await body(), None
+                await self._join_sender()
+            return self._next()
+
+        try:
+            while _is_effect(item := await self._astep(live)):
+                if inspect.isawaitable(done := self._perform(item)):
+                    await done
+            return item
+        finally:
+            self._outcome = None
+            self._crossing.close()
+
+    @contextlib.contextmanager
+    def _inside(self) -> Iterator[None]:
+        covered = tool.COVERED.set(inspect.unwrap(self._function))
+        token = _CALL.set(self if self.strand.mode == "ordered" else _CALL.get())
+        self.running = True
+        try:
+            yield
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self._outcome = None, error
+        finally:
+            with self._lock:
+                self.running = False
+            with contextlib.suppress(ValueError):  # An abandoned coroutine is being collected.
+                _CALL.reset(token)
+                tool.COVERED.reset(covered)
+
+    def _step(self, live: Callable[[], Any]) -> Any:
+        try:
+            return self._crossing.step(live)
+        finally:
+            self._changes.apply()
+
+    async def _astep(self, live: Callable[[], Awaitable[Any]]) -> Any:
+        try:
+            return await self._crossing.astep(live)
+        finally:
+            self._changes.apply()
+
+    def _next(self) -> Any:
+        """An effect that has not had its turn, or else what the body came to."""
+        assert self._outcome is not None
+        value, error = self._outcome
+        if self._pending and not isinstance(error, asyncio.CancelledError):
+            effect, self._action = self._pending.popleft()
+            return effect
+        if error is None:
+            return value
+        try:
+            raise error
+        finally:
+            del error
+
+    def _perform(self, effect: Effect) -> Any:
+        action, self._action = self._action, None
+        if action is not None:
+            return action()
+        name = effect[_EFFECT]
+        if name in self.repeats:
+            return self.repeats[name](*effect["args"], **effect.get("kwargs", {}))
+        for number, known in enumerate(_outlets.get(self.strand.run, ())):
+            if name == f"stream {number}" and (send := known()) is not None:
+                send.otel_replay_outlet(*effect["args"])
+        return None
+
+    def did(self, name: str, *args: Any, **kwargs: Any) -> None:
+        """The tool has done something that `repeats[name]` does again."""
+        self._add({_EFFECT: name, "args": args, "kwargs": kwargs}, lambda: None)
+
+    def relay(self, name: str, args: tuple[Any, ...], send: Callable[..., Any]) -> bool:
+        """Call `send` in the effect's turn. False if the tool has ended."""
+        return self._add({_EFFECT: name, "args": args}, lambda: send(*args))
+
+    def _add(self, effect: Effect, action: Callable[[], Any]) -> bool:
+        with self._lock:
+            if not self.running:
+                return False
+            self._pending.append((effect, action))
+            if PROCESS.seal is not None:
+                return True  # A tool that replay enters gives its effects when it has ended.
+            if self._loop is not None:
+                self._loop.call_soon_threadsafe(self._start_sender, context=Context())
+            elif not self.strand.run.schedule.solo and (
+                threading.get_ident() == self._thread or asyncio._get_running_loop() is None
+            ):
+                self._outside.run(self._send_now)
+        return True
+
+    def _send_now(self) -> None:
+        while self._pending:
+            effect, action = self._pending.popleft()
+            self._crossing.step(lambda: effect)  # noqa: B023
+            try:
+                action()
+            finally:
+                self.strand.run.schedule.release()
+
+    def _start_sender(self) -> None:
+        """A writer is a plain function, so a task waits for the turns on its behalf."""
+        if self.running and self._pending and (self._sender is None or self._sender.done()):
+            self._sender = asyncio.ensure_future(self._send_in_turn())
+
+    async def _send_in_turn(self) -> None:
+        STRAND.set(self.strand)
+        while self._pending:
+            effect, action = self._pending.popleft()
+            await self._crossing.astep(lambda: _given(effect))  # noqa: B023
+            self._outside.run(action)
+
+    async def _join_sender(self) -> None:
+        while self._sender is not None and not self._sender.done():
+            try:
+                await asyncio.shield(self._sender)
+            except asyncio.CancelledError as error:
+                self._outcome = None, error
+
+
+async def _given(effect: Effect) -> Effect:
+    return effect
+
+
+def _is_effect(item: Any) -> bool:
+    return type(item) is dict and _EFFECT in item

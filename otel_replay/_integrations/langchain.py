@@ -1,0 +1,178 @@
+"""LangChain: tools, run ids, the event stream, and LangSmith's uploads.
+
+The boundary is a tool's `_run` or `_arun`, so validation, callbacks and error handlers are the
+real ones on replay.
+"""
+
+import functools
+import inspect
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from otel_replay._boundaries.patching import rebind, replace_function, replace_method
+from otel_replay._boundaries.rng import uuid_through_tape
+from otel_replay._integrations import when_imported
+from otel_replay._integrations.aside import aside, housekeeping, replaying, require
+from otel_replay._integrations.frameworks.stores import for_each_subclass
+from otel_replay._integrations.frameworks.tools import ToolCall, outlet
+from otel_replay._run import at_boundary
+
+_UPLOADS = ("create_run", "update_run", "batch_ingest_runs", "multipart_ingest", "flush")
+
+
+class _Invocation(NamedTuple):
+    tool: Any
+    call_id: str | None
+    config: Any
+
+
+_INVOCATION: ContextVar[_Invocation | None] = ContextVar("otel_replay_langchain", default=None)
+
+
+def hook(langchain_core: Any) -> None:
+    when_imported("langchain_core.tools.base", _hook_tools)
+    when_imported("langchain_core.utils.uuid", _hook_ids)
+    when_imported("langchain_core.tracers.event_stream", _hook_events)
+    when_imported("langsmith.client", _hook_langsmith)
+
+
+def _hook_ids(module: Any) -> None:
+    require(module, "uuid7")
+    replace_function(module, "uuid7", uuid_through_tape)
+    rebind()
+
+
+def _hook_events(module: Any) -> None:
+    handler = module._AstreamEventsCallbackHandler
+    require(handler, "_send")
+
+    def init(real: Any) -> Any:
+        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+            real(self, *args, **kwargs)
+            if at_boundary():
+                self._send = outlet(self._send)
+
+        return __init__
+
+    replace_method(handler, "__init__", init)
+
+
+def _hook_langsmith(module: Any) -> None:
+    require(module.Client, *_UPLOADS)
+
+    def init(real: Any) -> Any:
+        def __init__(client: Any, *args: Any, **options: Any) -> None:
+            if replaying():  # Its worker begins by asking the server about itself.
+                options["auto_batch_tracing"] = False
+            with aside():
+                real(client, *args, **options)
+
+        return __init__
+
+    replace_method(module.Client, "__init__", init)
+    for name in _UPLOADS:
+        replace_method(module.Client, name, housekeeping())
+
+
+def _hook_tools(module: Any) -> None:
+    base = module.BaseTool
+    require(module, "_get_runnable_config_param")
+    require(base, "run", "arun", "_run", "_arun", "_filter_injected_args")
+
+    def hook_class(cls: type) -> None:
+        for name, make in (("_run", _body), ("_arun", _async_body)):
+            real = inspect.getattr_static(cls, name)
+            # LangChain tests for the default `_arun`, which only hands `_run` to a thread.
+            own = inspect.isfunction(real) and real is not getattr(base, name)
+            if own and getattr(real, "otel_replay", None) is not real:
+                replace_method(cls, name, make)
+                getattr(cls, name).otel_replay = getattr(cls, name)
+
+    for_each_subclass(base, hook_class)
+    replace_method(base, "run", _run)
+    replace_method(base, "arun", _arun)
+
+
+def _run(real: Any) -> Any:
+    def run(tool: Any, *args: Any, **kwargs: Any) -> Any:
+        token = _INVOCATION.set(_Invocation(tool, kwargs.get("tool_call_id"), kwargs.get("config")))
+        try:
+            return real(tool, *args, **kwargs)
+        finally:
+            _INVOCATION.reset(token)
+
+    return run
+
+
+def _arun(real: Any) -> Any:
+    async def arun(tool: Any, *args: Any, **kwargs: Any) -> Any:
+        token = _INVOCATION.set(_Invocation(tool, kwargs.get("tool_call_id"), kwargs.get("config")))
+        try:
+            return await real(tool, *args, **kwargs)
+        finally:
+            _INVOCATION.reset(token)
+
+    return arun
+
+
+def _body(real: Any) -> Any:
+    def _run(tool: Any, /, *args: Any, **kwargs: Any) -> Any:
+        body = functools.partial(real, tool, *args, **kwargs)
+        call = _open(tool, getattr(tool, "func", None) or real, args, kwargs)
+        return call.run(body) if call else body()
+
+    return _run
+
+
+def _async_body(real: Any) -> Any:
+    async def _arun(tool: Any, /, *args: Any, **kwargs: Any) -> Any:
+        body = functools.partial(real, tool, *args, **kwargs)
+        function = getattr(tool, "coroutine", None) or getattr(tool, "func", None) or real
+        call = _open(tool, function, args, kwargs)
+        return await (call.arun(body) if call else body())
+
+    return _arun
+
+
+def _open(
+    tool: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> ToolCall | None:
+    strand, invocation = at_boundary(), _INVOCATION.get()
+    if strand is None or invocation is None or invocation.tool is not tool:
+        return None
+    # The body has a context of its own, in which `super()._run` is part of the same call.
+    _INVOCATION.set(None)
+    config = _config_parameter(tool)
+    given = {name: value for name, value in kwargs.items() if name not in config}
+    arguments = tool._filter_injected_args(given)
+    contexts = {
+        name: _without_messages(getattr(value, "state", None) if _is_runtime(value) else value)
+        for name, value in given.items()
+        if name not in arguments and name != "run_manager"
+    }
+    configurable = (invocation.config or {}).get("configurable") or {}
+    contexts |= {name: v for name, v in configurable.items() if not _is_internal(name)}
+    contexts["context"] = getattr(configurable.get("__pregel_runtime"), "context", None)
+    arguments = {"input": list(args), **arguments} if args else arguments
+    return ToolCall(strand, tool.name, arguments, invocation.call_id, function, contexts)
+
+
+def _config_parameter(tool: Any) -> set[str | None]:
+    from langchain_core.tools.base import _get_runnable_config_param as parameter
+
+    return {parameter(tool._run), parameter(tool._arun)}
+
+
+def _is_runtime(value: Any) -> bool:
+    return any(cls.__name__ == "ToolRuntime" for cls in type(value).__mro__)
+
+
+def _is_internal(key: Any) -> bool:
+    return not isinstance(key, str) or key.startswith(("__", "checkpoint_"))
+
+
+def _without_messages(state: Any) -> Any:
+    """The history is long, and a tool adds to it through its result."""
+    if type(state) is dict and "messages" in state:
+        return {key: value for key, value in state.items() if key != "messages"}
+    return state
