@@ -52,10 +52,10 @@ class Bench(ExitStack):
     def folder(self) -> str:
         return tempfile.mkdtemp(dir=self._folder)
 
-    def start(self, contender: str) -> Worker:
+    def start(self, contender: str, url: str | None = None) -> Worker:
         python = peers.python() if contender in peers.PEERS else sys.executable
         worker = self.enter_context(Worker(python))
-        worker.call("contenders:activate", contender, self.url)
+        worker.call("contenders:activate", contender, url or self.url)
         return worker
 
     def served(self) -> dict[str, int]:

@@ -22,7 +22,7 @@ class Contender:
     def __init__(self, url: str) -> None:
         self.url = url
 
-    def entry(self, function: Function) -> Function:
+    def entry(self, function: Function, **options: Any) -> Function:
         return function
 
     def tool(self, function: Function) -> Function:
@@ -92,10 +92,10 @@ class BareSpan(Traced):
 
 
 class Decorators(Contender):
-    def entry(self, function: Function) -> Function:
+    def entry(self, function: Function, **options: Any) -> Function:
         from otel_replay import replayable
 
-        return replayable(function)
+        return replayable(function, **options)
 
     def tool(self, function: Function) -> Function:
         from otel_replay import tool

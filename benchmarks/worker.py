@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from benchmarks import ROOT
@@ -72,6 +73,14 @@ def profiled(function: str, *arguments: Any) -> dict[str, tuple[int, float, floa
         f"{'/'.join(file.split('/')[-2:])}:{line} {name}": (calls, own, total)
         for (file, line, name), (_, calls, own, total, _) in pstats.Stats(profile).stats.items()
     }
+
+
+def resident() -> int:
+    """This process's resident memory in bytes."""
+    statm = Path("/proc/self/statm")
+    if statm.exists():
+        return int(statm.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())])) * 1024
 
 
 def give_way() -> None:

@@ -1,0 +1,41 @@
+"""The agent under load. Its result depends on the model, the clock, an id and a race of tools."""
+
+import asyncio
+import random
+import uuid
+import zlib
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import httpx
+
+from benchmarks.contenders import active
+
+contender = active()
+
+
+@contender.tool
+async def look_up(source: str, query: str) -> dict[str, Any]:
+    await asyncio.sleep(random.uniform(0.005, 0.05))
+    return {"source": source, "hits": random.randrange(1000), "score": random.random()}
+
+
+@partial(contender.entry, skip=["client"])
+async def answer(client: httpx.AsyncClient, question: str) -> dict[str, Any]:
+    ticket = str(uuid.uuid4())
+    messages = [
+        {"role": "system", "content": f"Ticket {ticket}, opened {datetime.now(UTC):%F %T.%f}."},
+        {"role": "user", "content": question},
+    ]
+    order = []
+    for sources in (("docs", "tickets", "forum"), ("code", "changes"), ()):
+        request = {"model": "stand-in", "messages": messages}
+        response = await client.post(f"{contender.url}/v1/chat/completions", json=request)
+        reply = response.json()["choices"][0]["message"]
+        messages.append(reply)
+        for done in asyncio.as_completed([look_up(s, reply["content"][:40]) for s in sources]):
+            found = await done
+            order.append(found["source"])
+            messages.append({"role": "tool", "content": str(found)})
+    return {"ticket": ticket, "order": order, "transcript": zlib.crc32(str(messages).encode())}
