@@ -7,13 +7,15 @@ name: otel-replay
 services:
   collector:
     image: otel/opentelemetry-collector-contrib:0.166.0
-    command: [--config=/etc/otel-replay/production.yaml]
+    command: [--config=/etc/otel-replay/production.yaml, --config=/etc/otel-replay/metrics.yaml]
     environment:
       OTLP_GRPC_LISTEN: 0.0.0.0:4317
       OTLP_HTTP_LISTEN: 0.0.0.0:4318
+      METRICS_LISTEN: 0.0.0.0:8889
       JAEGER_ENDPOINT: jaeger:4317
     volumes:
       - ./production.yaml:/etc/otel-replay/production.yaml:ro
+      - ./metrics.yaml:/etc/otel-replay/metrics.yaml:ro
       - collector:/var/lib/otelcol
     ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318"]
     depends_on:

@@ -90,6 +90,36 @@ def test_production_sends_all_to_jaeger_and_archives_what_matters(services, jaeg
     assert all(in_jaeger(jaeger.query_url, run) for run in runs)
 
 
+def test_a_real_run_in_the_archive_replays(app, services, jaeger):
+    collector = production(services, jaeger, DECISION_WAIT="1h")
+    app.write("""
+        import random, time, zlib
+        from otel_replay import replayable, tool
+
+        @tool
+        def download():
+            return random.randbytes(50_000)
+
+        @replayable
+        def run():
+            raise LookupError(zlib.crc32(download()), time.time())
+    """)
+    recorded = app.record(
+        """
+        try:
+            agent.run()
+        except LookupError as error:
+            print(f"LookupError: {error}")
+        """,
+        before="from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter",
+        exporter=f"BatchSpanProcessor(OTLPSpanExporter(endpoint={collector.otlp_grpc!r}))",
+    )
+    collector.stop()
+    (trace_id,) = archive(collector)
+    replayed = app.replay("--file", collector.env["ARCHIVE_DIR"], trace=trace_id)
+    assert replayed.reproduced == recorded.out.strip()
+
+
 def test_production_archives_a_share_of_the_rest_whole(services, jaeger):
     collector = production(services, jaeger, SAMPLE_PERCENT=25, DECISION_WAIT="1h")
     runs = [Run(steps=1) for _ in range(200)]
@@ -213,6 +243,8 @@ def test_scale_out_brings_each_trace_to_one_collector(services, jaeger):
 def test_compose_sets_only_variables_that_its_configs_read():
     services = yaml.safe_load((CONFIGS / "compose.yaml").read_text())["services"]
     for name in ("collector", "jaeger"):
-        config = CONFIGS / services[name]["volumes"][0].split(":")[0]
-        known = set(re.findall(r"\$\{env:(\w+)", config.read_text())) | {"OTEL_TRACES_SAMPLER"}
+        files = [flag.rpartition("/")[2] for flag in services[name]["command"]]
+        assert all(f"./{file}:" in str(services[name]["volumes"]) for file in files)
+        text = "".join((CONFIGS / file).read_text() for file in files)
+        known = set(re.findall(r"\$\{env:(\w+)", text)) | {"OTEL_TRACES_SAMPLER"}
         assert set(services[name]["environment"]) <= known

@@ -4,11 +4,12 @@ package main
 import (
 	"log"
 
-	"github.com/open-telemetry/opentelemetry-collector-contrib/connector/spanmetricsconnector"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/connector/signaltometricsconnector"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/loadbalancingexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/prometheusexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/deltatocumulativeprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/filterprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/redactionprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/tailsamplingprocessor"
@@ -21,6 +22,7 @@ import (
 	"go.opentelemetry.io/collector/exporter/otlpexporter"
 	"go.opentelemetry.io/collector/exporter/otlphttpexporter"
 	"go.opentelemetry.io/collector/otelcol"
+	"go.opentelemetry.io/collector/processor/batchprocessor"
 	"go.opentelemetry.io/collector/processor/memorylimiterprocessor"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
@@ -38,8 +40,10 @@ func factories() (otelcol.Factories, error) {
 		Telemetry:  otelconftelemetry.NewFactory(),
 		Extensions: must(otelcol.MakeFactoryMap(filestorage.NewFactory())),
 		Receivers:  must(otelcol.MakeFactoryMap(otlpreceiver.NewFactory())),
-		Connectors: must(otelcol.MakeFactoryMap(spanmetricsconnector.NewFactory())),
+		Connectors: must(otelcol.MakeFactoryMap(signaltometricsconnector.NewFactory())),
 		Processors: must(otelcol.MakeFactoryMap(
+			batchprocessor.NewFactory(),
+			deltatocumulativeprocessor.NewFactory(),
 			filterprocessor.NewFactory(),
 			memorylimiterprocessor.NewFactory(),
 			redactionprocessor.NewFactory(),
