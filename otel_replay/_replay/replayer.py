@@ -31,7 +31,7 @@ from otel_replay._replay.verdict import Verdict
 from otel_replay._run import PROCESS, Strand, Unwind
 from otel_replay._run.entry import Entry
 from otel_replay._run.schedule import Wake
-from otel_replay._run.sites import Place, main_module_name, user_frame
+from otel_replay._run.sites import Place, main_module_name, thread_frames, user_frame
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.redact import Rules
 
@@ -88,7 +88,7 @@ class Replayer:
         return (
             user_frame(sys._getframe(1), app)
             or explain.awaiting_frame(self.root_task(), app)
-            or user_frame(sys._current_frames().get(self.schedule.root), app)
+            or user_frame(thread_frames().get(self.schedule.root), app)
         )
 
     def open(self, strand: Strand, call: Call) -> ReplayedCrossing:

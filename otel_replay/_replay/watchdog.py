@@ -63,7 +63,8 @@ class Watchdog:
 
     def _watch(self) -> None:
         while not self._over.wait(_TICK):
-            if any_thread_paused():
+            suspicious = self._schedule.closed or self._quiet + self._busy > _OVERDUE / 2
+            if suspicious and any_thread_paused():
                 self._quiet = self._busy = 0.0
             elif self._schedule.closed:
                 self._unwind()

@@ -179,7 +179,7 @@ class Schedule(ABC):
             return None
 
     def out_of_patience(self) -> bool:
-        self._patience = self._patience or Patience(self.holder, self.holder_task)
+        self._patience = self._patience or Patience(self.holder_task)
         return self._patience.spent()
 
     def close(self) -> None:

@@ -1,7 +1,9 @@
 """Who is calling: the application, a library, or plumbing."""
 
+import gc
 import os
 import sys
+import threading
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from types import CodeType, FrameType
 from typing import NamedTuple
@@ -48,6 +50,7 @@ class Place(NamedTuple):
     frame: FrameType
 
 
+_one_looker = threading.RLock()
 _sites: dict[int, tuple[Site, CodeType]] = {}
 
 
@@ -136,6 +139,18 @@ def user_frame(frame: FrameType | None, app_packages: frozenset[str]) -> FrameTy
             return frame
         frame = frame.f_back
     return None
+
+
+def thread_frames() -> dict[int, FrameType]:
+    """Each thread's innermost frame. Before 3.11.9, a collection in this call can deadlock."""
+    with _one_looker:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return sys._current_frames()
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def main_module_name() -> str:
