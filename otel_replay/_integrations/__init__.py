@@ -15,9 +15,11 @@ from otel_replay._run.log import warn_once
 # The module to wait for, and the file here whose `hook(module)` patches it.
 _HOOKS = {
     "agents": "openai_agents",
+    "agents.mcp.server": "mcp.openai_agents",
     "aiohttp": "aiohttp",
     "anyio._backends._asyncio": "anyio",
     "botocore.session": "botocore",
+    "google.genai._api_client": "google_genai",
     "grpc": "grpc",
     "httpx": "httpx",
     "httpx2": "httpx",
@@ -26,6 +28,7 @@ _HOOKS = {
     "litellm": "litellm",
     "mcp": "mcp",
     "pydantic_ai": "pydantic_ai",
+    "pydantic_ai.mcp": "mcp.pydantic_ai",
     "urllib.request": "http_client",
     "urllib3": "urllib3",
     "websockets.asyncio.connection": "websockets",

@@ -25,7 +25,11 @@ def aside() -> Iterator[None]:
             restore(token)
 
 
-def housekeeping(on_replay: Callable[..., Any] = lambda *args, **kwargs: None) -> Any:
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    return None
+
+
+def housekeeping(on_replay: Callable[..., Any] = _nothing) -> Any:
     """For `replace_method`: the method runs aside, and a replay calls `on_replay` in its place."""
 
     def make(real: Any) -> Any:
@@ -36,6 +40,19 @@ def housekeeping(on_replay: Callable[..., Any] = lambda *args, **kwargs: None) -
                 return real(*args, **kwargs)
             with aside():
                 return real(*args, **kwargs)
+
+        return method
+
+    return make
+
+
+def awaited_housekeeping(on_replay: Callable[..., Any] = _nothing) -> Any:
+    def make(real: Any) -> Any:
+        async def method(*args: Any, **kwargs: Any) -> Any:
+            if replaying():
+                return on_replay(*args, **kwargs)
+            with aside():
+                return await real(*args, **kwargs)
 
         return method
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from otel_replay._boundaries.patching import replace_method
-from otel_replay._integrations.aside import aside, housekeeping, replaying, require
+from otel_replay._integrations.aside import awaited_housekeeping, housekeeping, require
 
 
 def hook(litellm: Any) -> None:
@@ -21,19 +21,9 @@ def hook(litellm: Any) -> None:
     require(pool, "executor")
     for outcome in ("success", "failure"):
         replace_method(logging.Logging, f"{outcome}_handler", housekeeping())
-        replace_method(logging.Logging, f"async_{outcome}_handler", _awaited_aside)
+        replace_method(logging.Logging, f"async_{outcome}_handler", awaited_housekeeping())
     replace_method(worker.LoggingWorker, "ensure_initialized_and_enqueue", housekeeping(_discard))
     replace_method(pool.executor, "submit", housekeeping(_done))
-
-
-def _awaited_aside(real: Any) -> Any:
-    async def handler(*args: Any, **kwargs: Any) -> Any:
-        if replaying():
-            return None
-        with aside():
-            return await real(*args, **kwargs)
-
-    return handler
 
 
 def _discard(worker: Any, async_coroutine: Any) -> None:

@@ -8,6 +8,7 @@ import os
 import time
 from typing import TYPE_CHECKING, Any
 
+from otel_replay._boundaries import connections
 from otel_replay._boundaries.shapes import defaults_of, given_arguments
 from otel_replay._run import environment
 from otel_replay._run.sites import main_module_name
@@ -27,8 +28,9 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     }
     receiver = arguments.get(entry.receiver or "")
     handles = [name for name in arguments if name in entry.skip or name == entry.receiver]
-    for name in handles:
-        run.inputs.name_handle(name, arguments.pop(name))
+    held = {name: arguments.pop(name) for name in handles}
+    for name, value in held.items():
+        run.inputs.name_handle(name, value)
 
     def stored(values: dict[str, Any], what: str, cure: str) -> dict[str, Any]:
         # Each under its own name, so that a parameter called `password` is redacted.
@@ -65,6 +67,8 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         "variables": _secret_variables(len(os.environ)),
         "environment": environment.describe(entry.source_file),
     }
+    if found := connections.find(run, entry.module, held):
+        header["connections"] = run.store(found, "out", "A connection")
     run.tape.journal.add("run", header)
     run.tape.flush(run.span, keep_last=False)
 

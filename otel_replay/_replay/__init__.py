@@ -70,7 +70,7 @@ def run_replay(tape: Tape, function: Callable[..., Any], options: Options) -> Re
 def _stand_in_for_connections(run: Replayer, function: Any, undo: ExitStack) -> None:
     if "connections" not in run.tape.header:
         return
-    from otel_replay._integrations.mcp import stand_in
+    from otel_replay._integrations.mcp.sessions import stand_in
 
     found = run.inputs.codec.decode(run.tape.header["connections"], run.handle)
     given, entry = run.options.arguments, run.entry

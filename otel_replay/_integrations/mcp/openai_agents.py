@@ -1,0 +1,30 @@
+"""MCP servers of the OpenAI Agents SDK, which may answer a listing of tools from a cache."""
+
+from typing import Any
+
+from otel_replay._boundaries.patching import replace_method
+from otel_replay._core.calls import Call
+from otel_replay._integrations.aside import require
+from otel_replay._integrations.mcp.links import mcp_strand, request
+
+
+def hook(module: Any) -> None:
+    require(module._MCPServerWithClientSession, "_list_tools", "_apply_tool_filter")
+
+    def make(real: Any) -> Any:
+        async def _list_tools(server: Any, session: Any, *context: Any, apply_filter: bool) -> Any:
+            if (strand := mcp_strand()) is None:
+                return await real(server, session, *context, apply_filter=apply_filter)
+            tools = await request(
+                strand,
+                Call("mcp", "tools/list"),
+                lambda: real(server, session, *context, apply_filter=False),
+            )
+            # The filter is the application's own code, so a replay runs it too.
+            if apply_filter and server.tool_filter is not None:
+                return await server._apply_tool_filter(tools, *context)
+            return tools
+
+        return _list_tools
+
+    replace_method(module._MCPServerWithClientSession, "_list_tools", make)

@@ -1,0 +1,80 @@
+"""What a session knows of its server, and sessions that have no connection."""
+
+import sys
+import weakref
+from importlib import import_module
+from typing import Any
+
+from otel_replay._run import Run
+
+SERVERS: weakref.WeakKeyDictionary[Run, set[str]] = weakref.WeakKeyDictionary()
+"""The names of the servers that each run can reach."""
+
+
+def is_whole_client(client: Any) -> bool:
+    return isinstance(client, getattr(sys.modules["mcp"], "Client", ()))
+
+
+def session_of(client: Any) -> Any:
+    return client._session if is_whole_client(client) else client
+
+
+def greeting_of(client: Any) -> Any:
+    """What the server said of itself when the connection was made."""
+    session = session_of(client)
+    return getattr(session, "discover_result", None) or getattr(session, "initialize_result", None)
+
+
+def server_name(client: Any) -> str:
+    session = session_of(client)
+    known = isinstance(session, sys.modules["mcp"].ClientSession)
+    return getattr(getattr(session, "server_info", None), "name", "") if known else ""
+
+
+def meet(run: Run, client: Any) -> None:
+    if name := server_name(client):
+        SERVERS.setdefault(run, set()).add(name)
+
+
+def describe_connection(run: Run, client: Any) -> dict[str, Any]:
+    if is_whole_client(client):
+        return {"class": "Client"}
+    meet(run, client)
+    if (greeting := greeting_of(client)) is None:
+        return {"class": "ClientSession"}
+    data = greeting.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return {"class": "ClientSession", type(greeting).__name__: data}
+
+
+def stand_in(run: Run, description: dict[str, Any]) -> Any:
+    """A client with no connection, for one that was open before the recorded run."""
+    mcp = import_module("mcp")
+    if description["class"] == "Client":
+        return mcp.Client("http://replay.invalid")  # Its session has a place of its own.
+    greeting = None
+    for name in ("DiscoverResult", "InitializeResult"):
+        if name in description:
+            greeting = getattr(import_module("mcp.types"), name).model_validate(description[name])
+    session = unconnected_session(greeting)
+    meet(run, session)
+    return session
+
+
+def unconnected_session(greeting: Any) -> Any:
+    session = sys.modules["mcp"].ClientSession(*closed_streams())
+    adopt(session, greeting)
+    return session
+
+
+def adopt(session: Any, greeting: Any) -> None:
+    if hasattr(session, "adopt") and greeting is not None:
+        session.adopt(greeting)
+    elif greeting is not None:
+        session._server_capabilities = greeting.capabilities
+
+
+def closed_streams() -> tuple[Any, Any]:
+    write, read = import_module("anyio").create_memory_object_stream()
+    write.close()
+    read.close()
+    return read, write

@@ -1,0 +1,36 @@
+"""A library that is absent costs nothing, and one that cannot be hooked breaks nothing."""
+
+import pytest
+
+from otel_replay import load
+
+AGENT = """
+import {library}
+from otel_replay import replayable
+
+@replayable
+def run():
+    return {library}.answer()
+"""
+
+
+@pytest.mark.parametrize("library", ["aiohttp", "botocore.session", "grpc", "litellm", "mcp"])
+def test_a_strange_version_warns_once_and_marks_the_tape(app, library):
+    package, _, module = library.partition(".")
+    app.write("", f"{package}/__init__.py")
+    app.write("def answer(): return 42", f"{package}/{module or '__init__'}.py")
+    app.write(AGENT.format(library=library))
+    done = app.record("print(agent.run(), agent.run())")
+    assert done.out == "42 42\n"
+    assert done.err.count(f"This version of {package} cannot be hooked") == 1
+    runs = [span for span in app.spans() if "otel_replay.replayable" in span.attributes]
+    assert [span.attributes["otel_replay.replayable"] for span in runs] == [False, False]
+    assert "cannot be hooked" in load(runs[0].trace_id, file=app.tape).notes[0]
+
+
+def test_a_library_that_is_not_imported_is_not_loaded(app):
+    app.write("import sys")
+    loaded = app.record("print(json.dumps(list(agent.sys.modules)))").json
+    for library in ("aiohttp", "botocore", "grpc", "litellm", "mcp", "urllib3", "websockets"):
+        assert library not in loaded
+        assert f"otel_replay._integrations.{library}" not in loaded
