@@ -55,7 +55,8 @@ def command(
         story.introduce(folder.prepare(), model, collector)
         with contextlib.ExitStack() as live:
             url = base_url or live.enter_context(stand_in.serving())
-            if not base_url:  # A proxy cannot reach this machine's loopback.
+            if not base_url:  # The stand-in needs no key, and a proxy could not reach it.
+                os.environ.pop("OPENAI_API_KEY", None)
                 exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
                 os.environ["no_proxy"] = f"{exempt},{urlsplit(url).hostname}"
             production = Production(url.rstrip("/"), model or stand_in.MODEL, collector)

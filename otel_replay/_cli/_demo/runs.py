@@ -58,10 +58,14 @@ class Run:
     @property
     def shows_bug(self) -> bool:
         """A wrong day that the model never named is the agent's own doing."""
-        replies = str([each.output for each in self.tape.events if each.kind == "model"])
-        day = self.days[0] if self.days else str(self.tomorrow)
-        asked = replies.partition("move_meeting")[2].partition("}")[0].lower()
-        return day != str(self.tomorrow) and "tomorrow" in asked
+        replies = ""
+        for event in self.tape.events:
+            if event.kind == "model":
+                replies += str(event.output).lower()
+            elif event.name == "move_meeting":
+                day = event.input["day"]
+                return day != str(self.tomorrow) and "tomorrow" in replies and day not in replies
+        return False
 
     def __str__(self) -> str:
         if self.error:

@@ -35,9 +35,9 @@ class Recorded:
 
 
 def introduce(moved: list[Path], model: str | None, collector: Endpoint | None) -> None:
-    _say(f'A calendar agent is asked: "{REQUEST}"', indent="")
+    click.echo(f'Each user asks a calendar agent:\n   "{REQUEST}"')
     stand_in = "a local stand-in (a script with some chance in it, not a language model)"
-    _say(f"Its model is {model or stand_in}.", indent="")
+    _say(f"The model is {model or stand_in}.", indent="")
     _say("The calendar and the emails are made up.", indent="")
     if collector:
         _say(f"Traces go to {collector}.", indent="")
@@ -51,13 +51,13 @@ def record(production: Production, most: int) -> Recorded:
     good, right = None, 0
     for number in range(1, most + 1):
         run = production.serve(f"user-{1000 + number}")
-        if number == 1 and run.error:
+        if number == 1 and run.error and sum(e.kind == "model" for e in run.tape.events) < 2:
             raise _model_failed(run.error)
         if run.is_right:
             good, right = run, right + 1
         if not run.is_right or right <= _RIGHT_RUNS_SHOWN:
             if run.shows_bug and right > _RIGHT_RUNS_SHOWN:
-                _say(f"... and {right - _RIGHT_RUNS_SHOWN} more right")
+                _say(f"... and {plural(right - _RIGHT_RUNS_SHOWN, 'more right run')}")
             _list(run)
         if run.shows_bug:
             run.save(folder.BAD_TAPE)
@@ -120,8 +120,8 @@ def _try_fix(run: Run, command: list[str]) -> None:
     click.secho(f"   - {folder.BUG}", fg="red")
     click.secho(f"   + {folder.FIX}", fg="green")
     click.echo(f"   $ {_pasted(command)}\n")
-    click.echo(textwrap.indent(_output(command, "diverged"), "   "))
     divergence: dict[str, Any] = json.loads(_output([*command, "--json"], "diverged"))["divergence"]
+    click.echo(textwrap.indent(_output(command, "diverged"), "   "))
     if not any(str(run.tomorrow) in each["replayed"] for each in divergence["differences"]):
         raise click.ClickException(f"The fixed agent did not ask for {run.tomorrow}.")
     _say(
@@ -134,18 +134,19 @@ def _try_fix(run: Run, command: list[str]) -> None:
 def _suggest(recorded: Recorded, tape: list[str]) -> None:
     run, archive = recorded.last, folder.ARCHIVE.as_posix()
     _heading("Try next")
-    _say(f"{folder.FOLDER}/ holds the agent and its tapes; {archive} has all of the runs.")
-    agent = folder.FIXED_AGENT if run.shows_bug else folder.AGENT
+    _say(f"{folder.FOLDER}/ holds the agent, and the tapes of {plural(recorded.count, 'run')}.")
     commands = [
+        ["find", "--file", archive, "--attr", f"user.id={run.user}"],
         ["show", *tape],
         ["view", *tape],
         _replay_command(tape, folder.AGENT),
-        [*_replay_command(tape, agent), "--pdb"] if run.shows_bug else [],
     ]
-    if recorded.good and run.shows_bug:
+    if run.shows_bug:
+        commands.append([*_replay_command(tape, folder.FIXED_AGENT), "--pdb"])
+    if run.shows_bug and recorded.good:
         commands.append(["diff", folder.GOOD_TAPE.as_posix(), folder.BAD_TAPE.as_posix()])
     click.echo()
-    for command in filter(None, commands):
+    for command in commands:
         click.echo(f"   {_pasted(command)}")
 
 
@@ -174,7 +175,8 @@ def _output(command: list[str], status: str) -> str:
 def _pasted(command: list[str]) -> str:
     """As it must be typed here: the environment that holds otel-replay may not be active."""
     script = shutil.which("otel-replay", path=sysconfig.get_path("scripts"))
-    if script and script == shutil.which("otel-replay"):
+    on_path = shutil.which("otel-replay")
+    if script and on_path and os.path.samefile(script, on_path):
         program = ["otel-replay"]
     elif script:
         inside = Path(script).is_relative_to(Path.cwd())
