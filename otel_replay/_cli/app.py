@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 import click
+from opentelemetry import trace
 
 from otel_replay import _integrations
 from otel_replay._cli import script
@@ -67,8 +68,12 @@ def prepare_process(tape: Tape) -> None:
     """Make this process look like the recorded one, before the application is imported."""
     os.environ.update(web.stand_in_keys(tape), OTEL_SDK_DISABLED="true")
     seal.set_time_zone(tape)
+    PROCESS.for_replay = True
     _integrations.install(frozenset(tape.header["captures"]))
     PROCESS.begin = _refuse_live_run
+    # Code written for opentelemetry-instrument counts on finding the SDK's provider in place.
+    for method in ("add_span_processor", "force_flush", "shutdown"):
+        setattr(trace.ProxyTracerProvider, method, lambda *args, **kwargs: True)
     # With no processor in the code, the rules that a tape withholds come from the environment.
     _search_here_first()
     with contextlib.suppress(BadVariable):

@@ -226,7 +226,11 @@ class Recorder:
             self.safely(self._flag, reason)
 
     def _flag(self, reason: str) -> None:
-        self.span.set_attribute(names.FLAG, self.inputs.redactor.text(str(reason), "sub")[:200])
+        text = self.inputs.redactor.text(str(reason), "sub")[:200]
+        if self.settings.recipients:  # Free text may say as much as a payload does.
+            self.write_note(f"Flagged: {text}")
+        else:
+            self.span.set_attribute(names.FLAG, text)
 
     def after_end(self, strand: Strand) -> None:
         return None

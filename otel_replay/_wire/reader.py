@@ -4,13 +4,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 import zstandard
 
 from otel_replay._core import spans as names
 from otel_replay._core.errors import TapeError
 from otel_replay._core.http import Head, Request
-from otel_replay._core.limits import MAX_EVENTS, MAX_VALUES
+from otel_replay._core.limits import MAX_EVENTS, MAX_NESTING, MAX_VALUES
 from otel_replay._core.tape import (
     FIRST_WAKE_KEY,
     NO_BODY,
@@ -38,15 +39,22 @@ _NO_END = (
     "The run's own span, which is exported last, is missing: the process was killed, the run is "
     "still going, or its last spans were lost (flush the tracer provider before exit)."
 )
+_TOO_DEEP = f"The tape nests values past the limit of {MAX_NESTING} levels. Do not trust it."
+_SHAPES = ("coroutine", "generator", "async generator")
+_LONGEST_MS = 10**13
 
 
 def read_tape(run: RunSpans, keys: Sequence[bytes] = ()) -> Tape:
     reader = _Reader()
     try:
-        for frame in unpack(assemble(run), keys, run.run):
+        for number, frame in enumerate(unpack(assemble(run), keys, run.run)):
+            if number >= len(run.parts):  # Each frame starts a span, so tiny ones cannot pile up.
+                raise ValueError("more frames than spans")
             reader.frame(frame)
         return reader.tape(run)
-    except (ValueError, TypeError, LookupError, RecursionError, zstandard.ZstdError) as error:
+    except RecursionError:
+        raise TapeError(_TOO_DEEP) from None
+    except (ValueError, TypeError, LookupError, ArithmeticError, zstandard.ZstdError) as error:
         raise TapeError(
             "The tape is damaged: its checksums hold, but its content is not what otel-replay "
             f"writes ({type(error).__name__}). Do not trust it."
@@ -104,14 +112,14 @@ class _Reader:
                 self._tally(1)
                 self.turns.append(Turn(self._key(key), after, stolen, limit))
             case ["call", str(kind), str(name), who, str(call_id), request, int() | float() as at]:
-                self.now = at
+                self.now = _time(at)
                 self.calls[len(self.calls)] = self._event(
-                    kind, name, who, call_id=call_id, request=request and _request(request)
+                    kind, name, who, call_id=call_id, request=_request(request)
                 )
             case ["body", int(number), list(recipe), bool(whole)]:
                 fresh = self._blob(self.bodies.fresh_size(recipe))
                 self.calls[number].fields["body"] = self.bodies.add(number, recipe, fresh, whole)
-            case ["digest", int(number), str(digest), int(size)]:
+            case ["digest", int(number), str(digest), int(size)] if 0 <= size < 2**63:
                 self.calls[number].fields["body"] = Body(size, bytes, digest)
             case ["head", int(number), int(status), headers, str(reason), str(version)]:
                 self._step(number, Step("head", Head(status, _pairs(headers), reason, version)))
@@ -126,7 +134,7 @@ class _Reader:
             ]:
                 self._step(number, Step(kind, data, dict(rest[0]) if rest else NOTHING))
             case ["close", int(number), int() | float() as at]:
-                self.now = self.calls[number].fields["end_ms"] = at
+                self.now = self.calls[number].fields["end_ms"] = _time(at)
             case ["site", str(kind), str(name), str(site), str(role), int(line)]:
                 self.sites.append((kind, name, site, role, line))
             case ["reads", who, *pairs]:
@@ -143,7 +151,7 @@ class _Reader:
             case ["run", dict(header)] if self.header is None:
                 self.header = check_header(header)
             case ["outcome", "value" | "error" as kind, data, int() | float() as at]:
-                self.outcome = Outcome(kind, data, at)
+                self.outcome = Outcome(kind, data, _time(at))
             case _:
                 raise ValueError("an unknown record")
 
@@ -174,7 +182,10 @@ class _Reader:
 
     def _step(self, number: int, step: Step) -> None:
         self._tally(1)
-        self.calls[number].steps.append(step)
+        call = self.calls[number]
+        if not _fits(step, call):
+            raise ValueError("a step that its call cannot have")
+        call.steps.append(step)
 
     def _read(self, site: tuple[str, str, str, str, int], who: Any, value: Any) -> None:
         kind, name, key, role, line = site
@@ -191,6 +202,12 @@ class _Reader:
     def tape(self, run: RunSpans) -> Tape:
         attributes = run.own.attributes if run.own else {}
         cut = _CUTS.get(str(attributes.get(names.REASON)), _NO_END)
+        if run.own and self.outcome is None and cut is _NO_END:
+            raise TapeError(
+                "The tape is damaged: the run ended, but the end of its payload was removed or "
+                "tampered with. Let attributes that start with otel_replay. through the collector, "
+                "and pull the trace again."
+            )
         if self.header is None:
             raise TapeError(f"The tape ends before the run's arguments. {cut}")
         payload = (names.DATA, names.PART, names.MANIFEST)
@@ -215,9 +232,29 @@ class _Reader:
         )
 
 
-def _request(data: Any) -> Request:
+def _time(milliseconds: float) -> float:
+    if not abs(milliseconds) < _LONGEST_MS:
+        raise ValueError("a time out of range")
+    return milliseconds
+
+
+def _fits(step: Step, call: _Call) -> bool:
+    is_http = call.fields["request"] is not None
+    if step.type == "head":
+        return is_http and not call.steps and 0 <= step.data.status < 1000
+    if step.type == "chunk":
+        return bool(call.steps) and call.steps[0].type == "head"
+    if step.type == "later":
+        return not is_http and step.data in _SHAPES
+    return isinstance(step.extra.get("after", {}), dict)
+
+
+def _request(data: Any) -> Request | None:
     match data:
+        case None:
+            return None
         case [str(method), str(url), headers]:
+            urlsplit(url)
             return Request(method, url, _pairs(headers))
     raise ValueError("a malformed request")
 

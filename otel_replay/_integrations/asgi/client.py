@@ -117,6 +117,8 @@ class Client:
             self.response.add(message)
         strand = ordered()
         await (sent() if strand is None else self._call(strand, "send", sent))
+        if self.response.ended:
+            self._close("send")
 
     async def _call(self, strand: Strand, name: str, live: Callable[[], Awaitable[str]]) -> Any:
         run, context = strand.run, self._connection.context.copy()
@@ -142,6 +144,9 @@ class Client:
 
     def close(self) -> None:
         self._close_body()
-        for idle in self._idle.values():
-            while idle:
-                idle.pop().close()
+        self._close("receive")
+        self._close("send")
+
+    def _close(self, name: str) -> None:
+        while self._idle[name]:
+            self._idle[name].pop().close()

@@ -130,7 +130,7 @@ class Response:
         self._body = bytearray()
         self._size = 0
         self._digest = hashlib.sha256()
-        self._ended = False
+        self.ended = False
         self._others: list[dict[str, Any]] = []
 
     def add(self, message: Message) -> None:
@@ -144,10 +144,10 @@ class Response:
             self._digest.update(body)
             self._size += len(body)
             self._body += body if self._size <= _MOST_BODY else b""
-            self._ended = not message.get("more_body", False)
+            self.ended = not message.get("more_body", False)
         elif message["type"] != "http.response.debug":
             self._others.append(dict(message))
-            self._ended = True
+            self.ended = True
 
     def describe(self) -> dict[str, Any]:
         steady = _grouped(pair for pair in self._headers if pair[0] not in _VARYING)
@@ -159,7 +159,7 @@ class Response:
             **_cookies(cookies),
             "body": self._content(str(steady.get("content-encoding", ""))),
             **({"messages": self._others} if self._others else {}),
-            **({} if self._ended else {"unfinished": True}),
+            **({} if self.ended else {"unfinished": True}),
         }
 
     def _content(self, encoding: str) -> Any:
