@@ -10,7 +10,7 @@ from otel_replay._run import STRAND, current
 from otel_replay._run.sites import reader
 
 
-def _through_tape(name: str, real: Callable[[], Any], depth: int = 1) -> Callable[[], Any]:
+def through_tape(name: str, real: Callable[[], Any], depth: int = 1) -> Callable[[], Any]:
     get_strand, get_frame = STRAND.get, sys._getframe
 
     def read() -> Any:
@@ -28,7 +28,7 @@ def _through_tape(name: str, real: Callable[[], Any], depth: int = 1) -> Callabl
 
 def install_monotonic() -> None:
     for name in ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns"):
-        replace_function(time, name, lambda real, name=name: _through_tape(name, real))  # type: ignore[misc]
+        replace_function(time, name, lambda real, name=name: through_tape(name, real))  # type: ignore[misc]
 
 
 def install_wall() -> None:
@@ -37,14 +37,14 @@ def install_wall() -> None:
     import time_machine
 
     traveller = time_machine.Traveller(0, None, False)
-    vars(traveller)["time_ns"] = _through_tape("time", _time_machine.original_time_ns)
+    vars(traveller)["time_ns"] = through_tape("time", _time_machine.original_time_ns)
     if not time_machine.traveller_stack:
         _time_machine.patch()
     # At the bottom, so that a test's own travelling still works.
     time_machine.traveller_stack.insert(0, traveller)
 
     # These two it leaves alone.
-    now = _through_tape("time", lambda: time.time_ns(), depth=2)
+    now = through_tape("time", lambda: time.time_ns(), depth=2)
 
     def ctime(real: Any) -> Any:
         return lambda seconds=None, /: real(now() // 10**9 if seconds is None else seconds)

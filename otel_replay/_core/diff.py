@@ -18,6 +18,10 @@ class _Absent:
 ABSENT = _Absent()
 
 
+class Shown(str):
+    """A value's repr, which needs no quotes."""
+
+
 class Difference(NamedTuple):
     path: str
     recorded: Any
@@ -46,7 +50,7 @@ class Difference(NamedTuple):
         for (name, value), excerpt in zip(sides.items(), self.excerpts(), strict=True):
             if value is ABSENT:
                 shown |= {name: None, "absent": name}
-            elif len(text := _text(value)) <= _WHOLE:
+            elif type(value) is not Shown and len(text := _text(value)) <= _WHOLE:
                 shown[name] = json.loads(text, parse_constant=str)
             else:
                 shown[name] = excerpt
@@ -56,7 +60,11 @@ class Difference(NamedTuple):
     def only_in_order(self) -> bool:
         """The same items in another order, as when a set is written out."""
         words = [sorted(re.findall(r"[\w@.-]+", _text(side))) for side in self[1:]]
-        return words[0] == words[1] and len(set(words[0])) > 1 and ABSENT not in self[1:]
+        return words[0] == words[1] and len(set(words[0])) > 1 and _comparable(self)
+
+
+def _comparable(difference: Difference) -> bool:
+    return not any(side is ABSENT or type(side) is Shown for side in difference[1:])
 
 
 def _shared_start(left: str, right: str) -> int:
@@ -65,7 +73,9 @@ def _shared_start(left: str, right: str) -> int:
 
 
 def _text(value: Any) -> str:
-    return repr(value) if value is ABSENT else json.dumps(value, ensure_ascii=False, default=repr)
+    if value is ABSENT or type(value) is Shown:
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, default=repr)
 
 
 def brief(value: Any, width: int = _SHOWN) -> str:

@@ -138,7 +138,8 @@ def body_identity(request: Request, body: bytes) -> Any:
     body = decoded(body, header(request.headers, "content-encoding"))
     if content_type.startswith("multipart/") and (found := _BOUNDARY.search(content_type)):
         parts = body.split(b"--" + found[1].encode(errors="replace"))[1:-1]
-        return [[_text_or_digest(half) for half in part.split(b"\r\n\r\n", 1)] for part in parts]
+        if parts:  # Otherwise all malformed bodies would be equal.
+            return _grouped(map(_form_part, parts))
     if content_type.startswith("application/x-www-form-urlencoded"):
         form = body.decode(errors="surrogateescape")
         return _grouped(parse_qsl(form, keep_blank_values=True, errors="surrogateescape"))
@@ -146,6 +147,13 @@ def body_identity(request: Request, body: bytes) -> Any:
         return json.loads(body)
     except (ValueError, RecursionError):
         return _text_or_digest(body)
+
+
+def _form_part(part: bytes) -> tuple[str, dict[str, str]]:
+    head, _, content = part.removesuffix(b"\r\n").partition(b"\r\n\r\n")
+    name = re.search(rb' name="([^"]*)"', head)
+    fields = {"headers": _text_or_digest(head.strip()), "content": _text_or_digest(content)}
+    return _text_or_digest(name[1]) if name else "parts", fields
 
 
 def unbounded(request: Request, body: bytes) -> bytes:
@@ -161,8 +169,8 @@ def _text_or_digest(content: bytes) -> str:
         return f"<{len(content)} bytes, sha256 {hashlib.sha256(content).hexdigest()}>"
 
 
-def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    groups: dict[str, list[str]] = {}
+def _grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    groups: dict[str, list[Any]] = {}
     for name, value in pairs:
         groups.setdefault(name, []).append(value)
     return {name: values[0] if len(values) == 1 else values for name, values in groups.items()}

@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from otel_replay._core import http
-from otel_replay._core.diff import Difference, brief, differences
+from otel_replay._core.diff import Difference, Shown, brief, differences
 from otel_replay._core.tape import Event, parse_input
 from otel_replay._core.values import canonical, fields_of, plain
+from otel_replay._core.values.reprs import show
+from otel_replay._core.values.sharing import unshare
 
 _NEAREST_AMONG = 20
 
@@ -92,11 +94,37 @@ def compare(event: Event, attempt: Attempt) -> list[Difference]:
             )
         return found
     recorded = Attempt.of(event)
-    found = list(differences(recorded.fields, attempt.fields))
-    if found or recorded.digest == attempt.digest:
-        return found
-    # Only a type differs, such as a list for a tuple.
-    return list(differences(parse_input(recorded.body), parse_input(attempt.body), "input"))
+    if attempt.request:
+        return list(differences(recorded.fields, attempt.fields))
+    return value_differences(parse_input(recorded.body), parse_input(attempt.body), "input")
+
+
+def value_differences(recorded: Any, replayed: Any, path: str) -> list[Difference]:
+    """The fields in which two tagged values differ, or else the types."""
+    found = list(differences(fields_of(recorded), fields_of(replayed), path))
+    return found or list(_in_type(unshare(recorded), unshare(replayed), path))
+
+
+def _in_type(recorded: Any, replayed: Any, path: str) -> Iterator[Difference]:
+    if canonical(recorded) == canonical(replayed):
+        return
+    shapes = [_shape(side) for side in (recorded, replayed)]
+    if shapes[0] is None or shapes[0] != shapes[1]:
+        shown = [Shown(show(side)) for side in (recorded, replayed)]
+        yield Difference(path, *(shown if shown[0] != shown[1] else (recorded, replayed)))
+    elif isinstance(recorded, list):
+        for index, pair in enumerate(zip(recorded, replayed, strict=True)):
+            yield from _in_type(*pair, f"{path}[{index}]")
+    else:
+        for key in recorded:
+            yield from _in_type(recorded[key], replayed[key], f"{path}.{key}")
+
+
+def _shape(data: Any) -> object:
+    """The length of a plain list, or the keys of a plain dict."""
+    if isinstance(data, dict) and "$" not in data:
+        return data.keys()
+    return len(data) if isinstance(data, list) else None
 
 
 class Matcher:

@@ -5,8 +5,10 @@ retry, and the spans of opentelemetry-instrumentation-httpx fall under ours.
 """
 
 from collections.abc import AsyncIterator, Iterator
+from datetime import timedelta
 from typing import Any
 
+from otel_replay._boundaries.clock import through_tape
 from otel_replay._boundaries.http import http_strand, open_exchange
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.calls import End, Upload
@@ -35,6 +37,17 @@ def hook(httpx: Any) -> None:
     for client in (httpx.Client, httpx.AsyncClient):
         client._transport_for_url  # noqa: B018 (fails for a version that lacks it)
         replace_method(client, "_transport_for_url", transport_for_url)
+    httpx.Response.elapsed = _as_clock_read(httpx.Response.elapsed)
+
+
+def _as_clock_read(real: Any) -> Any:
+    """httpx's own clock reads are not recorded, but code may act on how long a request took."""
+
+    def elapsed(response: Any) -> timedelta:
+        seconds = real.fget(response).total_seconds()
+        return timedelta(seconds=through_tape("elapsed", lambda: seconds, depth=2)())
+
+    return real.getter(elapsed)
 
 
 class _Exchange:

@@ -1,11 +1,12 @@
 """The names and cleartext attributes that make a tape read as an ordinary GenAI trace."""
 
 import re
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 from otel_replay._core import http
-from otel_replay._core.content_coding import decoded
+from otel_replay._core.content_coding import Uninspectable, codings
 
 _PROVIDERS = {
     "/messages": "anthropic",
@@ -24,7 +25,6 @@ _COUNTS = {
 }
 _MODEL = re.compile(rb'"model(?:Version)?": ?"([^"\\]{1,200})"')
 _EDGE = 1024
-_MOST_ENCODED = 128 * 1024
 
 
 def for_call(kind: str, name: str, call_id: str) -> tuple[str, dict[str, Any]]:
@@ -54,16 +54,19 @@ class Usage:
     """Finds the token counts of a reply. They stand at its start or its end."""
 
     def __init__(self, content_encoding: str) -> None:
-        self._encoding = content_encoding
+        self._codings = codings(content_encoding)
         self._start = self._end = b""
 
     def see(self, content: bytes) -> None:
-        room = (_MOST_ENCODED if self._encoding else _EDGE) - len(self._start)
+        with suppress(Uninspectable):
+            for coding in self._codings:
+                content = coding.decode(content)
+        room = _EDGE - len(self._start)
         self._start += content[:room]
         self._end = (self._end + content[room:][-8 * _EDGE :])[-8 * _EDGE :]
 
     def labels(self) -> dict[str, Any]:
-        text = decoded(self._start, self._encoding) if self._encoding else self._start + self._end
+        text = self._start + self._end
         labels: dict[str, Any] = {}
         if model := _MODEL.search(text):
             labels["gen_ai.response.model"] = model[1].decode(errors="replace")

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from otel_replay._boundaries.shapes import defaults_of
-from otel_replay._core.diff import Difference, differences
+from otel_replay._core.diff import Difference
 from otel_replay._core.errors import TapeError
+from otel_replay._core.matching import value_differences
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
-from otel_replay._core.values import canonical, plain
+from otel_replay._core.values import canonical
 from otel_replay._replay.replayer import Replayer
 from otel_replay._run.entry import MARK, Entry
 
@@ -46,9 +47,7 @@ def bind(run: Replayer, function: Callable[..., Any]) -> tuple[tuple[Any, ...], 
     for name, data in header["state"].items():
         if name in entry.state and entry.receiver:
             setattr(given[entry.receiver], name, _decode(run, "Attribute", name, data))
-    for default in _changed_defaults(run, given):
-        run.calls.changed_defaults.append(default)
-        run.verdict.note(f"The default of {run.verdict.describe(None, default)}.")
+    run.verdict.changed_defaults += _changed_defaults(run, given)
     return _spread(entry, values | given, header.get("keywords"))
 
 
@@ -57,10 +56,10 @@ def _changed_defaults(run: Replayer, given: dict[str, Any]) -> Iterator[Differen
     for name, value in defaults_of(run.entry.signature).items():
         if isinstance(recorded, dict) and name in recorded and name not in given:
             old, new = recorded[name], run.inputs.value({name: value}, "sub")[0]
-            texts = canonical(old), canonical(new)
             # A default may be a credential from the environment, which a replay does without.
-            if texts[0] != texts[1] and "[REDACTED" not in texts[0]:
-                yield from differences(plain(old), plain(new))
+            if "[REDACTED" not in canonical(old):
+                for each in value_differences(old, new, ""):
+                    yield each._replace(path=each.path.lstrip("."))
 
 
 def _decode(run: Replayer, what: str, name: str, data: Any) -> Any:

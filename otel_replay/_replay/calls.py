@@ -1,6 +1,7 @@
 """Decides what a call gets: its recorded event, a tolerated one, a supplied answer, or a report."""
 
 import json
+import shlex
 from dataclasses import replace
 
 from otel_replay._core import http
@@ -8,6 +9,7 @@ from otel_replay._core.diff import Difference, names_path
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import Attempt, Matcher, canonical_body, summary
 from otel_replay._core.tape import Event, Tape
+from otel_replay._core.text import plural
 from otel_replay._replay import explain
 from otel_replay._replay.options import Options
 from otel_replay._replay.verdict import Verdict
@@ -19,8 +21,6 @@ _NOT_IDENTITY = ("host", "headers.")
 class Calls:
     def __init__(self, tape: Tape, options: Options, verdict: Verdict, redactor: Redactor) -> None:
         self.matcher = Matcher(tape.events)
-        self.changed_defaults: list[Difference] = []
-        """Those of the entry's own call."""
         self._tape, self._options, self._verdict, self._redactor = tape, options, verdict, redactor
 
     def answer(self, attempt: Attempt) -> Event | Divergence:
@@ -36,12 +36,18 @@ class Calls:
         if not near:
             return self._unrecorded(attempt)
         event, found = near[0]
+        found = [each for each in found if not self._ignored(each)]
+        what = "request to" if event.kind == "model" else "request" if event.request else "input of"
+        name = (
+            event.name if event.kind == "http" and event.request else f"{event.kind} {event.name}"
+        )
         return Divergence(
             "changed",
-            f"the input of {event.kind} {event.name} changed.",
+            f"the {what} {name} changed.",
             event.step,
-            differences=[each for each in found if not self._ignored(each)],
+            differences=found,
             nearest=summary(event),
+            causes=_way_past(found),
         )
 
     def _claim(self, event: Event) -> Event:
@@ -74,14 +80,25 @@ class Calls:
     def _unrecorded(self, attempt: Attempt) -> Divergence:
         left = self.matcher.left(attempt.parent)
         nearest = next((e for e in left if e.strand == attempt.strand), left[0] if left else None)
+        called = attempt.parent, attempt.kind, attempt.name
+        made = sum((e.parent, e.kind, e.name) == called for e in self._tape.events)
+        problem = f"is called again, and the tape has only {plural(made, 'call')} of it"
         return Divergence(
             "unrecorded",
-            f"{attempt.kind} {attempt.name} is not on the tape.",
+            f"{attempt.kind} {attempt.name} {problem if made else 'is not on the tape'}.",
             nearest.step if nearest else len(self._tape.events) + 1,
             call=str(attempt),
             nearest=summary(nearest) if nearest else "no call is left",
             causes=[explain.COLD_ONLY],
         )
+
+
+def _way_past(found: list[Difference]) -> list[str]:
+    paths = [each.path.replace("headers.", "header:", 1) for each in found]
+    if not 0 < len(paths) <= 3 or {"host", "method", "path"} & set(paths) or " " in "".join(paths):
+        return []
+    options = " ".join(f"--ignore {shlex.quote(path)}" for path in paths)
+    return [f"To go on past this with the recorded answer: {options}"]
 
 
 def _identity_text(call: Attempt) -> str:

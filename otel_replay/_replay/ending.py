@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from otel_replay._core.diff import Difference, differences
+from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence
-from otel_replay._core.matching import summary
+from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event
 from otel_replay._core.text import plural
-from otel_replay._core.values import canonical, fields_of, plain
+from otel_replay._core.values import canonical, plain
 from otel_replay._replay import explain
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def check_item(run: Replayer) -> None:
     if index >= len(recorded) and run.tape.cut:
         return
     if run.options.check_outcome and not run.failed:
-        old = recorded[index : index + 1]
+        old = list(recorded[index : index + 1])
         if found := _compare(run, old, run.yields[index:], "yielded"):
             found = [
                 each._replace(path=each.path.replace("[0]", f"[{index}]", 1)) for each in found
@@ -44,8 +44,8 @@ def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
         verdict.cut()
     elif run.options.check_outcome:
         _check_outcome(run, value, error)
-    for default in run.calls.changed_defaults:
-        verdict.change(f"the entry ran with another default for {default.path}")
+    for default in verdict.changed_defaults:
+        verdict.change(f"the default of {verdict.describe(None, default)}")
     for assumption in run.inputs.redactor.assumed:
         verdict.note(assumption)
     if verdict.stand_ins:
@@ -86,8 +86,8 @@ def _left_over(run: Replayer) -> Divergence | None:
         details[_MOST_LISTED:] = [f"and {len(details) - _MOST_LISTED} more"]
     first = left[0][0]
     cause = (
-        "If a cache in this process now holds the answer, replay in a fresh process. Otherwise "
-        "the code no longer takes this path."
+        "The code no longer takes this path. If that is because a cache in this process now holds "
+        "the answer, replay in a fresh process."
     )
     message = f"the run ended with {plural(len(left), 'recorded step')} left over."
     return Divergence(
@@ -104,9 +104,9 @@ def _check_outcome(run: Replayer, value: Any, error: BaseException | None) -> No
         _outcome_differs(run, "the entry yielded fewer items.", found, error)
     elif (recorded.type == "error") != (error is not None):
         message = (
-            "the entry raised, and had returned."
+            "the entry raises, where the recorded run returned."
             if error
-            else "the entry returned, and had raised."
+            else "the entry returns, where the recorded run raised."
         )
         _outcome_differs(
             run, message, [Difference("outcome", plain(recorded.data), plain(data))], error
@@ -124,8 +124,7 @@ def _compare(run: Replayer, recorded: Any, data: Any, path: str) -> list[Differe
     old, new = canonical(recorded), canonical(data)
     if old == new or run.inputs.redactor.same_but_for_placeholders(old, new):
         return []
-    found = list(differences(fields_of(recorded), fields_of(data), path))
-    return found or list(differences(recorded, data, path))
+    return value_differences(recorded, data, path)
 
 
 def _outcome_differs(

@@ -5,7 +5,6 @@ import inspect
 import linecache
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import Any
@@ -15,15 +14,16 @@ from otel_replay._core.divergence import Location
 from otel_replay._core.tape import FIRST_WAKE_KEY, Tape
 from otel_replay._replay.schedule import ReplaySchedule
 from otel_replay._run import environment
-from otel_replay._run.sites import is_users, user_frame
+from otel_replay._run.sites import is_users, thread_frames, user_frame
 
 WRAP_IT = (
     "Replay makes no live call. Put @tool on the function that does this, or wrap the call: "
     'intercept("db", "name", lambda: ...). Then record the run again.'
 )
 COLD_ONLY = (
-    "If only a cold process makes this call (a token or client behind a cache), either put @tool "
-    "outside the cache and record again, or supply the answer now with --supply NAME=VALUE."
+    "The code may have changed. If instead only a cold process makes this call (a token or client "
+    "behind a cache), either put @tool outside the cache and record again, or supply the answer "
+    "now with --supply NAME=VALUE."
 )
 _MADE_UP = re.compile(r"[0-9a-f]{8}|\d{4}-\d\d-\d\d|\d{5}|[\w-]{16}")
 
@@ -84,7 +84,7 @@ def who_waits(schedule: ReplaySchedule, app_packages: frozenset[str]) -> Iterato
         for task in sorted(asyncio.all_tasks(loop), key=hash)[:20]:
             if place := location(awaiting_frame(task, app_packages)):
                 yield f"a task waits at {place}: {place.code}"
-    for frame in sys._current_frames().values():
+    for frame in thread_frames().values():
         if place := location(user_frame(frame, app_packages)):
             yield f"a thread waits at {place}: {place.code}"
 

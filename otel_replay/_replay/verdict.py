@@ -30,6 +30,8 @@ class Verdict:
         self.report = Report(changes=list(options.changes))
         self.failed = False
         self.stand_ins: dict[str, None] = {}
+        self.changed_defaults: list[Difference] = []
+        """Those of the entry's parameters that the recorded call left out."""
         self._tape, self._options, self._source_file = tape, options, source_file
         self._find_frame, self._stop = find_frame, stop
         self._lock = threading.Lock()
@@ -65,6 +67,10 @@ class Verdict:
             divergence.causes[:0] = explain.causes(
                 divergence.differences, self._tape, self.stand_ins
             )
+            divergence.causes[:0] = [
+                f"Likely cause: the entry's default of {self.describe(None, each)}."
+                for each in self.changed_defaults
+            ]
             divergence.environment = explain.changed_environment(self._tape, self._source_file)
             if stop_here := self._options.on_divergence:
                 pause(lambda: stop_here(divergence, frame))

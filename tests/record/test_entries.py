@@ -37,10 +37,15 @@ def test_a_generators_consumer_is_replayed_too(cases, prefix):
     assert cases[f"{prefix}throw"].reproduced[1] == "caught 'k'"
 
 
-@pytest.mark.parametrize("name", ["close", "abandoned", "async abandoned"])
+@pytest.mark.parametrize("name", ["close", "abandoned"])
 def test_a_generator_that_is_left_early_still_ends_its_run(cases, name):
     assert len(cases[name].reproduced) == 1
     assert cases[name].tape.events[-1].input["question"] == "tidy up"
+
+
+def test_an_async_generator_that_its_loop_closes(cases):
+    assert cases["async abandoned"].replay["status"] == "reproduced"
+    assert cases["async abandoned"].tape.events[-1].input["question"] == "tidy up"
 
 
 def test_state_is_put_back(cases):
@@ -66,9 +71,8 @@ def test_a_skipped_argument_is_inert_until_supplied(cases):
 
 def test_a_changed_default_is_never_reproduced(cases):
     assert cases["unused default"].replay["status"] == "altered"
-    assert cases["used default"].divergence["kind"] == "changed"
-    for name in ("unused default", "used default"):
-        assert cases[name].replay["notes"] == ["The default of limit was 3, is now 5."]
+    assert cases["unused default"].replay["changes"] == ["the default of limit was 3, is now 5"]
+    assert "default of limit was 3" in cases["used default"].divergence["causes"][0]
     assert cases["overridden default"].reproduced
 
 

@@ -86,7 +86,7 @@ def case(request, cases):
 def test_an_exchange_comes_back_as_it_was(case):
     body, *line, url = case("plain").reproduced
     assert (body["path"], line) == ("/anything", [200, "OK", "HTTP/1.1"])
-    assert url.endswith("/anything")
+    assert url.endswith("/anything") and case("elapsed").reproduced > 0
 
 
 def test_a_stream_arrives_chunk_by_chunk(case):

@@ -177,6 +177,10 @@ async def timeout(web):
         return repr(error)
 
 
+async def elapsed(web):
+    return (await web.ask("/anything")).elapsed.total_seconds()
+
+
 async def head(web):
     reply = await web.ask("/binary", "HEAD")
     return reply.headers["content-length"], reply.content

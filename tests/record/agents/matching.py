@@ -131,7 +131,7 @@ def now_raises():
 
 @replayable
 def another_item():
-    yield mail("ann")
+    yield mail("ann"), 1
     yield either("a", "b")
 
 
