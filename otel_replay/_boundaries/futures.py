@@ -45,8 +45,9 @@ def create_task(real: Any) -> Any:
             if context is not None:
                 options["context"] = context
             return real(loop, coro, **options)
-        by_app = waiter(sys._getframe(1), strand.run.app_packages, strand.app).role == "app"
-        child = strand.spawn(f"task {getattr(coro, '__name__', '')}", by_app)
+        place = waiter(sys._getframe(1), strand.run.app_packages, strand.app)
+        what = f"task {place.site.library} {getattr(coro, '__name__', '')}"
+        child = strand.spawn(what, place.role == "app")
         context = copy_context() if context is None else context
         with contextlib.suppress(RuntimeError):  # The caller passed the context that it runs in.
             context.run(STRAND.set, child)

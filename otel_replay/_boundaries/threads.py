@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import functools
 import os
 import sys
 import threading
@@ -11,6 +12,7 @@ import time
 import weakref
 from collections.abc import Callable
 from concurrent import futures
+from contextvars import Context
 from types import FrameType
 from typing import Any
 
@@ -26,8 +28,15 @@ _real_join = threading.Thread.join
 class Job:
     """Work that a run hands to another thread. It is a strand of its own, and starts in turn."""
 
-    def __init__(self, parent: Strand, what: str, hurry: Callable[[], None] | None = None) -> None:
-        self.strand = parent.spawn(f"job {what}")
+    def __init__(
+        self,
+        parent: Strand,
+        function: Any,
+        args: tuple[Any, ...],
+        hurry: Callable[[], None] | None = None,
+    ) -> None:
+        what, place = _name_of(function, args), waiter(sys._getframe(1), frozenset(), False)
+        self.strand = parent.spawn(f"job {place.site.library} {what}")
         self._schedule = parent.run.schedule
         self._start = Wake(self.strand.id, f"the start of {what}", ready=False, hurry=hurry)
         self._ordered = parent.mode == "ordered"
@@ -56,11 +65,18 @@ class Job:
         self._schedule.withdraw(self._start)
 
 
-def name_of(function: Any) -> str:
-    return str(getattr(getattr(function, "func", function), "__name__", ""))
+def _name_of(function: Any, args: tuple[Any, ...]) -> str:
+    """What a job really runs, under any `partial` and `Context.run`."""
+    while True:
+        if isinstance(function, functools.partial):
+            function, args = function.func, function.args + args
+        elif args and isinstance(getattr(function, "__self__", None), Context):
+            function, args = args[0], args[1:]
+        else:
+            return str(getattr(function, "__name__", "a thread"))
 
 
-def _outside_the_run(action: Callable[[], Any]) -> Any:
+def outside_the_run(action: Callable[[], Any]) -> Any:
     token = STRAND.set(None)
     try:
         return action()
@@ -87,9 +103,9 @@ def _start(real: Any) -> Any:
         # A library's daemon is a long-lived worker that this run only happened to start.
         by_library = starter.role != "app" and starter.site.installed
         if thread.daemon and (by_library or starter.via not in ("", "start")):
-            _outside_the_run(lambda: real(thread))
+            outside_the_run(lambda: real(thread))
             return
-        job, run = Job(strand, name_of(getattr(thread, "_target", None)) or "a thread"), thread.run
+        job, run = Job(strand, getattr(thread, "_target", None), ()), thread.run
 
         def run_in_turn() -> None:
             vars(thread).pop("run", None)
@@ -98,7 +114,7 @@ def _start(real: Any) -> Any:
 
         vars(thread)["run"] = run_in_turn
         try:
-            _outside_the_run(lambda: real(thread))
+            outside_the_run(lambda: real(thread))
         except BaseException:
             job.drop()
             raise
@@ -203,7 +219,7 @@ def _submit(real: Any) -> Any:
         strand = current()
         if strand is None or strand.mode == "opaque" or "Interpreter" in type(pool).__name__:
             return real(pool, fn, *args, **kwargs)
-        job = Job(strand, name_of(fn), lambda: _grow(pool))
+        job = Job(strand, fn, args, lambda: _grow(pool))
         future = Future(steady_hash(strand, job.strand.id))
         queued = _unstarted.setdefault(pool, {})
 
@@ -222,7 +238,7 @@ def _submit(real: Any) -> Any:
         queued[future] = None
         try:
             # The pool's workers are not the run's, even if this call starts one.
-            _outside_the_run(lambda: real(pool, job.run, work).add_done_callback(never_ran))
+            outside_the_run(lambda: real(pool, job.run, work).add_done_callback(never_ran))
         except BaseException:
             del queued[future]
             job.drop()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from otel_replay._boundaries.patching import replace_method
-from otel_replay._boundaries.threads import Job, name_of
+from otel_replay._boundaries.threads import Job, outside_the_run
 from otel_replay._run import carried, ordered
 
 
@@ -41,7 +41,7 @@ def hook(backend: Any) -> None:
         strand = carried()
         if strand is None or strand.mode == "opaque":
             return await run_sync(cls, func, args, *more, **options)
-        job, abandoned = Job(strand, name_of(func)), False
+        job, abandoned = Job(strand, func, args), False
 
         def work() -> Any:
             # The worker makes this check too, but before its turn, which is a race.
@@ -53,5 +53,10 @@ def hook(backend: Any) -> None:
             abandoned = True
             job.drop()
 
+    def start(real: Any) -> Any:
+        # A worker serves every run on its loop, so only its jobs belong to one.
+        return lambda worker: outside_the_run(lambda: real(worker))
+
+    replace_method(backend.WorkerThread, "start", start)
     replace_method(backend.CancelScope, "__init__", init)
     backend.AsyncIOBackend.run_sync_in_worker_thread = classmethod(run_in_turn)

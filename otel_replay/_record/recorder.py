@@ -17,12 +17,13 @@ from otel_replay._core import spans as names
 from otel_replay._core.calls import Call
 from otel_replay._integrations.asgi import is_request
 from otel_replay._record import server_spans
-from otel_replay._record.crossing import RecordedCrossing
+from otel_replay._record.call_writer import CallWriter
+from otel_replay._record.crossing import RecordedCrossing, Unrecorded
 from otel_replay._record.header import write_header
 from otel_replay._record.schedule import RecordingSchedule
 from otel_replay._record.settings import Settings
 from otel_replay._record.tape_writer import OverBudget, TapeWriter
-from otel_replay._run import PROCESS, STRAND, Strand
+from otel_replay._run import PROCESS, STRAND, Crossing, Strand
 from otel_replay._run.entry import Entry
 from otel_replay._run.log import warn_once
 from otel_replay._run.schedule import real_monotonic
@@ -52,7 +53,7 @@ class Recorder:
         self.serves_request = is_request(entry.name)
         self.active = True
         self.calls = 0
-        self.crossings: dict[int, RecordedCrossing] = {}
+        self.crossings: dict[int, CallWriter] = {}
         self._started = real_monotonic()
         self._lock = threading.RLock()
         self._busy = self._finished = False
@@ -137,11 +138,9 @@ class Recorder:
         otel_context.detach(token)
         return context
 
-    def open(self, strand: Strand, call: Call) -> RecordedCrossing:
-        crossing = RecordedCrossing(self, call)
-        if strand.mode != "opaque":
-            self.safely(crossing.begin, strand)
-        return crossing
+    def open(self, strand: Strand, call: Call) -> Crossing:
+        opaque = strand.mode == "opaque"
+        return (not opaque and self.safely(RecordedCrossing, self, strand, call)) or Unrecorded()
 
     def read(
         self, strand: Strand, kind: str, name: str, place: Place, live: Callable[[], Any]

@@ -1,6 +1,5 @@
 """Wake-ups go in order of arrival, and that order goes on the tape."""
 
-import asyncio
 from collections.abc import Callable
 from contextvars import Context
 from threading import get_ident
@@ -61,11 +60,10 @@ class RecordingSchedule(Schedule):
         else:
             self.take(Wake(key, "call"))
 
-    def arrive_inline(self, key: int) -> bool:
+    def arrive_inline(self, lane: Lane, key: int) -> bool:
         """An awaited call has its answer. True if nothing else of the run could come first."""
         if not (self.solo and self.holder == get_ident()):
             return False
-        lane = self.lane(asyncio.get_running_loop())
         if lane.pending != lane.running or lane.wakes or lane.ran >= SPIN:
             return False
         lane.ran = 0 if lane.running else 1

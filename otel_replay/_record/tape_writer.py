@@ -46,7 +46,8 @@ class TapeWriter:
                 journal.turn(item)
                 continue
             journal.read(*item)
-            if item[3] == "app" and item[0] != "timer":
+            # Inside a tool they ride on its span.
+            if item[3] == "app" and item[0] != "timer" and item[5][1] is None:
                 counts[item[0]] = counts.get(item[0], 0) + 1
         for kind, reads in counts.items():
             self._read_span(parent, kind, reads)

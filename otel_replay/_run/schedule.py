@@ -135,6 +135,8 @@ class Schedule(ABC):
         with self.changed:
             wake.ready = True
             while not self.claim(wake):
+                if self.holder == get_ident():
+                    self.release()
                 real_wait(self.changed, POLL)
 
     def claim(self, wake: Wake, force: bool = False) -> bool:

@@ -40,6 +40,11 @@ class Site(NamedTuple):
     installed: bool
     """It is in the standard library or an installed distribution."""
 
+    @property
+    def library(self) -> str:
+        """Tells a library's work from the user's, whose functions may be moved and renamed."""
+        return self.key if self.installed and self.role == "code" else ""
+
 
 class Place(NamedTuple):
     site: Site

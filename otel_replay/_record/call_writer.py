@@ -1,0 +1,187 @@
+"""Writes one call down: its input, each thing that it hands over, and the span that shows it."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry import context as otel_context
+from opentelemetry import trace
+from opentelemetry.trace import StatusCode
+
+from otel_replay._core import http
+from otel_replay._core.calls import Call, End, Later, Upload
+from otel_replay._core.matching import digest
+from otel_replay._record import client_spans, labels
+from otel_replay._run import Strand
+
+if TYPE_CHECKING:
+    from otel_replay._record.recorder import Recorder
+    from otel_replay._wire.redact import StreamRedactor
+
+
+class CallWriter:
+    """Every method runs under `Recorder.safely`."""
+
+    def __init__(self, run: Recorder, strand: Strand, call: Call) -> None:
+        self._run, self._call = run, call
+        self.chunks: list[bytes] = []
+        """The body's latest chunks. Its reader appends to this without a lock."""
+        self._stream: StreamRedactor | None = None
+        self._usage: labels.Usage | None = None
+        self._given, self._taken = ("in", "out") if strand.within is None else ("sub", "sub")
+        inputs, journal = run.inputs, run.journal()
+        self._request = call.request and inputs.request(call.request, self._given)
+        body = None
+        if not isinstance(call.input, Upload):
+            body = inputs.body(call.request, call.input, self._given)
+        self._before = inputs.snapshot(call.watch)
+        name, span_name, attributes = self._names(body or b"")
+        self.number, run.calls = run.calls, run.calls + 1
+        flat = self._request and [*self._request[:2], _flat(self._request.headers)]
+        who = [strand.id, strand.within]
+        journal.add("call", call.kind, name, who, call.call_id, flat, run.elapsed_ms())
+        if body is not None:
+            self._write_body(body, True)
+        self.span = run.tracer.start_span(span_name, self._parent(strand), attributes=attributes)
+        run.crossings[self.number] = self
+        run.tape.spill(self.span)
+
+    def _names(self, body: bytes) -> tuple[str, str, dict[str, Any]]:
+        call, request = self._call, self._request
+        if request is not None:
+            model = http.model_in(request, body) if call.kind == "model" else ""
+            return model or http.short_name(request), *labels.for_request(call.kind, request, model)
+        name = self._run.inputs.redactor.text(call.name, self._given)
+        # An intercept's key may be a query's text, which is content and no label.
+        hidden = self._run.settings.recipients and call.kind != "tool"
+        span_name, attributes = labels.for_call(call.kind, "" if hidden else name, call.call_id)
+        return name, span_name.rstrip(), attributes
+
+    def _parent(self, strand: Strand) -> otel_context.Context | None:
+        run = self._run
+        trace_id = trace.get_current_span().get_span_context().trace_id
+        if trace_id == run.span.get_span_context().trace_id:
+            return None
+        # A new thread has no trace context, and the application may start a trace of its own.
+        outer = run.crossings.get(-1 if strand.within is None else strand.within)
+        return trace.set_span_in_context(outer.span if outer else run.span)
+
+    def scrub(self, span: Any) -> None:
+        """Sees each span that an HTTP instrumentation starts under this one."""
+        run = self._run
+        url = self._request.url if self._request else ""
+        if run.settings.recipients:
+            url = "/".join(url.partition("?")[0].split("/")[:3])
+        client_spans.scrub(span, url, lambda text: run.safely(run.label_text, text) or "")
+
+    def _write_body(self, body: bytes, whole: bool) -> None:
+        tape = self._run.tape
+        recipe, fresh = tape.journal.bodies.split(body)
+        if len(fresh) > 100 and not tape.has_room_for_input(len(fresh)):
+            tape.journal.add("digest", self.number, digest(self._request, body), len(body))
+            return
+        tape.journal.add("body", self.number, recipe, whole)
+        tape.journal.blob(fresh)
+        tape.journal.bodies.keep(self.number, body, recipe)
+
+    def _write_what_waits(self) -> None:
+        upload, self._call.input = self._call.input, None
+        if isinstance(upload, Upload):
+            body = self._run.inputs.body(self._call.request, b"".join(upload.chunks), self._given)
+            self._write_body(body, upload.whole)
+        if self._stream is not None:
+            self._write_chunks(self._feed() + self._stream.finish())
+            self._stream = None
+
+    def step(self, value: Any, error: BaseException | None, extra: dict[str, Any]) -> None:
+        run = self._run
+        if self.number not in run.crossings:
+            return
+        self._write_what_waits()
+        if type(value) is http.Head:
+            self._write_head(value)
+            return
+        kind, data = self._stored(value, error, "pressed" in extra)
+        if "sent" in extra:
+            extra["sent"] = run.inputs.value(extra["sent"], self._given)[0]
+        if self._before:
+            after = run.inputs.snapshot({name: self._call.watch[name] for name in self._before})
+            if changed := {name: now for name, now in after.items() if now != self._before[name]}:
+                self._before = after
+                extra["after"] = run.inputs.redactor.data(changed, self._taken)
+        run.journal().add(kind, self.number, data, *([extra] if extra else []), size=len(str(data)))
+        run.tape.spill(self.span)
+
+    def _stored(self, value: Any, error: BaseException | None, pressed: bool) -> tuple[str, Any]:
+        run, name = self._run, self._call.name or "a request"
+        if pressed and isinstance(error, asyncio.CancelledError):
+            self.span.set_attribute("error.type", "CancelledError")
+            return "cancelled", None
+        if error is not None:
+            data = run.store(error, self._taken, f"The exception of {name}")
+            run.mark_error(self.span, error)
+            return "error", data
+        if type(value) is Later:
+            return "later", value.shape
+        kind, value = ("end", value.value) if type(value) is End else ("value", value)
+        return kind, None if value is None else run.store(
+            value, self._taken, f"The result of {name}"
+        )
+
+    def _write_head(self, head: http.Head) -> None:
+        run = self._run
+        headers = run.inputs.redactor.headers(list(head.headers), self._taken)
+        usual = head.reason in ("", "OK")
+        reason = head.reason if usual else run.inputs.redactor.text(head.reason, self._taken)
+        run.journal().add("head", self.number, head.status, _flat(headers), reason, head.version)
+        encoding = http.header(head.headers, "content-encoding")
+        content_type = http.header(head.headers, "content-type")
+        self._stream = run.inputs.redactor.stream(content_type, encoding, self._taken)
+        if self._call.kind == "model":
+            self._usage = labels.Usage(encoding)
+        if head.status >= 400 or self._call.kind == "http":
+            self.span.set_attribute("http.response.status_code", head.status)
+        if head.status >= 400:
+            self.span.set_attribute("error.type", str(head.status))
+            self.span.set_status(StatusCode.ERROR, f"HTTP {head.status}")
+
+    def write_chunks(self) -> None:
+        self._write_chunks(self._feed())
+
+    def _feed(self) -> list[bytes]:
+        """The chunks that the redactor lets go of. It holds back what a secret may span."""
+        fresh = self.chunks[:]
+        del self.chunks[: len(fresh)]
+        released: list[bytes] = []
+        for chunk in fresh if self._stream else ():
+            released += self._stream.feed(chunk)  # type: ignore[union-attr]
+        return released
+
+    def _write_chunks(self, chunks: list[bytes]) -> None:
+        if not chunks:
+            return
+        journal, content = self._run.journal(), b"".join(chunks)
+        journal.add("chunks", self.number, list(map(len, chunks)))
+        journal.blob(content)
+        if self._usage:
+            self._usage.see(content)
+        self._run.tape.spill(self.span)
+
+    def end(self, closed: bool = True) -> None:
+        run = self._run
+        if self.number not in run.crossings:
+            return
+        self._write_what_waits()
+        journal = run.journal()
+        if closed:
+            journal.add("close", self.number, run.elapsed_ms())
+        if self._usage:
+            self.span.set_attributes(self._usage.labels())
+        run.tape.flush(self.span)
+        del run.crossings[self.number]
+        self.span.end()
+
+
+def _flat(headers: http.Headers) -> list[str]:
+    return [text for pair in headers for text in pair]
