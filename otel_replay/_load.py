@@ -102,6 +102,10 @@ def _keys_in(name: str) -> list[bytes]:
             raise TapeError(f"Cannot read the key file {name}: {error.strerror}.") from None
     if keys := sealing.private_keys(text):
         return keys
+    if sealing.PUBLIC_PREFIX in text and sealing.PRIVATE_PREFIX not in text:
+        raise TapeError(
+            f"{name} holds only a public key. Give the file that `otel-replay keygen --out` wrote."
+        )
     raise TapeError(
         f"{name} holds no whole private key. Give the file that `otel-replay keygen` wrote: it has "
         f"a line that starts with {sealing.PRIVATE_PREFIX}."

@@ -6,6 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -108,7 +109,8 @@ class Recorder:
         self.active = False
         self.schedule.close()
         while self.crossings:
-            self.crossings.popitem()[1].span.end()
+            with suppress(Exception):  # Another processor may be what fails.
+                self.crossings.popitem()[1].span.end()
 
     def journal(self) -> Journal:
         return self.tape.catch_up(self.span)

@@ -11,6 +11,7 @@ from typing import Any
 
 from otel_replay._wire import sealing
 from otel_replay._wire.redact import Rules
+from otel_replay._wire.redact.patterns import READY
 
 _CAPTURES = ("clock", "rng", "secrets")
 
@@ -103,9 +104,22 @@ def _words(text: str) -> list[str]:
 
 def _patterns(text: str) -> Any:
     # A regular expression may hold commas, so those come as a JSON list.
-    if text.startswith('["'):
-        return json.loads(text)
-    return _words(text) if re.fullmatch(r"((email|phone|card)[,\s]*)+", text) else [text]
+    if re.fullmatch(r"""\[\s*(["']).*\1\s*\]""", text, re.DOTALL):
+        try:
+            return json.loads(text)
+        except ValueError:
+            raise ValueError(
+                "A list is JSON, with double quotes and doubled backslashes."
+            ) from None
+    # Ready names are picked out, since as part of an expression they would redact nothing.
+    parts = text.split(",")
+    ready = [name for part in parts if _is_ready(part) for name in part.lower().split()]
+    rest = ",".join(part for part in parts if not _is_ready(part))
+    return [*ready, rest.strip()] if rest else ready
+
+
+def _is_ready(text: str) -> bool:
+    return set(text.lower().split()) <= READY.keys()
 
 
 def _boolean(text: str) -> bool:

@@ -79,7 +79,9 @@ def public_keys(texts: Iterable[str]) -> list[bytes]:
 
 def private_keys(text: str) -> list[bytes]:
     """Every private key in the text of a key file."""
-    found = (_unspell(key) for key in re.findall(PRIVATE_PREFIX + r"(\w*)", text))
+    # Mail and chat wrap long lines.
+    spelled = re.findall(f"{PRIVATE_PREFIX.lower()}(.{{58}})", "".join(text.lower().split()))
+    found = map(_unspell, spelled)
     return [key for key in found if key is not None]
 
 
