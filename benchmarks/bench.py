@@ -39,7 +39,6 @@ class Bench(ExitStack):
         with_peers: bool = True,
         profile: bool = False,
         rounds: int | None = None,
-        server: str = "server:start",
     ) -> None:
         super().__init__()
         self.quick, self.profile, self._rounds = quick, profile, rounds
@@ -47,14 +46,16 @@ class Bench(ExitStack):
         self.targets: list[Target] = []
         self.sections: list[str] = []
         self._folder = self.enter_context(tempfile.TemporaryDirectory())
-        self.url = self.enter_context(Worker()).call(server)
+        self.url = self.enter_context(Worker()).call("server:start")
 
     def folder(self) -> str:
         return tempfile.mkdtemp(dir=self._folder)
 
-    def start(self, contender: str, url: str | None = None) -> Worker:
+    def start(self, contender: str, url: str | None = None, first: str | None = None) -> Worker:
         python = peers.python() if contender in peers.PEERS else sys.executable
         worker = self.enter_context(Worker(python))
+        if first:
+            worker.call(first)
         worker.call("contenders:activate", contender, url or self.url)
         return worker
 

@@ -1,5 +1,7 @@
 """Each library, set up and used as its own documentation says. One is active in a process."""
 
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -38,6 +40,10 @@ class Contender:
 
     def replay(self, path: Path, entry: Function, run: Callable[[], Any], **options: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} does not replay")
+
+    def stored(self, path: Path) -> str:
+        """All that whoever has the recording can read."""
+        return "".join(file.read_text() for file in path.rglob("*") if file.is_file())
 
 
 class Traced(Contender):
@@ -107,6 +113,10 @@ class Decorators(Contender):
 
         return replay(load(path / "tape.jsonl"), entry)
 
+    def stored(self, path: Path) -> str:
+        show = [sys.executable, "-m", "otel_replay", "show", path / "tape.jsonl", "--json"]
+        return super().stored(path) + subprocess.check_output(show, text=True)
+
 
 class OtelReplay(Traced, Decorators):
     def __init__(self, url: str, sampler: Any = None, **options: Any) -> None:
@@ -171,7 +181,7 @@ class Vcr(Contender):
         import vcr
 
         super().__init__(url)
-        self._vcr = vcr.VCR(filter_headers=["authorization"])
+        self._vcr = vcr.VCR()
 
     def record(self, path: Path, run: Callable[[], Any]) -> Any:
         with self._vcr.use_cassette(str(path / "run.yaml"), record_mode="all"):

@@ -6,6 +6,7 @@ It answers a passage with the passage that follows, so a conversation never repe
 import itertools
 import json
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -26,6 +27,10 @@ class Server(ThreadingHTTPServer):
         self.acknowledged = threading.Semaphore(0)
         self.calls = 0
         self.exported = 0
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # A caller may give up.
+            super().handle_error(request, client_address)
 
     def start(self) -> str:
         threading.Thread(target=self.serve_forever, daemon=True).start()

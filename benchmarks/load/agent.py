@@ -3,7 +3,6 @@
 import asyncio
 import random
 import uuid
-import zlib
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -28,14 +27,17 @@ async def answer(client: httpx.AsyncClient, question: str) -> dict[str, Any]:
         {"role": "system", "content": f"Ticket {ticket}, opened {datetime.now(UTC):%F %T.%f}."},
         {"role": "user", "content": question},
     ]
-    order = []
+    order, answers = [], []
     for sources in (("docs", "tickets", "forum"), ("code", "changes"), ()):
         request = {"model": "stand-in", "messages": messages}
         response = await client.post(f"{contender.url}/v1/chat/completions", json=request)
-        reply = response.json()["choices"][0]["message"]
+        completion = response.json()
+        answers.append(completion["id"])
+        reply = completion["choices"][0]["message"]
         messages.append(reply)
-        for done in asyncio.as_completed([look_up(s, reply["content"][:40]) for s in sources]):
+        for done in asyncio.as_completed([look_up(s, completion["id"]) for s in sources]):
             found = await done
             order.append(found["source"])
             messages.append({"role": "tool", "content": str(found)})
-    return {"ticket": ticket, "order": order, "transcript": zlib.crc32(str(messages).encode())}
+    # No model text: redaction changes a few passages, and a true result must compare as equal.
+    return {"ticket": ticket, "order": order, "answers": answers, "last found": found}

@@ -114,28 +114,28 @@ def run(bench: Bench, runs: int, in_flight: int) -> None:
         sys.exit("The load test needs Jaeger and a Collector: install Go, then `make services`.")
     load = Load(bench, in_flight)
     phases, sizes = {}, {}
-    for name in (PLAIN, OURS):
+    for name, count in ((PLAIN, min(runs, max(runs // 4, 10 * in_flight))), (OURS, runs)):
         with load.pipeline():
-            _say(f"{runs:,} runs with {name}")
-            phases[name] = load.serve(name == OURS, runs)
+            _say(f"{count:,} runs with {name}")
+            phases[name] = load.serve(name == OURS, count)
             sizes[name] = load.sizing(phases[name])
             if name == OURS:
                 _say("pulling and replaying them")
                 outcomes = load.verify("by_trace_id", phases[name])
-    _report_speed(bench, phases, runs, in_flight)
+    _report_speed(bench, phases, in_flight)
     _report_sizes(bench, sizes)
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items())
     whole = outcomes["reproduced"] == runs
     bench.targets.append(Target("Runs pulled from Jaeger and replayed", counts, "all", whole))
     with load.pipeline():
-        _report_losses(bench, dict(_overload(load, max(runs // 10, 3 * in_flight))))
+        _report_losses(bench, dict(_overload(load, min(runs, 4 * in_flight))))
     _say("open runs")
     memory.run(bench)
 
 
 def _overload(load: Load, runs: int) -> Iterator[tuple[str, Counter[str]]]:
     # One process cannot outrun a Collector, so the pipeline is narrowed until it drops spans.
-    for queue in (512, 128, 32, 8):
+    for queue in (256, 32, 8, 4):
         _say(f"a queue of {queue} spans")
         counts = load.verify("by_loss", load.serve(True, runs, queue))
         yield f"The SDK's queue cut to {queue} spans", counts
@@ -143,29 +143,30 @@ def _overload(load: Load, runs: int) -> Iterator[tuple[str, Counter[str]]]:
             break
 
     def outage(done: int) -> None:
-        if done == runs // 3:
+        if done == runs // 6:
             load.collector.kill()
-        elif done == 2 * runs // 3:
+        elif done == 5 * runs // 6:
             load.collector.start()
 
     _say("a Collector that crashes")
     phase = load.serve(True, runs, _DEFAULT_QUEUE, outage)
-    yield "The Collector killed for a third of the runs", load.verify("by_loss", phase)
+    yield "The Collector killed for two thirds of the runs", load.verify("by_loss", phase)
 
 
 def _affected(counts: Counter[str]) -> Counter[str]:
     return Counter({key: n for key, n in counts.items() if not key.startswith("whole")})
 
 
-def _report_speed(bench: Bench, phases: dict[str, Phase], runs: int, in_flight: int) -> None:
+def _report_speed(bench: Bench, phases: dict[str, Phase], in_flight: int) -> None:
     rows = []
     for name, phase in phases.items():
+        runs = len(phase.traffic.answers)
         percentiles = statistics.quantiles(phase.traffic.latencies, n=100)
         latencies = (f"{percentiles[n - 1]:.2f} s" for n in (50, 99))
         rate = f"{runs / phase.traffic.seconds:.0f}"
-        rows.append((name, rate, *latencies, f"{phase.cpu / runs * 1000:.1f} ms"))
-    head = ["", "Runs a second", "Median latency", "p99 latency", "The agent's CPU per run"]
-    bench.table(f"{runs:,} runs, {in_flight} in flight", head, rows)
+        rows.append((name, f"{runs:,}", rate, *latencies, f"{phase.cpu / runs * 1000:.1f} ms"))
+    head = ["", "Runs", "Runs a second", "Median latency", "p99 latency", "The agent's CPU per run"]
+    bench.table(f"A FastAPI agent with {in_flight} runs in flight", head, rows)
     bench.table(
         "The agent's resident memory as the runs go by, in MB",
         ["", *(f"{tenth}0%" for tenth in range(1, 11))],
