@@ -5,16 +5,16 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from otel_replay._cli.common import tell
 from otel_replay._core.tape import Tape
 from otel_replay._run import environment
 
 
-def debugged_by_an_editor() -> bool:
-    """debugpy and PyCharm are both built on pydevd."""
-    return "pydevd" in sys.modules
+def editors_debugger() -> Any:
+    """pydevd, which debugpy is built on, if it is attached."""
+    return sys.modules["pydevd"].get_global_debugger() if "pydevd" in sys.modules else None
 
 
 def restart_with_hash_seed(tape: Tape) -> None:
@@ -22,7 +22,7 @@ def restart_with_hash_seed(tape: Tape) -> None:
     seed = tape.header["hash_seed"]
     if not seed or seed == environment.hash_seed() or sys.flags.ignore_environment:
         return
-    if debugged_by_an_editor():
+    if editors_debugger():
         tell(
             f"note: The run was recorded with PYTHONHASHSEED={seed}. A restart would lose the "
             "debugger, so set that variable in its launch settings if the order of a set matters."

@@ -1,11 +1,11 @@
 """`--pdb` and `--break-at`: hand a replay to a debugger, in the user's own frame."""
 
-import ast
 import bdb
 import ctypes
 import os
 import pdb
 import sys
+import threading
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -22,6 +22,7 @@ from otel_replay._report.terminal import divergence_text
 from otel_replay._run import STRAND
 
 _QUIT = 130
+_PYDEVD_BREAKPOINT = 111
 
 
 class PostMortem:
@@ -62,36 +63,32 @@ class Breakpoints:
         if event.step in self.left:
             self.left.remove(event.step)
             tell(f"Before step {event.step}: {summary(event)}")
-            _apart_from_the_run(_break_in)(frame or sys._getframe())
+            at = frame or sys._getframe()
+            _untraced(_apart_from_the_run(lambda: _break_in(at)))
 
 
 def _break_in(frame: FrameType) -> None:
-    if process.debugged_by_an_editor():
-        _call_breakpoint_from(frame)
+    if editor := process.editors_debugger():
+        # Its own breakpoint() would wait for the frame's next line, which comes after the call.
+        editor.set_suspend(threading.current_thread(), _PYDEVD_BREAKPOINT)
+        editor.do_wait_suspend(threading.current_thread(), frame, "line", None)
         return
-
-    def stop() -> None:
-        _call_breakpoint_from(frame)
-        debugger = getattr(sys._getframe().f_trace, "__self__", None)
-        if isinstance(debugger, bdb.Bdb):
-            _stop_at(debugger, frame)
-
-    _untraced(stop)
+    _call_breakpoint_from(frame)
+    debugger = getattr(sys._getframe().f_trace, "__self__", None)
+    if isinstance(debugger, bdb.Bdb):
+        _stop_at(debugger, frame)
 
 
 def _call_breakpoint_from(frame: FrameType) -> None:
-    """The user's frame is busy with its call, so a double with its line and names stands in.
-
-    The loop gives a debugger that stops at its caller's next line one more line to stop at.
-    """
-    tree = ast.parse("for __call__ in __calls__: __call__()")
-    for node in ast.walk(tree):
-        vars(node).update(lineno=frame.f_lineno, end_lineno=frame.f_lineno)
-        vars(node).update(col_offset=0, end_col_offset=0)
+    """The user's frame is busy with its call, so a double with its line and names stands in."""
     real = frame.f_code
-    code = compile(tree, real.co_filename, "exec")
-    code = code.replace(co_name=real.co_name, co_qualname=real.co_qualname)
-    exec(code, frame.f_globals, {**frame.f_locals, "__calls__": (breakpoint, int)})
+    double = compile("'hook'.__call__()", real.co_filename, "eval").replace(
+        co_name=real.co_name,
+        co_qualname=real.co_qualname,
+        co_firstlineno=frame.f_lineno,
+        co_consts=(breakpoint,),  # By name, a variable of the user's could hide it.
+    )
+    eval(double, frame.f_globals, dict(frame.f_locals))
 
 
 def _untraced(action: Callable[[], None]) -> None:

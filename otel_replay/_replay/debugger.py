@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from types import FrameType
 
+from otel_replay._run.sites import thread_frames
+
 _PAUSES = frozenset({"interaction", "do_wait_suspend", "_do_wait_suspend", "trace_dispatch"})
 _DEBUGGER = re.compile(r"db\b|pydev|debug")
 
@@ -32,4 +34,4 @@ def at_prompt(frame: FrameType | None) -> bool:
 
 
 def any_thread_paused() -> bool:
-    return any(map(at_prompt, sys._current_frames().values()))
+    return any(map(at_prompt, thread_frames().values()))

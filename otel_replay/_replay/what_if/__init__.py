@@ -1,12 +1,16 @@
 """What if an answer had been another? Each change makes a new tape, which replays like any."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from otel_replay._core.diff import brief
+from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import Attempt, summary
 from otel_replay._core.tape import Event, Step, Tape
+from otel_replay._core.values import plain_value
 from otel_replay._replay import run_replay
 from otel_replay._replay.options import BadOption, Options, Report
 from otel_replay._replay.steps import find_step
@@ -37,11 +41,26 @@ class WhatIf:
         report = run_replay(tape, entry, replace(options, changes=changes, supply=supplier.answer))
         if supplier.misfit:
             raise supplier.misfit
-        if report.divergence is None:
+        if report.divergence and changes:
+            _explain(report, report.divergence)
+        elif report.divergence is None:
             report.notes += [
                 f"No call needed the answer supplied for {name}." for name in supplier.unused
             ]
         return report
+
+
+def _explain(report: Report, divergence: Divergence) -> None:
+    """The likely cause is the change that was asked for, not a cache or a cold process."""
+    if divergence.kind == "leftover":
+        divergence.causes = []
+        if report.error is None:
+            divergence.details.insert(0, f"The entry returned {brief(plain_value(report.result))}.")
+    elif divergence.kind == "unrecorded" and divergence.call:
+        divergence.causes = ["To answer this call too, and go on: --supply NAME=VALUE."]
+    elif divergence.differences and divergence.differences[0].path.startswith("body."):
+        field = re.split(r"[.\[]", divergence.differences[0].path)[1]
+        divergence.causes.append(f"To go on with the recorded answers: --ignore {field}.")
 
 
 def _answer(tape: Tape, wanted: int | str, answer: Any, enter: Sequence[str]) -> tuple[Tape, str]:
