@@ -1,6 +1,7 @@
 """What the commands share: the options that name a tape, JSON output, and exit codes."""
 
 import functools
+import io
 import json
 import sys
 from collections.abc import Callable
@@ -66,6 +67,9 @@ def searches_tapes(command: Callable[..., None]) -> Callable[..., None]:
         where = {name: given.pop(name) for name in ("jaeger", "tempo", "file", "ca_file")}
         if sum(bool(where[name]) for name in ("jaeger", "tempo", "file")) > 1:
             raise click.UsageError("Give only one of --jaeger, --tempo and --file.")
+        # A tape may hold characters that the output's encoding lacks.
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             source = Source.configured(headers=dict(map(_header, header)), **where)
             command(tapes=Tapes(source, run, read_keys(key)), **given)

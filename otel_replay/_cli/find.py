@@ -12,7 +12,8 @@ from otel_replay._cli.common import Tapes, print_json, searches_tapes, tell
 from otel_replay._cli.query import RunQuery, first_span, matching_runs, selects_runs, status_of
 from otel_replay._core import spans as names
 from otel_replay._core.text import plural, printable
-from otel_replay._report.listing import call_text, examine
+from otel_replay._report.listing import examine
+from otel_replay._report.values import arguments_text
 from otel_replay._wire.parts import RunSpans
 
 _LIMIT = 20
@@ -76,11 +77,12 @@ def _line(row: dict[str, Any]) -> str:
     started = datetime.fromisoformat(row["started"]).astimezone()
     verdict = "will replay" if row["replayable"] else f"no: {row['reason']}"
     verdict = "needs a key" if row["reason"] == "encrypted" else verdict
+    given = "" if row["arguments"] is None else f"({arguments_text(row['arguments'], 60)})"
     cells = [
         f"{row['trace_id']}  {started:%F %T}",
         click.style(f"{printable(row['status']):<10}", fg=None if row["status"] == "ok" else "red"),
         click.style(f"{printable(verdict):<14}", fg="green" if row["replayable"] else "yellow"),
-        printable(f"{row['service']} {call_text(row['entry'], row['arguments'], 60)}"),
+        printable(f"{row['service']} {row['entry'].rpartition(':')[2]}{given}"),
     ]
     remarks = [f"flagged: {row['flag']}" if row["flag"] else "flagged"] * row["flagged"]
     remarks += [row["detail"]] if row["detail"] else []

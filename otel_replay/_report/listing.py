@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from otel_replay._core import spans as names
-from otel_replay._core.diff import brief
 from otel_replay._core.errors import TapeError
 from otel_replay._core.tape import Tape
 from otel_replay._report.as_json import arguments_of
@@ -28,7 +27,7 @@ def examine(run: RunSpans, keys: Sequence[bytes]) -> dict[str, Any]:
         stream = assemble(run)
         tape = read_tape(run, keys)
         facts = {"entry": tape.entry, "arguments": arguments_of(tape)}
-        reason, detail = _from_labels(labels, tape) or _from_tape(tape)
+        reason, detail = obstacle(tape)
     except TapeError as error:
         encrypted = stream[:1] not in (b"", b"\0")
         cause = _cause(str(error), encrypted), str(error)
@@ -61,7 +60,10 @@ def _from_labels(labels: Mapping[str, Any], tape: Tape | None) -> tuple[str, str
     return reason, about[0] if about else _REASONS.get(reason, "`otel-replay show` says why.")
 
 
-def _from_tape(tape: Tape) -> tuple[str, str]:
+def obstacle(tape: Tape) -> tuple[str, str]:
+    """Why it will not replay, as one word and in full. Both are empty if it will."""
+    if verdict := _from_labels(tape.labels, tape):
+        return verdict
     if tape.leaks:
         what, place = tape.leaks[0]
         more = f" (and {len(tape.leaks) - 1} more)" * (len(tape.leaks) > 1)
@@ -69,9 +71,3 @@ def _from_tape(tape: Tape) -> tuple[str, str]:
     if tape.cut:
         return "unfinished", f"It replays only as far as the tape goes. {tape.cut}"
     return "", ""
-
-
-def call_text(entry: str, arguments: Mapping[str, Any] | None, width: int) -> str:
-    given = ", ".join(f"{name}={brief(value, width)}" for name, value in (arguments or {}).items())
-    given = given if len(given) <= width else f"{given[: width - 3]}..."
-    return (entry.rpartition(":")[2] or "?") + f"({given})" * (arguments is not None)

@@ -1,0 +1,157 @@
+"""Lines up the calls of two runs, when some were added, dropped, changed or ran in parallel."""
+
+import json
+import math
+import re
+from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cache
+from typing import NamedTuple
+
+from otel_replay._core.facts import Facts
+
+_MOST_RIVALS = 50
+_MOST_FOR_AN_EXACT_SEARCH = 10**7
+
+
+class Pair(NamedTuple):
+    a: Facts | None
+    b: Facts | None
+    moved: bool = False
+    """One task made the same calls in another order."""
+
+
+def align(left: Sequence[Facts], right: Sequence[Facts]) -> list[Pair]:
+    """Every call of both, in the first run's order. They are the calls of one tool or entry."""
+    lineup = _Lineup(left, right)
+    lineup.anywhere(lambda call: (_exactly(call), call.answer_key), only_parallel=True)
+    lineup.in_order(_exactly, *lineup.free())
+    out_of_order = lineup.anywhere(_exactly)
+    lineup.by_likeness()
+    for gap in lineup.gaps():
+        lineup.in_order(_roughly, *gap)
+    return list(lineup.pairs(out_of_order))
+
+
+def _roughly(call: Facts) -> Hashable:
+    event = call.event
+    if not event.request:
+        return event.kind, event.name
+    # The last segment, and any with a digit, may be an argument.
+    path = re.sub(r"[^/]*\d[^/]*|(?<=./)[^/]*$", "", call.given["path"])
+    return event.kind, event.request.method, "" if event.kind == "model" else path
+
+
+def _exactly(call: Facts) -> Hashable:
+    return _roughly(call), call.given_key
+
+
+def _in_parallel(calls: Sequence[Facts]) -> set[int]:
+    """The positions of the calls of each task or thread that ever overlapped with another."""
+    strands: set[int] = set()
+    busy_until, busy = -math.inf, 0
+    for event in (call.event for call in calls):
+        if event.start_ms < busy_until and event.strand != busy:
+            strands |= {event.strand, busy}
+        if (end := math.inf if event.end_ms is None else event.end_ms) > busy_until:
+            busy_until, busy = end, event.strand
+    return {at for at, call in enumerate(calls) if call.event.strand in strands}
+
+
+class _Lineup:
+    def __init__(self, left: Sequence[Facts], right: Sequence[Facts]) -> None:
+        self._left, self._right = left, right
+        self._parallel = _in_parallel(left), _in_parallel(right)
+        self._partner: dict[int, int] = {}
+
+    def free(self) -> tuple[list[int], list[int]]:
+        taken = set(self._partner.values())
+        return (
+            [a for a in range(len(self._left)) if a not in self._partner],
+            [b for b in range(len(self._right)) if b not in taken],
+        )
+
+    def in_order(self, key: Callable[[Facts], Hashable], a: list[int], b: list[int]) -> None:
+        left, right = [key(self._left[at]) for at in a], [key(self._right[at]) for at in b]
+        # difflib alone would pair a loop's rounds with later ones, if more of those agree.
+        most = min(len(a), len(b))
+        same = next((at for at in range(most) if left[at] != right[at]), most)
+        self._partner.update(zip(a[:same], b[:same], strict=True))
+        quick = (len(a) - same) * (len(b) - same) > _MOST_FOR_AN_EXACT_SEARCH
+        for i, j, size in SequenceMatcher(
+            None, left[same:], right[same:], autojunk=quick
+        ).get_matching_blocks():
+            self._partner.update((a[same + i + n], b[same + j + n]) for n in range(size))
+
+    def anywhere(self, key: Callable[[Facts], Hashable], only_parallel: bool = False) -> set[int]:
+        left, right = self.free()
+        if only_parallel:
+            left, right = map(sorted, self._parallel)
+        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+        for b in right:
+            waiting[key(self._right[b])].append(b)
+        for a in left:
+            if same := waiting[key(self._left[a])]:
+                self._partner[a] = same.popleft()
+        return self._partner.keys() & left
+
+    def by_likeness(self) -> None:
+        """The order of parallel calls says nothing, so a changed one goes with the most alike."""
+        left, right = self.free()
+        waiting: dict[Hashable, list[int]] = defaultdict(list)
+        for b in right:
+            waiting[_roughly(self._right[b])].append(b)
+        words = cache(_words)
+        ranked = []
+        for a in left:
+            same = waiting[_roughly(self._left[a])]
+            start = max(bisect_left(same, a) - _MOST_RIVALS // 2, 0)
+            for b in same[start : start + _MOST_RIVALS]:
+                if a in self._parallel[0] and b in self._parallel[1]:
+                    one, other = words(self._left[a]), words(self._right[b])
+                    ranked.append((-len(one & other) / len(one | other), abs(a - b), a, b))
+        taken = set()
+        for *_, a, b in sorted(ranked):
+            if a not in self._partner and b not in taken:
+                self._partner[a] = b
+                taken.add(b)
+
+    def gaps(self) -> list[tuple[list[int], list[int]]]:
+        """The free calls of both runs, between each two pairs that stand in the same order."""
+        rising: list[tuple[int, int]] = []
+        for a, b in sorted(self._partner.items()):
+            if not rising or b > rising[-1][1]:
+                rising.append((a, b))
+        gaps: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for side, free in enumerate(self.free()):
+            edges = [pair[side] for pair in rising]
+            for at in free:
+                gaps[bisect_left(edges, at)][side].append(at)
+        return list(gaps.values())
+
+    def pairs(self, out_of_order: set[int]) -> Iterator[Pair]:
+        tasks: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+        for a, b in self._partner.items():
+            tasks[self._strands(a, b)].append((a, b))
+        added = deque(self.free()[1])
+        for a, call in enumerate(self._left):
+            if a not in self._partner:
+                yield Pair(call, None)
+                continue
+            b = self._partner[a]
+            moved = a in out_of_order and any(
+                (a < i) != (b < j) for i, j in tasks[self._strands(a, b)]
+            )
+            while added and added[0] < b and not moved:
+                yield Pair(None, self._right[added.popleft()])
+            yield Pair(call, self._right[b], moved)
+        yield from (Pair(None, self._right[b]) for b in added)
+
+    def _strands(self, a: int, b: int) -> tuple[int, int]:
+        return self._left[a].event.strand, self._right[b].event.strand
+
+
+def _words(call: Facts) -> frozenset[str]:
+    return frozenset([*re.findall(r"\w+", json.dumps(call.given)), *call.message_keys])

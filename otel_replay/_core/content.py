@@ -1,0 +1,59 @@
+"""What went into a call and what came out, opened up for a reader."""
+
+from typing import Any, NamedTuple
+
+from otel_replay._core import http
+from otel_replay._core.content_coding import decoded
+from otel_replay._core.conversation import Prompt, Reply, read_prompt, read_reply, reassemble
+from otel_replay._core.tape import Event, Tape, parse_input
+from otel_replay._core.values import fields_of
+
+
+class Content(NamedTuple):
+    input: Any
+    output: Any
+    """For a model's stream, the reply as a whole."""
+    prompt: Prompt | None = None
+    reply: Reply | None = None
+    streamed: int = 0
+    """How many events the reply was put together from."""
+
+
+def content_of(event: Event) -> Content:
+    """Objects come as their fields."""
+    if not event.request:
+        given = event.input if event.body.digest else fields_of(parse_input(event.body.read()))
+        return Content(given, fields_of(stored_output(event)))
+    request, response, streamed = event.input, event.output, 0
+    if event.kind != "model":
+        return Content(request, response)
+    reply = None
+    if event.steps and event.steps[0].type == "head":
+        if not isinstance(response.get("body"), dict) and (stream := _whole_reply(event)):
+            response.pop("body_base64", None)
+            response["body"], streamed = stream
+        reply = read_reply(response.get("body"))
+    embedding = "embed" in event.request.url.rpartition("/")[2]
+    prompt = None if embedding else read_prompt(request.get("body"))
+    return Content(request, response, prompt, reply, streamed)
+
+
+def _whole_reply(event: Event) -> tuple[dict[str, Any], int] | None:
+    headers = event.steps[0].data.headers
+    body = b"".join(step.data for step in event.steps if step.type == "chunk")
+    body = decoded(body, http.header(headers, "content-encoding"))
+    return reassemble(body, http.header(headers, "content-type"))
+
+
+def stored_output(event: Event) -> Any:
+    """The tagged result of a call that is not HTTP. A generator gives a list."""
+    values = [step.data for step in event.steps if step.type == "value"]
+    if event.steps and event.steps[0].type == "later" and event.steps[0].data != "coroutine":
+        return values
+    return values[0] if values else None
+
+
+def stored_arguments(tape: Tape, field: str = "arguments") -> dict[str, Any]:
+    """Each is stored as a dict of one, under its own name."""
+    opened = {name: fields_of(data) for name, data in tape.header[field].items()}
+    return {name: one.get(name) if isinstance(one, dict) else one for name, one in opened.items()}
