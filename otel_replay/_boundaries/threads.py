@@ -109,8 +109,13 @@ def _start(real: Any) -> Any:
 
         def run_in_turn() -> None:
             vars(thread).pop("run", None)
-            with contextlib.suppress(Unwind):
+            try:
                 job.run(run)
+            except BaseException as error:
+                # A thread that a replay leaves behind has been stopped on purpose.
+                stopped = not strand.run.active and strand.run.after_end(strand)
+                if not (stopped or isinstance(error, Unwind)):
+                    raise
 
         vars(thread)["run"] = run_in_turn
         try:

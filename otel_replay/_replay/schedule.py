@@ -15,9 +15,9 @@ from otel_replay._run.lane import SPIN, Lane
 from otel_replay._run.schedule import Schedule, Wake, real_wait
 
 _SPIN_SLACK = 2000
-_ENDLESS_SPIN = 200_000
+_ENDLESS_SPIN = 8000
 _MOST_UNKNOWN_TIMERS = 1000
-_LOOK_AGAIN = 0.01
+_LOOK_AGAIN = 0.03
 
 
 class Listener(Protocol):
@@ -148,8 +148,11 @@ class ReplaySchedule(Schedule):
     def _may_go(self, wake: Wake, free: bool) -> bool:
         if not self._is_next(wake):
             return False
+        return free or self.overdue or (self._may_steal(wake) and self.out_of_patience())
+
+    def _may_steal(self, wake: Wake) -> bool:
         turn = self._turn_of(wake.key)
-        return free or self.overdue or bool(turn and turn.stolen and self.out_of_patience())
+        return turn is not None and turn.stolen
 
     def _went(self, wake: Wake, stolen: bool) -> None:
         self._tick_off(wake.key)
@@ -162,7 +165,8 @@ class ReplaySchedule(Schedule):
         position = (head and head.after) or 0
         if lane.pending and lane.ran > position + _SPIN_SLACK and lane.ran % SPIN == 0:
             self._settle()  # The loop polls for something, and will never rest.
-            if lane.ran > (position if head else self._most_callbacks) + _ENDLESS_SPIN:
+            endless = _ENDLESS_SPIN * (30 if self._something_is_coming() else 1)
+            if lane.ran > (position if head else self._most_callbacks) + endless:
                 self._listener.cannot_move()
         elif lane.pending and not (head and head.after is not None and lane.ran >= head.after):
             return None

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from otel_replay._run.sites import Place
 
 POLL = 0.002
+_SLOW_POLL = 0.1
 
 # Taken before anything is patched, since the patches lead here.
 real_wait = threading.Condition.wait
@@ -94,6 +95,10 @@ class Schedule(ABC):
     def _due(self, lane: Lane) -> Wake | None:
         """The wake-up that a lane should try next."""
 
+    def _may_steal(self, wake: Wake) -> bool:
+        """Whether this wake-up may take the baton from a holder that is slow to let go."""
+        return True
+
     def lane(self, loop: asyncio.AbstractEventLoop) -> Lane:
         return self.lanes.get(loop) or self.lanes.setdefault(loop, Lane(self, loop))
 
@@ -137,11 +142,12 @@ class Schedule(ABC):
             while not self.claim(wake):
                 if self.holder == get_ident():
                     self.release()
-                real_wait(self.changed, POLL)
+                real_wait(self.changed, POLL if self._may_steal(wake) else _SLOW_POLL)
 
     def claim(self, wake: Wake, force: bool = False) -> bool:
         """Take the baton if it is this wake-up's turn. The caller holds `changed`."""
         if self.closed:
+            self.withdraw(wake)
             return True
         me = get_ident()
         free = self.holder is None or self.holder == me
@@ -177,7 +183,7 @@ class Schedule(ABC):
             if self.claim(wake):
                 return wake
             if self.holder is not None:
-                lane.poke(POLL)
+                lane.poke(POLL if self._may_steal(wake) else _SLOW_POLL)
             return None
 
     def out_of_patience(self) -> bool:
