@@ -5,13 +5,15 @@ wire, and the last one `End`.
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
 from urllib.parse import urlsplit
 
 from otel_replay._boundaries.outside import excuse
 from otel_replay._core.calls import Call, Upload
 from otel_replay._core.http import Request, is_model_path, steady_headers
-from otel_replay._run import Crossing, Strand, at_boundary
+from otel_replay._run import STRAND, Crossing, Strand, at_boundary, restore
 
 
 def http_strand() -> Strand | None:
@@ -30,3 +32,38 @@ def open_exchange(
     kind = "model" if method == "POST" and is_model_path(parts.path) else "http"
     request = Request(method, url, steady_headers(headers, parts.netloc))
     return strand.run.open(strand, Call(kind, "", body, request))
+
+
+class Source:
+    """What produces an upload. It is the caller's code, though the HTTP stack runs it."""
+
+    def __init__(self, stream: Any, caller: Strand) -> None:
+        self._stream = stream
+        self._strand = Strand(caller.run, "inside", caller.within)
+        self._strand.id = caller.id
+
+    def __iter__(self) -> Iterator[bytes]:
+        chunks = iter(self._stream)
+        while True:
+            with self._as_caller():
+                chunk = next(chunks, None)
+            if chunk is None:
+                return
+            yield chunk
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        chunks = aiter(self._stream)
+        while True:
+            with self._as_caller():
+                chunk = await anext(chunks, None)
+            if chunk is None:
+                return
+            yield chunk
+
+    @contextmanager
+    def _as_caller(self) -> Iterator[None]:
+        token = STRAND.set(self._strand)
+        try:
+            yield
+        finally:
+            restore(token)

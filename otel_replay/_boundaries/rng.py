@@ -53,6 +53,11 @@ def _seed(real: Any) -> Any:
         if strand is not None and self is not _SHARED:
             vars(self)["_otel_replay_seeded"] = None if a is None else strand.run.salt
         real(self, a, *args, **kwargs)
+        if strand is not None and self is _SHARED and isinstance(a, int | float | str | bytes):
+            # Other runs draw from it too, so its values come from the tape whatever the seed.
+            mark = hash(a) if isinstance(a, int | float) else zlib.crc32(repr(a).encode())
+            if draw(sys._getframe(1), "seed", lambda: mark % 2**16) != mark % 2**16:
+                strand.run.note("random.seed() got another value than in the recording.")
 
     return seed
 

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Generator, Iterable
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
@@ -81,6 +81,9 @@ class _Rest:
             shape = "generator"
         elif inspect.isasyncgen(result):
             shape = "async generator"
+        elif isinstance(result, Iterator) and type(result).__module__ in ("builtins", "itertools"):
+            # A `map` or the like, which can do nothing that a generator cannot.
+            shape, result = "generator", (item for item in result)
         else:
             return result
         self._live = result

@@ -102,7 +102,17 @@ def compare(event: Event, attempt: Attempt) -> list[Difference]:
 def value_differences(recorded: Any, replayed: Any, path: str) -> list[Difference]:
     """The fields in which two tagged values differ, or else the types."""
     found = list(differences(fields_of(recorded), fields_of(replayed), path))
+    if len(found) > 1:  # Leave out what does not count, such as the headers on an exception.
+        essences = [fields_of(json.loads(canonical(side))) for side in (recorded, replayed)]
+        counting = [each.path for each in differences(essences[0], essences[1], path)]
+        found = [each for each in found if _among(each.path, counting)] or found
     return found or list(_in_type(unshare(recorded), unshare(replayed), path))
+
+
+def _among(path: str, others: list[str]) -> bool:
+    # A set's members stand at other indexes once sorted.
+    stem = path.partition("[")[0]
+    return len(others) > 100 or any(other.partition("[")[0] == stem for other in others)
 
 
 def _in_type(recorded: Any, replayed: Any, path: str) -> Iterator[Difference]:

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 
 from otel_replay._boundaries.clock import through_tape
-from otel_replay._boundaries.http import http_strand, open_exchange
+from otel_replay._boundaries.http import Source, http_strand, open_exchange
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.http import Head, encoded, header
@@ -97,7 +97,7 @@ class _Exchange:
         if isinstance(request.stream, self._httpx.ByteStream):
             body = request.read()
         else:
-            body = request.stream = self._upload_class(request.stream)
+            body = request.stream = self._upload_class(Source(request.stream, self._strand))
         headers = _texts(request.headers.raw)
         return open_exchange(self._strand, request.method, str(request.url), headers, body)
 

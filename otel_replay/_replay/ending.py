@@ -137,5 +137,12 @@ def _outcome_differs(
         return
     place = error and explain.raised_at(error, run.app_packages)
     divergence = Divergence("outcome", message, differences=found)
+    if any(_is_method(event) for event in run.tape.events):
+        divergence.causes.append(explain.SKIPPED_BODY)
     divergence.location = place or explain.definition(run.entry.function)
     verdict.diverged(divergence)
+
+
+def _is_method(event: Event) -> bool:
+    given = event.input if event.kind == "tool" and event.parent is None else None
+    return isinstance(given, dict) and "self" in given

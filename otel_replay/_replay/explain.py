@@ -25,6 +25,10 @@ COLD_ONLY = (
     "behind a cache), either put @tool outside the cache and record again, or supply the answer "
     "now with --supply NAME=VALUE."
 )
+SKIPPED_BODY = (
+    "Possible cause: replay skips a tool's body, and with it any change to `self`. Have the tool "
+    "return what it changes."
+)
 _MADE_UP = re.compile(r"[0-9a-f]{8}|\d{4}-\d\d-\d\d|\d{5}|[\w-]{16}")
 
 
@@ -127,7 +131,23 @@ def causes(found: Iterable[Difference], tape: Tape, stand_ins: Iterable[str]) ->
             "A redacted value is involved: replay hands the code a placeholder, so whatever it "
             "derives from the real value (a hash, a length, a part) comes out differently."
         )
-    elif any(_MADE_UP.search(text) for text in texts):
+        return
+    if any(_MADE_UP.search(text) for text in texts):
         yield from (f"Possible cause: {note}" for note in tape.notes if "os.urandom" in note)
         if sources := ", ".join(list(stand_ins)[:5]):
             yield f"Possible cause: these reads are not on the tape, and got stand-ins: {sources}."
+    if found and (source := _first_redacted(tape)):
+        yield (
+            f"Possible cause: {source} was redacted, so replay hands the code a placeholder. What "
+            "it derives from the real value (a hash, a length, a part) comes out differently."
+        )
+
+
+def _first_redacted(tape: Tape) -> str:
+    if "[REDACTED" in str(tape.header["arguments"]):
+        return "an argument of the entry"
+    for event in tape.events:
+        given = event.output if event.parent is None else None
+        if "[REDACTED" in str(given.get("body") if event.request and given else given):
+            return f"the answer of step {event.step}"
+    return ""

@@ -119,6 +119,15 @@ def test_uploads_reach_the_server_and_the_tape(case):
     assert [event.body.size for event in case("uploads").tape.events] == sizes
 
 
+def test_an_uploads_source_is_the_callers_code(case):
+    assert case("upload_made_on_the_way").reproduced["received"] > 100
+    assert case("upload_that_fails").reproduced["raised"] == "ZeroDivisionError"
+
+
+def test_a_response_may_be_the_result(case):
+    assert case("response_as_result").reproduced == "<Response [200 OK]>"
+
+
 def test_redirects_repeated_headers_and_cookies(case):
     hops, url, body = case("redirect").reproduced
     assert hops == [307] and url.endswith(body["path"]) and body["received"] > 0

@@ -44,6 +44,11 @@ def test_a_report_holds_only_what_changed(cases, name, difference):
     assert cases[name].divergence["file"] == "agent.py"
 
 
+def test_what_does_not_count_is_not_shown(cases):
+    paths = [path for path, *_ in differences(cases["another_http_error"])]
+    assert paths == ["error.message", "error.args[0]"]
+
+
 def test_a_report_reads_well(cases):
     step, _, place, code, _, nearest, *rest = cases["temperature"].replay["report"].splitlines()
     assert step == "Diverged at step 1: the request to model small changed."
@@ -67,6 +72,7 @@ def test_likely_causes_are_named(cases):
     assert "as a set gives them" in cases["set_order"].replay["report"]
     assert "as a set gives them" not in cases["swapped_arguments"].replay["report"]
     assert "--ignore host" in cases["host"].divergence["causes"][0]
+    assert "step 1 was redacted" in cases["derived_from_a_secret"].divergence["causes"][0]
     (cold,) = cases["cold_call"].divergence["causes"]
     assert "outside the cache" in cold and "--supply" in cold
 

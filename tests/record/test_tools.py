@@ -16,6 +16,7 @@ def cases(play):
         ("functions", 13),
         ("coroutines", 6),
         ("generators", 8),
+        ("iterators", 3),
         ("async_generators", 7),
         ("context_managers", 4),
     ],
@@ -47,6 +48,10 @@ def test_a_value_is_stored_as_it_was_at_the_boundary(cases):
 def test_what_a_tool_does_to_its_arguments_is_done_again(cases):
     history, _ = cases["changed_by_the_tool"].reproduced
     assert len(history) == 2
+
+
+def test_a_skipped_change_to_self_is_named(cases):
+    assert "any change to `self`" in cases["changed_self"].divergence["causes"][0]
 
 
 def test_a_skipped_argument_is_neither_stored_nor_compared(cases):

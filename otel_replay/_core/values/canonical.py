@@ -2,8 +2,9 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, TypeGuard
 
+from otel_replay._core.http import steady_headers
 from otel_replay._core.values.form import Node
 from otel_replay._core.values.sharing import too_deep, unshare
 
@@ -59,13 +60,23 @@ def _essence(node: Node, in_error: bool) -> Node:
     if tag == "model" and type(name := node.get("type")) is str:
         # A generic model is rebuilt as its origin when its parameters are not loaded.
         return _without(node, "parameters") | {"type": name.partition("[")[0]}
+    if tag == "http_headers" and _are_headers(pairs := node.get("pairs")):
+        return node | {"pairs": [list(pair) for pair in steady_headers(pairs, "")]}
     if type(fields) is not dict:
         return node
     if tag in ("exception", "validation_error"):
         return node | {"fields": _without(fields, "__context__")}
+    if tag == "http_response" and not in_error:
+        return node | {"fields": _without(fields, "_elapsed")}
     if in_error and tag in _STABLE_IN_ERRORS:
         return {"$": tag, "fields": {name: fields.get(name) for name in _STABLE_IN_ERRORS[tag]}}
     return node
+
+
+def _are_headers(pairs: Any) -> TypeGuard[list[tuple[str, str]]]:
+    return type(pairs) is list and all(
+        type(pair) is list and list(map(type, pair)) == [str, str] for pair in pairs
+    )
 
 
 def _without(mapping: dict[str, Any], name: str) -> dict[str, Any]:

@@ -146,6 +146,14 @@ def seeded():
 
 
 @replayable
+def reseeded():
+    random.seed(2 if CHANGED else 1)
+    drawn = random.random()
+    random.seed()
+    return drawn
+
+
+@replayable
 def die():
     return random.randint(101, 106)
 

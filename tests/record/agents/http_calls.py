@@ -5,14 +5,20 @@ import hashlib
 import io
 import os
 import time
+import uuid
 
 import httpx
 import httpx2
 
-from otel_replay import replayable
+from otel_replay import replayable, tool
 
 SERVER = os.environ["SERVER"]
 SECRET = os.environ.get("WEATHER_API_KEY", "not-the-recorded-one")
+
+
+@tool
+def _row():
+    return os.urandom(4).hex()
 
 
 class Blocking:
@@ -134,6 +140,20 @@ async def uploads(web):
     if type(web) is Blocking:
         bodies.append({"content": io.BytesIO(content)})
     return [(await web.ask("/upload", "POST", **body)).json() for body in bodies]
+
+
+async def upload_made_on_the_way(web):
+    lines = (f"{time.time()} {uuid.uuid4()} {_row()}".encode() for _ in range(2))
+    return (await web.ask("/upload", "POST", content=web.produce(lines))).json()
+
+
+async def upload_that_fails(web):
+    lines = (b"%d" % (1 // n) for n in (1, 0))
+    await web.ask("/upload", "POST", content=web.produce(lines))
+
+
+async def response_as_result(web):
+    return await web.ask("/anything")
 
 
 async def redirect(web):

@@ -135,6 +135,22 @@ def another_item():
     yield either("a", "b")
 
 
+@tool
+def log_in():
+    return {"password": os.urandom(12).hex()}
+
+
+@replayable
+def derived_from_a_secret():
+    return len(log_in()["password"])
+
+
+@replayable
+def another_http_error():
+    response = web.get("/x", headers={"User-Agent": either("a/1", "a/2")})
+    raise httpx.HTTPStatusError(either("one", "two"), request=response.request, response=response)
+
+
 def _changed():
     mail(either("ann", "bob"))
 

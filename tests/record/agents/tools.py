@@ -146,6 +146,11 @@ def dialogue():
     return live()
 
 
+@replayable
+def iterators():
+    return [*tool(lambda: map(str.upper, [live(), live()]))(), *tool(lambda: iter([live()]))()]
+
+
 @tool
 async def async_dialogue():
     heard = yield live()
@@ -308,6 +313,21 @@ def not_entered():
 @replayable
 def entered():
     return forecast("oslo")
+
+
+class Counter:
+    calls = 0
+
+    @tool
+    def count(self):
+        self.calls += 1
+
+
+@replayable
+def changed_self():
+    counter = Counter()
+    counter.count()
+    return counter.calls
 
 
 @tool
