@@ -40,7 +40,8 @@ def endpoint_options(command: Callable[..., Any]) -> Callable[..., Any]:
     protocol = click.option(
         "--protocol",
         type=click.Choice(_PROTOCOLS),
-        help="[env: OTEL_EXPORTER_OTLP_PROTOCOL; default: grpc on port 4317, else http]",
+        metavar="grpc|http",
+        help="How to send to it. [default: grpc on port 4317, else http]",
     )
     url = click.option("--endpoint", metavar="URL", help="Your collector's OTLP address.")
     return url(protocol(command))

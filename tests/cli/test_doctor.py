@@ -38,6 +38,11 @@ def harmful(module_services, jaeger):
     return minimal(module_services, jaeger, HARMS)
 
 
+@pytest.fixture(autouse=True)
+def patience(app):
+    app.env["OTEL_REPLAY_WAIT"] = "60"
+
+
 @pytest.fixture
 def doctor(app, jaeger):
     def run(endpoint, *more, **env):
@@ -85,16 +90,16 @@ def test_truncation_is_measured_and_its_cure_works(doctor, harmful):
 
 
 @pytest.mark.parametrize(
-    ("harm", "kind", "words"),
+    ("harm", "wait", "kind", "words"),
     [
-        ("drop", "dropped", "named 'otel_replay.part'"),
-        ("drop-all", "absent", "Nothing arrived in 3 seconds"),
-        ("remove", "removed", "otel_replay.data.0"),
-        ("remove-third", "removed", "OTEL_REPLAY_ATTRIBUTES_PER_SPAN=2"),
+        ("drop", 3, "dropped", "named 'otel_replay.part'"),
+        ("drop-all", 0.5, "absent", "Nothing arrived in 0.5 s,"),
+        ("remove", 60, "removed", "otel_replay.data.0"),
+        ("remove-third", 60, "removed", "OTEL_REPLAY_ATTRIBUTES_PER_SPAN=2"),
     ],
 )
-def test_what_is_lost_is_named(doctor, harmful, harm, kind, words):
-    done = doctor(harmful.otlp_http, "--wait", 3, OTEL_SERVICE_NAME=harm)
+def test_what_is_lost_is_named(doctor, harmful, harm, wait, kind, words):
+    done = doctor(harmful.otlp_http, "--wait", wait, OTEL_SERVICE_NAME=harm)
     assert words in only_finding(done, kind)
 
 
@@ -125,11 +130,14 @@ def test_the_cure_for_masking_works(doctor, services, jaeger):
 
 def test_batches_with_no_cap_on_bytes_are_caught(doctor, services, jaeger):
     overrides = """
-    exporters::otlp_grpc/jaeger::sending_queue::batch:
-      {sizer: items, min_size: 600, max_size: 0, flush_timeout: 2s}
+    processors::batch: {}
+    service::pipelines::traces::processors: [batch]
+    exporters::otlp_grpc/jaeger::sending_queue::enabled: false
     """
     collector = minimal(services, jaeger, overrides)
-    assert "sizer: bytes" in only_finding(doctor(collector.otlp_http, "--wait", 5), "burst")
+    # In one request, since a tick of the processor's timer could fall between two.
+    done = doctor(collector.otlp_http, "--wait", 3, OTEL_BSP_MAX_EXPORT_BATCH_SIZE="1000")
+    assert "sizer: bytes" in only_finding(done, "burst")
     assert "larger than max" in collector.log
 
 
@@ -147,9 +155,8 @@ def test_a_limit_in_the_sdk_is_not_blamed_on_the_pipeline(doctor, pipeline):
 @pytest.mark.parametrize("protocol", ["grpc", "http"])
 def test_an_endpoint_that_is_down(app, protocol):
     address = free_address()
-    where = ("--endpoint", f"http://user:hunter2@{address}", "--protocol", protocol)
-    if protocol == "grpc":
-        where = ("--endpoint", f"http://{address}", *where[2:])
+    login = "user:hunter2@" if protocol == "http" else ""
+    where = ("--endpoint", f"http://{login}{address}", "--protocol", protocol)
     done = app.cli("doctor", *where, "--file", "out", env={"OTEL_EXPORTER_OTLP_TIMEOUT": "1"})
     assert done.code == 1
     assert done.out.startswith(f"Problem: http://{address}")

@@ -47,8 +47,8 @@ class Checkup:
         except NotAccepted as error:
             self._found("unreachable", error.problem, error.cure)
         except TapeError as error:
-            cure = "Check --jaeger or --tempo: it takes the query address, not the OTLP one."
-            self._found("unreadable", str(error), cure)
+            problem, _, cure = str(error).partition(". ")
+            self._found("unreadable", f"{problem.rstrip('.')}.", cure or "Check that address.")
 
     def _found(self, kind: str, problem: str, cure: str) -> None:
         self.findings.append(Finding(kind, problem, cure))
@@ -58,11 +58,12 @@ class Checkup:
         if not received:
             self._found(
                 "absent",
-                f"Nothing arrived in {self.source.wait:g} seconds, though the endpoint took the "
+                f"Nothing arrived in {self.source.wait:g} s, though the endpoint took the "
                 f"spans.{self._file_trouble()}",
-                "Check that this collector exports to the store that you read from (its log shows "
-                "failed exports), and that no filter or sampler drops the trace: keep runs with "
-                "otel_replay.flagged. With tail sampling, set --wait above its decision_wait.",
+                "Check that the endpoint is an OTLP port and not a UI's, that the collector "
+                "exports to the store that you read from (its log shows failed exports), and that "
+                "no filter or sampler drops the trace: keep runs with otel_replay.flagged. With "
+                "tail sampling, set --wait above its decision_wait.",
             )
             return
         self.findings += compare(sent, received)
@@ -107,10 +108,13 @@ class Checkup:
         return sent, self._pull(trace_id, sent)
 
     def _pull(self, trace_id: str, sent: Sequence[Span]) -> list[Span]:
-        deadline, pause = time.monotonic() + self.source.wait, 0.1
+        """Until all have come, or none has for the whole wait: slow is not lost."""
+        most, deadline, pause = -1, 0.0, 0.1
         while True:
             received = self._read(trace_id)
-            if not missing(sent, received) or time.monotonic() >= deadline:
+            if (count := len(sent) - len(missing(sent, received))) > most:
+                most, deadline = count, time.monotonic() + self.source.wait
+            if count == len(sent) or time.monotonic() >= deadline:
                 return received
             time.sleep(pause)
             pause = min(pause * 2, 1)

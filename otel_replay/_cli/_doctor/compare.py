@@ -106,10 +106,10 @@ def _removed(keys: set[str]) -> Iterator[Finding]:
         return
     problem, cure = f"Attributes were removed: {_listed(keys)}.", _LET_THROUGH
     numbers = [int(key.removeprefix(names.DATA)) for key in keys if key.startswith(names.DATA)]
-    if numbers and min(numbers):
+    if allowed := min(numbers, default=0):
         cure += (
             " If the backend limits how many a span may have, record with "
-            f"OTEL_REPLAY_ATTRIBUTES_PER_SPAN={min(numbers)}."
+            f"OTEL_REPLAY_ATTRIBUTES_PER_SPAN={allowed}."
         )
     if not (harmful := any(map(_is_tape, keys))):
         problem += " Replay can do without them; search, sampling and dashboards cannot."
