@@ -68,7 +68,7 @@ def test_fixed_agent_leaves_the_tape(replay_tape):
 def test_what_if(replay_tape):
     replay = replay_tape(
         "tapes/run.json", fixed.run, expect="altered", clock=datetime(2040, 6, 1),
-        answers={"seats": {"left": 0, "day": date(2040, 1, 1)}}, supply={"book": "full"},
+        answers={"seats": {"left": 0, "day": date(2040, 1, 1)}, 4: "full"}, ignore=["input"],
     )
     assert replay.result == [2040, 0, "full"]
 
@@ -143,7 +143,7 @@ def with_the_fixture(project):
 
 
 FAILING = {
-    "diverged": r'(?s)^Diverged at step 3.*fixed/agent.py:\d+ in run.*"economy".*expect="diverged"',
+    "diverged": r'(?s)^Diverged at step 4.*fixed/agent.py:\d+ in run.*"economy".*expect="diverged"',
     "altered": r'(?s)^Altered.*cabins\[0\] was "first", is now "economy".*expect="altered"',
     "partial": r"^Partial",
     "not_fixed": r"(?s)^Reproduced.*expects the replay to be diverged",
@@ -177,7 +177,7 @@ def test_a_tape_that_does_not_reproduce_fails_alone(project):
     found = outcomes(project, *folders, "--replay-app", "fixed.agent", "-o", "replay_key=")
     by_file = {name.split(".json")[0]: text for name, text in found.items()}
     assert by_file["tapes.several"] == ""
-    assert by_file["tapes.run"].startswith("Diverged at step 3")
+    assert by_file["tapes.run"].startswith("Diverged at step 4")
     assert "key" in by_file["tapes.locked"]
     assert "cut off" in by_file["broken.cut"]
     assert by_file["broken.partial"]

@@ -45,7 +45,7 @@ class PostMortem:
         # An exception that comes from the tape is raised in our frames, which would only distract.
         last = link = error.__traceback__
         while link is not None:
-            if not str(link.tb_frame.f_globals.get("__name__")).startswith("otel_replay."):
+            if not _is_ours(link.tb_frame):
                 last = link
             link = link.tb_next
         if last is not None:
@@ -65,6 +65,10 @@ class Breakpoints:
             tell(f"Before step {event.step}: {summary(event)}")
             at = frame or sys._getframe()
             _untraced(_apart_from_the_run(lambda: _break_in(at)))
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("otel_replay.")
 
 
 def _break_in(frame: FrameType) -> None:
@@ -105,7 +109,7 @@ def _untraced(action: Callable[[], None]) -> None:
 
 def _stop_at(debugger: Any, frame: FrameType) -> None:
     """Give pdb, or one of its kin, the event that it waits for, from the real frame."""
-    prompt = _apart_from_the_run(debugger.interaction)
+    prompt, stop_here = _apart_from_the_run(debugger.interaction), debugger.stop_here
 
     def interaction(*args: Any) -> None:
         prompt(*args)
@@ -115,7 +119,7 @@ def _stop_at(debugger: Any, frame: FrameType) -> None:
             os._exit(_QUIT)
 
     debugger.interaction = interaction
-    debugger.skip = {*(debugger.skip or ()), "otel_replay.*"}
+    debugger.stop_here = lambda frame: not _is_ours(frame) and stop_here(frame)
     frame.f_trace = debugger.trace_dispatch
     debugger.set_step()
     debugger.trace_dispatch(frame, "line", None)

@@ -1,5 +1,6 @@
 """The process behind `Workers`. It imports the application once, and forks for each run."""
 
+import contextlib
 import faulthandler
 import importlib
 import json
@@ -9,6 +10,7 @@ import signal
 import sys
 import threading
 import traceback
+from types import ModuleType
 from typing import Any, NoReturn
 
 import click
@@ -94,7 +96,8 @@ def _preload(modules: list[str], tape: Tape) -> None:
     for name in modules:
         package = name.partition(".")[0]
         if package in _SLOW_TO_START and package not in tape.header["app"]:
-            importlib.import_module(name)
+            with contextlib.suppress(ImportError):
+                importlib.import_module(name)
 
 
 def _replay(app: Any, tape: Tape, plan: Plan, timeout: float) -> Result:
@@ -102,7 +105,9 @@ def _replay(app: Any, tape: Tape, plan: Plan, timeout: float) -> Result:
     try:
         entry = find_entry(app, tape)
         recorded = tape.entry.partition(":")[2]
-        if entry is not app and getattr(entry, MARK).qualname != recorded:
+        # A module's only entry stands in for any name, which among mixed runs would mislead.
+        mark = getattr(entry, MARK, None) if isinstance(app, ModuleType) else None
+        if mark and mark.qualname != recorded:
             raise AppError(
                 f"--app has no @replayable called {recorded}. Leave such runs out with --entry or, "
                 "if it was renamed, name the function: --app module:function."

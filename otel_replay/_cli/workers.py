@@ -12,6 +12,7 @@ from typing import Any
 
 from otel_replay._cli.app import AppError
 from otel_replay._cli.plan import Plan
+from otel_replay._cli.script import is_script
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
@@ -46,7 +47,7 @@ class Workers:
         except TapeError as error:
             return {"entry": run.entry, **failure("unusable", str(error))}
         self.names.update(event.name for event in tape.events if not event.request)
-        kind = repr([tape.header[name] for name in _START_UP])
+        kind = repr([is_script(tape.entry), *(tape.header[name] for name in _START_UP)])
         worker = self._running.pop(kind) if kind in self._running else self._start(tape)
         self._running[kind] = worker
         assert worker.stdin and worker.stdout

@@ -1,6 +1,5 @@
 """What if an answer had been another? Each change makes a new tape, which replays like any."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -58,9 +57,6 @@ def _explain(report: Report, divergence: Divergence) -> None:
             divergence.details.insert(0, f"The entry returned {brief(plain_value(report.result))}.")
     elif divergence.kind == "unrecorded" and divergence.call:
         divergence.causes = ["To answer this call too, and go on: --supply NAME=VALUE."]
-    elif divergence.differences and divergence.differences[0].path.startswith("body."):
-        field = re.split(r"[.\[]", divergence.differences[0].path)[1]
-        divergence.causes.append(f"To go on with the recorded answers: --ignore {field}.")
 
 
 def _answer(tape: Tape, wanted: int | str, answer: Any, enter: Sequence[str]) -> tuple[Tape, str]:
