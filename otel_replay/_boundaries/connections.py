@@ -158,6 +158,7 @@ def _fill(run: Run, owner: Any, key: Any, stand_in: Any, undo: ExitStack) -> Non
         undo.callback(owner.__delitem__, slice(len(owner) - 1, len(owner)))
         return
     put: Callable[[Any, Any], object]
+    drop: Callable[[Any], object]
     if isinstance(owner, type):
         put, drop = partial(setattr, owner), partial(delattr, owner)
     else:

@@ -4,12 +4,14 @@ Only some runs of a warm process fetch credentials, and a replay has none, so th
 off the tape and a replay signs with stand-ins.
 """
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 from otel_replay._boundaries.patching import replace_function, replace_method
 from otel_replay._integrations.aside import housekeeping, replaying, require
 from otel_replay._integrations.http_client import TapedResponse
+from otel_replay._run import PROCESS
 
 _STAND_IN = "placeholder"
 
@@ -39,8 +41,11 @@ def hook(session: Any) -> None:
     def frozen(real: Any) -> Any:
         return lambda own: stand_in.get_frozen_credentials() if replaying() else real(own)
 
-    look_up = housekeeping(lambda own: own._credentials or stand_in)
-    replace_method(session.Session, "get_credentials", look_up)
+    def get_credentials(real: Any) -> Any:
+        look_up = housekeeping(lambda own: own._credentials or stand_in)(real)
+        return lambda own: _Deferred(lambda: look_up(own)) if PROCESS.for_replay else look_up(own)
+
+    replace_method(session.Session, "get_credentials", get_credentials)
     for cls in vars(credentials).values():
         if isinstance(cls, type) and "_refresh" in vars(cls):
             replace_method(cls, "_refresh", housekeeping())
@@ -55,6 +60,23 @@ def hook(session: Any) -> None:
     )
     replace_method(legacy.CRC32Checker, "_check_response", housekeeping())
     replace_method(special.RetryDDBChecksumError, "is_retryable", housekeeping())
+
+
+class _Deferred:
+    """Credentials for a client that is made while the replay command imports the application."""
+
+    method = "deferred"
+
+    def __init__(self, look_up: Callable[[], Any]) -> None:
+        self._look_up = look_up
+
+    def get_deferred_property(self, name: str) -> Callable[[], Any]:
+        return lambda: getattr(self._look_up(), name, None)
+
+    def __getattr__(self, name: str) -> Any:
+        if (found := self._look_up()) is None:
+            raise import_module("botocore.exceptions").NoCredentialsError()
+        return getattr(found, name)
 
 
 def _unless_whole(real: Any) -> Any:

@@ -103,8 +103,8 @@ class Proof(App):
         """Its events, without the readings of clocks and random numbers."""
         return [event for event in self.tape_of(case).events if not event.place]
 
-    def command(self, case, *more):
-        return self.replay("--file", self.tape, *more, trace=self.runs[case]["trace"])
+    def command(self, case, **how):
+        return self.replay("--file", self.tape, trace=self.runs[case]["trace"], **how)
 
     def divergence_after(self, case, old, new):
         self.edit(old, new)

@@ -157,9 +157,16 @@ def test_recording_gives_no_warning(proof):
     assert "otel-replay" not in proof.warnings
 
 
-def test_the_command_reproduces_signed_requests_without_credentials(proof):
-    assert proof.command("basic").reproduced == proof.recorded("basic")
+def test_signed_requests_match_without_credentials(proof):
+    assert proof.reproduced("basic")
     assert [(event.kind, event.name) for event in proof.calls("basic")] == [("model", "m")] * 2
+
+
+def test_the_command_looks_up_no_credentials_while_it_imports(proof):
+    with Server() as laptop:
+        source = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": laptop.url}
+        assert proof.command("basic", env=source).reproduced == proof.recorded("basic")
+    assert laptop.requests == []
 
 
 def test_credentials_are_fetched_and_used_but_stay_off_the_tape(proof):

@@ -96,6 +96,14 @@ async def unreachable():
             await own.initialize()
     return [await afailure(by_client()), await afailure(by_session())]
 
+@case
+async def lost():
+    async def work():
+        async with Client(os.environ["DOOMED"]) as client:
+            await afailure(client.call_tool("crash"))
+            await forecast(client, "Oslo")
+    return await afailure(work())
+
 @replayable(skip=["connection"])
 async def handed(connection=None):
     return await tour(connection)
@@ -112,9 +120,9 @@ CASES.append(passed)
 @pytest.fixture(scope="module")
 def proof(tmp_path_factory):
     proof = Proof(tmp_path_factory.mktemp("mcp")).write(AGENT)
-    with http_server() as url:
+    with http_server() as url, http_server() as doomed:
         with Server() as gone:
-            proof.env |= {"MCP_URL": url, "GONE": gone.url}
+            proof.env |= {"MCP_URL": url, "GONE": gone.url, "DOOMED": doomed}
         proof.record_cases(before="import agent", env={"MCP_SERVER": str(SERVER)})
     proof.env["MCP_SERVER"] = f"/not/here/{SERVER.name}"
     proof.replay_cases()
@@ -174,3 +182,7 @@ def test_an_error_that_passes_through_a_connection(proof):
 
 def test_a_server_that_cannot_be_reached(proof):
     assert all(proof.reproduced("unreachable"))
+
+
+def test_a_server_that_dies_during_the_run(proof):
+    assert proof.reproduced("lost")

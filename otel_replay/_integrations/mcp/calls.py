@@ -10,7 +10,7 @@ from otel_replay._integrations.mcp.links import mcp_strand, request
 from otel_replay._integrations.mcp.sessions import SERVERS, adopt, meet, server_name
 from otel_replay._run import Run
 
-_NOT_SENT = ("self", "result_type", "cache_mode", "progress_callback", "result")
+_NOT_SENT = ("self", "result_type", "cache_mode", "progress_callback", "result", "use_task")
 _TRACING = ("traceparent", "tracestate", "baggage", "progressToken", "progress_token")
 
 

@@ -39,7 +39,7 @@ def entering(real: Any) -> Any:
             await whole(strand, Call("mcp", "open"), live)
         if not replaying():
             for connection in (client, session_of(client)):
-                connections.opened(connection, strand and strand.run, describe_connection)
+                connections.opened(connection, strand.run if strand else None, describe_connection)
         return client
 
     return __aenter__
