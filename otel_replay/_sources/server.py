@@ -1,7 +1,9 @@
 """HTTP to a trace store: credentials, redirects, size limits and plain words for each failure."""
 
 import base64
+import functools
 import io
+import os
 import re
 import ssl
 import time
@@ -193,9 +195,15 @@ def _credentials(address: Address, source: Source) -> dict[str, str]:
     return dict(headers)
 
 
-def _trust(ca_file: str | None) -> ssl.SSLContext | bool:
+@functools.cache
+def _usual_trust(*_variables: str | None) -> ssl.SSLContext:
+    """Loading the certificates takes longer than fetching a trace. httpx reads the variables."""
+    return httpx.create_ssl_context()
+
+
+def _trust(ca_file: str | None) -> ssl.SSLContext:
     if not ca_file:
-        return True
+        return _usual_trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
     context = ssl.create_default_context()
     try:
         context.load_verify_locations(ca_file)
