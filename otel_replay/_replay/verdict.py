@@ -95,23 +95,35 @@ class Verdict:
     def unwind(self) -> NoReturn:
         self._unwound += 1
         if self._unwound > _STUBBORN and sys.gettrace() is None:
-            _raise_in_next_handler(sys._getframe(1))
+            _raise_in_next_handler(sys._getframe(1), frozenset(self._tape.header["app"]))
         raise Unwind
 
 
-def _raise_in_next_handler(frame: FrameType | None) -> None:
+def _raise_in_next_handler(frame: FrameType | None, app_packages: frozenset[str]) -> None:
     """A loop around `except BaseException` cannot catch what its own handler raises."""
     lines = 0
+    raised_in: FrameType | None = None
 
     def trace(frame: FrameType, event: str, argument: Any) -> Any:
-        nonlocal lines
+        nonlocal lines, raised_in
         lines += event == "line"
         if lines > 1:
+            raised_in = frame
+            if sys.getprofile() is None:
+                sys.setprofile(once_left)
             raise Unwind  # This also ends the tracing.
         return trace
 
+    def once_left(frame: FrameType, event: str, argument: Any) -> None:
+        # That may have been only a `finally`, with the loop further out.
+        if event == "return" and frame is raised_in:
+            sys.setprofile(None)
+            _raise_in_next_handler(frame.f_back, app_packages)
+
+    armed = False
     while frame is not None and frame.f_code.co_name != "_play":
-        if is_users(frame, frozenset()):
-            frame.f_trace = trace
+        if is_users(frame, app_packages):
+            frame.f_trace, armed = trace, True
         frame = frame.f_back
-    sys.settrace(lambda *_: None)
+    if armed:
+        sys.settrace(lambda *_: None)

@@ -2,7 +2,15 @@ import itertools
 
 import pytest
 
-GUARDS = ["Exception", "BaseException", "retrying", "async_retrying", "gathering", "replacing"]
+GUARDS = [
+    "Exception",
+    "BaseException",
+    "retrying",
+    "nested",
+    "async_retrying",
+    "gathering",
+    "replacing",
+]
 
 
 @pytest.fixture(scope="module")

@@ -185,6 +185,17 @@ def _retrying(act):
     return run
 
 
+def _nested(act):
+    def tidy():
+        try:
+            act()
+        finally:
+            os.getpid()
+            os.getpid()
+
+    return _retrying(_retrying(tidy))
+
+
 def _async_retrying(act):
     async def run():
         while True:
@@ -229,7 +240,7 @@ _ENTRIES = {
 for kind, act in {"changed": _changed, "unrecorded": _unrecorded, "outside": _outside}.items():
     _ENTRIES[f"{kind}/Exception"] = _swallowing(act, Exception)
     _ENTRIES[f"{kind}/BaseException"] = _swallowing(act, BaseException)
-    for guard in (_retrying, _async_retrying, _gathering, _replacing):
+    for guard in (_retrying, _nested, _async_retrying, _gathering, _replacing):
         _ENTRIES[f"{kind}/{guard.__name__[1:]}"] = guard(act)
 CASES = {name: (replayable(entry),) * 2 for name, entry in _ENTRIES.items()}
 OPTIONS = {
