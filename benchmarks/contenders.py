@@ -188,8 +188,10 @@ class Vcr(Contender):
             return run()
 
     def replay(self, path: Path, entry: Function, run: Callable[[], Any], **options: Any) -> Any:
-        with self._vcr.use_cassette(str(path / "run.yaml"), record_mode="none", **options):
-            return run()
+        with self._vcr.use_cassette(str(path / "run.yaml"), record_mode="none", **options) as tape:
+            result = run()
+        assert tape.all_played, "recorded requests are left over"
+        return result
 
 
 class AgentTape(Contender):
@@ -207,8 +209,16 @@ class AgentTape(Contender):
             return run()
 
     def replay(self, path: Path, entry: Function, run: Callable[[], Any], **options: Any) -> Any:
-        with self._agenttape.use_cassette("run", cassette_dir=path, format="json", mode="none"):
-            return run()
+        from agenttape.diff import run_diff
+
+        session = self._agenttape.use_cassette("run", cassette_dir=path, format="json", mode="none")
+        with session:
+            result = run()
+        if options.get("snapshot"):  # What `assert_snapshot()` of its pytest fixture checks.
+            steps = list(session.engine.timeline)
+            now = self._agenttape.Cassette(meta=session.recorded.meta, interactions=steps)
+            assert not run_diff(session.recorded, now).changed, "the run has drifted"
+        return result
 
 
 CONTENDERS: dict[str, Callable[[str], Contender]] = {

@@ -131,7 +131,15 @@ def typed_value() -> Any:
 
 
 @case("A tool's own exception class, caught by the agent")
-def typed_error() -> Any:
+def error_class() -> Any:
+    try:
+        return book()
+    except SoldOut as error:
+        return str(error)
+
+
+@case("A number in that exception's `args`")
+def error_values() -> Any:
     try:
         return book()
     except SoldOut as error:

@@ -19,7 +19,7 @@ def run(bench: Bench) -> None:
         worker.call(RECORD, 10)
         exported = bench.served()["exported"] - before["exported"]
         assert exported > 5000 or name not in (OURS, ENCRYPTED), f"{name} exported no tape"
-    for steps, rounds in ((50, bench.rounds(25, 5)), (200, bench.rounds(9, 2))):
+    for steps, rounds in ((50, bench.rounds(25, 5)), (200, bench.rounds(7, 2))):
         # The far ones are slow and no target depends on them, so they join the first rounds only.
         shared = min(rounds, 2)
         runs = bench.interleave(workers, shared, RECORD, steps)

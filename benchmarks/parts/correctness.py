@@ -18,6 +18,7 @@ _TITLES = {
 _MODES: dict[str, list[dict[str, Any]]] = {
     REWIND: [{"match": "strict"}, {"match": "parallel"}],
     "vcrpy": [{"match_on": ["method", "uri", "body"]}, {}],
+    "agenttape": [{"snapshot": True}, {}],
 }
 _BEST_FIRST = ["yes", "no, raises", "no, warns", "no, silently"]
 
