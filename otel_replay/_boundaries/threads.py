@@ -18,7 +18,7 @@ from typing import Any
 
 from otel_replay._boundaries.futures import steady_hash
 from otel_replay._boundaries.patching import replace_function, replace_method
-from otel_replay._run import STRAND, THREAD, Strand, Unwind, carried, current, ordered
+from otel_replay._run import STRAND, THREAD, Strand, Unwind, carried, ordered
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import waiter
 
@@ -90,6 +90,7 @@ def _pause(
     place = waiter(frame, strand.run.app_packages, False)
     key = strand.next_id(f"{what} {place.site.key} {place.via}")
     wake = Wake(key, place.via or what, strand.id, ready=False, delay=timeout, place=place)
+    wake.ends_alone = what != "wait"
     return strand.run.schedule.wait_for(wake, live)
 
 
@@ -152,8 +153,8 @@ def _wait(real: Any) -> Any:
     """Under Event, Semaphore, Barrier, queue.Queue and concurrent.futures lies this one wait."""
 
     def wait(condition: Any, timeout: float | None = None) -> Any:
-        strand = ordered()
-        if strand is None or not condition._is_owned():
+        strand = carried()
+        if strand is None or strand.mode != "ordered" or not condition._is_owned():
             return real(condition, timeout)
         # As the original, but the turn comes before the lock, which the baton's holder may want.
         signal = _thread.allocate_lock()
@@ -221,7 +222,7 @@ _unstarted: weakref.WeakKeyDictionary[Any, dict[Future, None]] = weakref.WeakKey
 
 def _submit(real: Any) -> Any:
     def submit(pool: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-        strand = current()
+        strand = carried()
         if strand is None or strand.mode == "opaque" or "Interpreter" in type(pool).__name__:
             return real(pool, fn, *args, **kwargs)
         job = Job(strand, fn, args, lambda: _grow(pool))

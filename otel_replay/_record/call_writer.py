@@ -28,6 +28,9 @@ class CallWriter:
         self.chunks: list[bytes] = []
         """The body's latest chunks. Its reader appends to this without a lock."""
         self._stream: StreamRedactor | None = None
+        self._fed = self._written = 0
+        self._pauses: list[int] = []
+        """After how many chunks a read was cancelled."""
         self._usage: labels.Usage | None = None
         self._given, self._taken = ("in", "out") if strand.within is None else ("sub", "sub")
         inputs, journal = run.inputs, run.journal()
@@ -98,6 +101,10 @@ class CallWriter:
         run = self._run
         if self.number not in run.crossings:
             return
+        if self._stream and "pressed" in extra and isinstance(error, asyncio.CancelledError):
+            # The reader may try again, and a secret may span the pause, so the stream stays open.
+            self._pauses.append(self._fed + len(self.chunks))
+            return
         self._write_what_waits()
         if type(value) is http.Head:
             self._write_head(value)
@@ -153,14 +160,24 @@ class CallWriter:
         """The chunks that the redactor lets go of. It holds back what a secret may span."""
         fresh = self.chunks[:]
         del self.chunks[: len(fresh)]
+        self._fed += len(fresh)
         released: list[bytes] = []
         for chunk in fresh if self._stream else ():
             released += self._stream.feed(chunk)  # type: ignore[union-attr]
         return released
 
     def _write_chunks(self, chunks: list[bytes]) -> None:
+        while self._pauses and (before := self._pauses[0] - self._written) <= len(chunks):
+            del self._pauses[0]
+            self._write_row(chunks[:before])
+            chunks = chunks[before:]
+            self._run.journal().add("cancelled", self.number, None, {"pressed": True})
+        self._write_row(chunks)
+
+    def _write_row(self, chunks: list[bytes]) -> None:
         if not chunks:
             return
+        self._written += len(chunks)
         journal, content = self._run.journal(), b"".join(chunks)
         journal.add("chunks", self.number, list(map(len, chunks)))
         journal.blob(content)

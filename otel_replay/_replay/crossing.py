@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from otel_replay._core.calls import Call, End, Later, Upload
-from otel_replay._core.diff import differences
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
-from otel_replay._core.matching import summary
+from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event, Step
-from otel_replay._core.values import canonical, fields_of
+from otel_replay._core.values import canonical
 from otel_replay._run import STRAND, Strand, ordered, restore
 from otel_replay._run.schedule import Wake
 
@@ -36,11 +36,23 @@ class ReplayedCrossing:
             self._inner = Strand(self._run, "inside", event.step)
             self._run.entered.append(event)
 
+    @contextmanager
+    def _draining(self) -> Iterator[None]:
+        """An upload is matched by what its source gave, even if the source then raised."""
+        failure = None
+        try:
+            with self._within(Strand(self._run, "opaque")):
+                yield
+        except Exception as error:
+            failure = error
+        self._match(b"".join(self._call.input.chunks))
+        if failure is not None and self._event and self._event.body.whole:
+            raise failure
+
     def step(self, live: Callable[[], Any], sent: Any = None) -> Any:
         if self._event is None:
-            with self._within(Strand(self._run, "opaque")):
-                upload = b"".join(self._call.input)
-            self._match(upload)
+            with self._draining():
+                list(self._call.input)
         step, wake = self._next(sent)
         actual: tuple[Any, BaseException | None] | None = None
         if self._inner and step:
@@ -57,9 +69,8 @@ class ReplayedCrossing:
 
     async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any:
         if self._event is None:
-            with self._within(Strand(self._run, "opaque")):
-                upload = b"".join([chunk async for chunk in self._call.input])
-            self._match(upload)
+            with self._draining():
+                [chunk async for chunk in self._call.input]
         step, wake = self._next(sent)
         actual: tuple[Any, BaseException | None] | None = None
         cancellation = None
@@ -108,8 +119,16 @@ class ReplayedCrossing:
             if cancellation := await lane.wait(Wake(strand.next_id("close"), "close")):
                 raise cancellation
 
-    def _within(self, strand: Strand) -> _Within:
-        return _Within(self._run, strand)
+    @contextmanager
+    def _within(self, strand: Strand) -> Iterator[None]:
+        """Runs the user's code apart from the order: an upload's source, or an entered tool."""
+        self._run.schedule.entered += 1
+        token = STRAND.set(strand)
+        try:
+            yield
+        finally:
+            restore(token)
+            self._run.schedule.entered -= 1
 
     def _next(self, sent: Any) -> tuple[Step | None, Wake | None]:
         run, event = self._run, self._event
@@ -178,7 +197,7 @@ class ReplayedCrossing:
     def _compare(self, what: str, recorded: Any, value: Any) -> None:
         data = self._run.inputs.value(value, "in")[0]
         if canonical(data) != canonical(recorded):
-            found = list(differences(fields_of(recorded), fields_of(data), "result"))
+            found = value_differences(recorded, data, "result")
             self._diverge(f"{what} {self._call.name} differs.", found)
 
     def _diverge(self, message: str, found: list[Any] | None = None) -> NoReturn:
@@ -189,18 +208,3 @@ class ReplayedCrossing:
                 "changed", message, event.step, nearest=summary(event), differences=found or []
             )
         )
-
-
-class _Within:
-    """Runs the user's code apart from the order: an upload's source, or an entered tool."""
-
-    def __init__(self, run: Replayer, strand: Strand) -> None:
-        self._schedule, self._strand = run.schedule, strand
-
-    def __enter__(self) -> None:
-        self._schedule.entered += 1
-        self._token = STRAND.set(self._strand)
-
-    def __exit__(self, *_: object) -> None:
-        restore(self._token)
-        self._schedule.entered -= 1

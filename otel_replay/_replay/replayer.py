@@ -28,7 +28,7 @@ from otel_replay._replay.options import Options
 from otel_replay._replay.reads import Reads
 from otel_replay._replay.schedule import ReplaySchedule
 from otel_replay._replay.verdict import Verdict
-from otel_replay._run import PROCESS, Strand, Unwind
+from otel_replay._run import PROCESS, STRAND, Strand, Unwind
 from otel_replay._run.entry import Entry
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import Place, main_module_name, thread_frames, user_frame
@@ -85,8 +85,12 @@ class Replayer:
     def user_frame(self) -> FrameType | None:
         """Where the user's code stands: here, or else where the entry waits for this work."""
         app = self.app_packages
+        frame, strand = user_frame(sys._getframe(1), app), STRAND.get()
+        while frame is None and strand is not None and strand.starter is not None:
+            strand, task = strand.starter
+            frame = explain.awaiting_frame(task(), app)
         return (
-            user_frame(sys._getframe(1), app)
+            frame
             or explain.awaiting_frame(self.root_task(), app)
             or user_frame(thread_frames().get(self.schedule.root), app)
         )
@@ -99,9 +103,9 @@ class Replayer:
             name = http.short_name(call.request) if call.request else call.name
             message = f"{call.kind} {name} was reached from outside the run, and was stopped."
             cure = (
-                "A thread that was started before the run, or by a library, does not carry it, and "
-                "neither does an upload's source. Use a ThreadPoolExecutor, or a Thread started "
-                "in the run, or put @tool on the function that hands the work over."
+                "A thread that was started before the run, or by a library, does not carry it. "
+                "Use a ThreadPoolExecutor, or a Thread started in the run, or put @tool on the "
+                "function that hands the work over."
             )
             self.verdict.diverge(Divergence("outside", message, self.next_step(), causes=[cure]))
         return ReplayedCrossing(self, strand, call)

@@ -4,12 +4,15 @@ Only a call's turns are binding. A warm and a cold process start different threa
 different timers inside libraries, so any other wake-up may be missing from the tape or the replay.
 """
 
+import asyncio
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
 from otel_replay._core.tape import FIRST_WAKE_KEY, Event, Tape, Turn
+from otel_replay._replay.debugger import at_prompt
 from otel_replay._run import Unwind
 from otel_replay._run.lane import SPIN, Lane
 from otel_replay._run.schedule import Schedule, Wake, real_wait
@@ -90,6 +93,8 @@ class ReplaySchedule(Schedule):
             super().withdraw(wake)
 
     def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
+        if at_prompt(sys._getframe(1)):  # A debugger waits for its user.
+            return live(wake.delay)
         turn = self._turn_of(wake.key)
         only_time = wake.ready and wake.delay is not None
         if turn and turn.timeout is not None and wake.delay is not None:
@@ -111,7 +116,7 @@ class ReplaySchedule(Schedule):
         if not self.closed:
             return came
         worker = threading.current_thread().daemon and threading.get_ident() != self.root
-        if only_time or (self._listener.failed and not worker):
+        if only_time or not (came or worker or wake.ends_alone):
             raise Unwind
         return came or live(wake.delay)  # A long-lived worker goes on waiting, apart from the run.
 
@@ -240,9 +245,10 @@ class ReplaySchedule(Schedule):
         return wake
 
     def close(self) -> None:
-        """Timers are dropped, unless a failed run needs them to unwind."""
+        """The entry's own loop drops its timers. Others fire, so that their threads can end."""
+        ending = None if self._listener.failed else asyncio._get_running_loop()
         with self.changed:
             for wake in list(self.waiting.values()):
-                if wake.delay is not None and not self._listener.failed:
+                if wake.delay is not None and wake.lane and wake.lane.loop is ending:
                     self.withdraw(wake)
             super().close()

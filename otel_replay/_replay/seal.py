@@ -135,4 +135,4 @@ def _is_not_unwinding(record: logging.LogRecord) -> bool:
     error = record.exc_info[1] if record.exc_info else None
     if isinstance(error, BaseExceptionGroup):
         return error.subgroup(Unwind) is None
-    return not isinstance(error, Unwind)
+    return not isinstance(error, Unwind) and not isinstance(error and error.__context__, Unwind)

@@ -31,7 +31,18 @@ class Strand:
     ordered, since replay skips it. An "opaque" one is inside an HTTP stack and is left alone.
     """
 
-    __slots__ = ("app", "counts", "id", "loop_time", "mode", "on_span", "run", "thread", "within")
+    __slots__ = (
+        "app",
+        "counts",
+        "id",
+        "loop_time",
+        "mode",
+        "on_span",
+        "run",
+        "starter",
+        "thread",
+        "within",
+    )
 
     def __init__(self, run: Run, mode: Mode = "ordered", within: int | None = None) -> None:
         self.run = run
@@ -40,6 +51,8 @@ class Strand:
         self.id = 0
         self.app = True
         self.thread = get_ident()
+        self.starter: tuple[Strand, Callable[[], Any]] | None = None
+        """For a task: the strand that made it, and a weak reference to that strand's task."""
         self.loop_time = 0.0
         self.counts: dict[str, int] = {}
         self.on_span: Callable[[Any], None] | None = None

@@ -47,6 +47,8 @@ class Wake:
     known: bool = False
     """The tape has its timer, so it fires only if the tape says that it did."""
     place: Place | None = None
+    ends_alone: bool = False
+    """It waits for threads to end, which they will even if the run is stopped."""
     hurry: Callable[[], None] | None = None
     """Makes room for a job that waits for a worker."""
 

@@ -277,11 +277,16 @@ class Tasks:
             if step.id % 2:
                 raise LookupError
 
-        with contextlib.suppress(ExceptionGroup):
-            async with asyncio.TaskGroup() as group:
-                group.create_task(spoil())
-                for branch in step.branches[1:]:
-                    group.create_task(self.block(branch))
+        async def host():
+            with contextlib.suppress(ExceptionGroup):
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(spoil())
+                    for branch in step.branches[1:]:
+                        group.create_task(self.block(branch))
+
+        # Before Python 3.13 a failed group leaves its host marked as cancelled, which a later
+        # timeout in that task takes for a real cancellation.
+        await asyncio.create_task(host())
 
     async def as_completed(self, step):
         return [await each for each in asyncio.as_completed(list(map(self.block, step.branches)))]
