@@ -6,6 +6,7 @@ real ones on replay.
 
 import functools
 import inspect
+import sys
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from otel_replay._boundaries.rng import uuid_through_tape
 from otel_replay._integrations import when_imported
 from otel_replay._integrations.aside import aside, housekeeping, replaying, require
 from otel_replay._integrations.frameworks.stores import for_each_subclass
-from otel_replay._integrations.frameworks.tools import ToolCall, outlet
+from otel_replay._integrations.frameworks.tools import Repeats, ToolCall, outlet
 from otel_replay._run import at_boundary
 
 _UPLOADS = ("create_run", "update_run", "batch_ingest_runs", "multipart_ingest", "flush")
@@ -29,11 +30,13 @@ class _Invocation(NamedTuple):
 _INVOCATION: ContextVar[_Invocation | None] = ContextVar("otel_replay_langchain", default=None)
 
 
-def hook(langchain_core: Any) -> None:
+def hook(module: Any) -> None:
+    if module.__name__ == "langsmith.client":
+        _hook_langsmith(module)
+        return
     when_imported("langchain_core.tools.base", _hook_tools)
     when_imported("langchain_core.utils.uuid", _hook_ids)
     when_imported("langchain_core.tracers.event_stream", _hook_events)
-    when_imported("langsmith.client", _hook_langsmith)
 
 
 def _hook_ids(module: Any) -> None:
@@ -154,7 +157,14 @@ def _open(
     contexts |= {name: v for name, v in configurable.items() if not _is_internal(name)}
     contexts["context"] = getattr(configurable.get("__pregel_runtime"), "context", None)
     arguments = {"input": list(args), **arguments} if args else arguments
-    return ToolCall(strand, tool.name, arguments, invocation.call_id, function, contexts)
+    repeats = Repeats(id(configurable.get("__pregel_scratchpad")), {"interrupt": _take_answer})
+    return ToolCall(strand, tool.name, arguments, invocation.call_id, function, contexts, repeats)
+
+
+def _take_answer() -> None:
+    """Use up the answer that a tool's `interrupt` took, so that a later one does not get it."""
+    if types := sys.modules.get("langgraph.types"):
+        types.interrupt(None)
 
 
 def _config_parameter(tool: Any) -> set[str | None]:

@@ -8,18 +8,22 @@ from typing import Any
 from otel_replay._boundaries.patching import rebind, replace_function, replace_method
 from otel_replay._boundaries.rng import uuid_through_tape
 from otel_replay._core.values import register_type
-from otel_replay._integrations import when_imported
 from otel_replay._integrations.aside import require
 from otel_replay._integrations.frameworks.stores import Describe, arguments, hook_stores, nothing
-from otel_replay._integrations.frameworks.tools import outlet
+from otel_replay._integrations.frameworks.tools import outlet, tool_did
 from otel_replay._run import ordered
 
 
-def hook(langgraph: Any) -> None:
-    when_imported("langgraph.checkpoint.base", _hook_checkpointers)
-    when_imported("langgraph.store.base", _hook_stores)
-    when_imported("langgraph.cache.base", _hook_caches)
-    when_imported("langgraph.pregel.main", _hook_streams)
+def hook(module: Any) -> None:
+    """`langgraph` is a namespace, whose import nothing announces, so each part comes by itself."""
+    parts = {
+        "langgraph.cache.base": _hook_caches,
+        "langgraph.checkpoint.base": _hook_checkpointers,
+        "langgraph.pregel.main": _hook_streams,
+        "langgraph.store.base": _hook_stores,
+        "langgraph.types": _hook_interrupts,
+    }
+    parts[module.__name__](module)
 
 
 def _both(methods: dict[str, Describe]) -> dict[str, Describe]:
@@ -43,8 +47,7 @@ def _checkpoint(saver: Any, config: Any, checkpoint: Any, metadata: Any, *_: Any
 
 
 def _writes(saver: Any, config: Any, writes: Any, *_: Any, **__: Any) -> Any:
-    # A skipped tool does not write back the answers that its interrupts took.
-    return _place(saver, config, writes=[list(w) for w in writes if w[0] != "__resume__"])
+    return _place(saver, config, writes=[list(write) for write in writes])
 
 
 def _hook_checkpointers(module: Any) -> None:
@@ -73,10 +76,10 @@ def _hook_stores(module: Any) -> None:
     require(module.BaseStore, "batch", "abatch")
     require(module, "Item", "SearchItem")
     methods: dict[str, Describe] = {
-        **dict.fromkeys(("get", "search", "put", "delete", "list_namespaces"), arguments),
         "batch": _operations,
         "setup": nothing,
     }
+    methods |= dict.fromkeys(("get", "search", "put", "delete", "list_namespaces"), arguments)
     hook_stores(module.BaseStore, "store", _both(methods))
     fields = ("namespace", "key", "value", "created_at", "updated_at")
     _register(module.Item, fields)
@@ -94,6 +97,23 @@ def _hook_caches(module: Any) -> None:
         return [namespace for namespace, _ in keys]
 
     hook_stores(module.BaseCache, "cache", _both({"get": nodes, "set": nodes, "clear": arguments}))
+
+
+def _hook_interrupts(types: Any) -> None:
+    require(types, "interrupt")
+
+    def noted(real: Any) -> Any:
+        def interrupt(*args: Any, **kwargs: Any) -> Any:
+            from langgraph.config import get_config
+
+            answer = real(*args, **kwargs)
+            tool_did(id(get_config()["configurable"].get("__pregel_scratchpad")), "interrupt")
+            return answer
+
+        return interrupt
+
+    replace_function(types, "interrupt", noted)
+    rebind()
 
 
 def _hook_streams(main: Any) -> None:

@@ -15,7 +15,7 @@ from otel_replay._integrations import when_imported
 from otel_replay._integrations.aside import require
 from otel_replay._integrations.frameworks import stores
 from otel_replay._integrations.frameworks.results import store_only
-from otel_replay._integrations.frameworks.tools import ToolCall, running_tool
+from otel_replay._integrations.frameworks.tools import Repeats, ToolCall, tool_did, tool_does
 from otel_replay._run import at_boundary
 
 # What a tool can do to its run through the RunContext.
@@ -61,14 +61,6 @@ def _hook_stores(module: Any) -> None:
     stores.hook_stores(module.ConversationStore, "store", dict.fromkeys(_STORAGE, stores.arguments))
 
 
-class _Repeats(dict[str, Callable[..., Any]]):
-    """The effects of one run's context. A sub-agent inside the tool has a run of its own."""
-
-    def __init__(self, ctx: Any) -> None:
-        super().__init__({name: getattr(ctx, name) for name in _EFFECTS if hasattr(ctx, name)})
-        self.run_id = ctx.run_id
-
-
 async def _call(
     name: str, arguments: Any, ctx: Any, function: Any, body: Callable[[], Awaitable[Any]]
 ) -> Any:
@@ -76,7 +68,8 @@ async def _call(
         return await body()
     # A sub-agent that is given `usage=ctx.usage` counts towards this run's limits.
     contexts = {"deps": ctx.deps, "usage": ctx.usage, "metadata": ctx.metadata}
-    call = ToolCall(strand, name, arguments, ctx.tool_call_id, function, contexts, _Repeats(ctx))
+    repeats = Repeats(ctx.run_id, {n: getattr(ctx, n) for n in _EFFECTS if hasattr(ctx, n)})
+    call = ToolCall(strand, name, arguments, ctx.tool_call_id, function, contexts, repeats)
     return await call.arun(body)
 
 
@@ -107,19 +100,16 @@ def _custom_tool(real: Any) -> Any:
 
 
 def _effect(real: Any) -> Any:
-    def note(ctx: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        call = running_tool()
-        if call and isinstance(call.repeats, _Repeats) and call.repeats.run_id == ctx.run_id:
-            call.did(real.__name__, *args, **kwargs)
-
     def called(ctx: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = real(ctx, *args, **kwargs)
-        note(ctx, args, kwargs)
+        tool_did(ctx.run_id, real.__name__, *args, **kwargs)
         return result
 
     async def awaited(ctx: Any, /, *args: Any, **kwargs: Any) -> Any:
-        result = await real(ctx, *args, **kwargs)
-        note(ctx, args, kwargs)
-        return result
+        bound = inspect.signature(real).bind(ctx, *args, **kwargs)
+        if at_boundary() is None or bound.kwargs:
+            return await called(ctx, *args, **kwargs)
+        _, *given = bound.args
+        return await tool_does(ctx.run_id, real.__name__, functools.partial(real, ctx), *given)
 
     return awaited if inspect.iscoroutinefunction(real) else called

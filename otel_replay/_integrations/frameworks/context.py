@@ -43,7 +43,8 @@ class Changes(Mapping[str, Any]):
         if id(owner) in self._seen:
             return
         self._seen.add(id(owner))
-        self._views[path], self._owners[path] = partial(_added, owner, set(fields)), (owner, "")
+        self._views[f"{path}.*"] = partial(_added, owner, set(fields))
+        self._owners[f"{path}.*"] = owner, ""
         for name, value in fields.items():
             inner = _fields_of(value) if depth < _DEEPEST and _is_users(type(value)) else None
             by_identity = inner is not None or _is_opaque(value) or _is_large(value)
@@ -137,8 +138,9 @@ def _fields_of(value: Any) -> dict[str, Any] | None:
 def _state(owner: Any) -> dict[str, Any]:
     if type(owner) is dict:
         return owner.copy()
+    cls: type = type(owner)
     state = get_state(owner)
-    if kind_of(type(owner)) is None and not is_describable(type(owner)):
+    if kind_of(cls) is None and not is_describable(cls):
         # What is private in a client is its machinery.
         return {name: value for name, value in state.items() if name[:1] != "_"}
     return state

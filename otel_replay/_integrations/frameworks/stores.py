@@ -27,7 +27,7 @@ def for_each_subclass(base: type, hook: Callable[[type], None]) -> None:
 
     def visit(cls: type) -> None:
         hook(cls)
-        for subclass in type.__subclasses__(cls):
+        for subclass in cls.__subclasses__():
             visit(subclass)
 
     own = vars(base).get("__init_subclass__")

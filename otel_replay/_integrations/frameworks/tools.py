@@ -12,7 +12,8 @@ import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextvars import Context, ContextVar, copy_context
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from otel_replay._boundaries import tool
 from otel_replay._core.calls import Call
@@ -28,10 +29,39 @@ _outlets: weakref.WeakKeyDictionary[Run, list[weakref.ref[Any]]] = weakref.WeakK
 Effect = dict[str, Any]
 
 
-def running_tool() -> "ToolCall | None":
-    """The outermost tool whose body is running here."""
+class Repeats(NamedTuple):
+    """What a tool can do to the framework's run, by name. A sub-agent's run has another `owner`."""
+
+    owner: object
+    actions: Mapping[str, Callable[..., Any]]
+
+
+def tool_did(owner: object, name: str, /, *args: Any, **kwargs: Any) -> None:
+    """If a tool's body has just done this to its own run, replay does it in the tool's place."""
     call = _CALL.get()
-    return call if call is not None and call.running else None
+    if call is not None and call.repeats.owner == owner:
+        call.add({_EFFECT: name, "args": args, "kwargs": kwargs}, lambda: None)
+
+
+async def tool_does(owner: object, name: str, action: Callable[..., Any], *args: Any) -> Any:
+    """Await `action(*args)` in its turn, for an effect that wakes the rest of the run."""
+    call, loop = _CALL.get(), asyncio.get_running_loop()
+    # A tool that replay enters has no turns until it has ended.
+    if call is None or call.repeats.owner != owner or call.loop is not loop or PROCESS.seal:
+        result = await action(*args)
+        tool_did(owner, name, *args)
+        return result
+    done = loop.create_future()
+
+    async def act() -> None:
+        try:
+            settle = partial(done.set_result, await action(*args))
+        except Exception as error:
+            settle = partial(done.set_exception, error)
+        if not done.done():
+            settle()
+
+    return await (done if call.add({_EFFECT: name, "args": args}, act) else action(*args))
 
 
 def outlet(real: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,9 +73,10 @@ def outlet(real: Callable[..., Any]) -> Callable[..., Any]:
     name, run = f"stream {len(known)}", weakref.ref(strand.run)
 
     def send(*args: Any) -> None:
-        call = running_tool()
-        if call is None or call.strand.run is not run() or not call.relay(name, args, real):
-            real(*args)
+        call, now = _CALL.get(), partial(real, *args)
+        ours = call is not None and call.strand.run is run()
+        if not (call and ours and call.add({_EFFECT: name, "args": args}, now)):
+            now()
 
     vars(send)["otel_replay_outlet"] = real
     known.append(weakref.ref(send))
@@ -53,7 +84,7 @@ def outlet(real: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class ToolCall:
-    """`contexts` are objects that the tool may change. `repeats` do again what `did` noted."""
+    """`contexts` are objects that the tool may change."""
 
     def __init__(
         self,
@@ -63,10 +94,10 @@ class ToolCall:
         call_id: str | None,
         function: Any,
         contexts: Mapping[str, Any],
-        repeats: Mapping[str, Callable[..., Any]] | None = None,
+        repeats: Repeats | None = None,
     ) -> None:
-        self.strand, self.running = strand, False
-        self.repeats = repeats or {}
+        self.strand, self._running = strand, False
+        self.repeats = repeats or Repeats(None, {})
         self._function = function
         try:
             self._changes = Changes(contexts)
@@ -80,7 +111,7 @@ class ToolCall:
         """What to do for the effect that was last given out, if the body ran."""
         self._outcome: tuple[Any, BaseException | None] | None = None
         self._lock = threading.RLock()
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self.loop: asyncio.AbstractEventLoop | None = None
         self._sender: asyncio.Task[None] | None = None
         self._outside = copy_context()
         self._thread = threading.get_ident()
@@ -101,7 +132,7 @@ class ToolCall:
             self._crossing.close()
 
     async def arun(self, body: Callable[[], Awaitable[Any]]) -> Any:
-        self._loop = asyncio.get_running_loop()
+        self.loop = asyncio.get_running_loop()
 
         async def live() -> Any:
             if self._outcome is None:
@@ -123,7 +154,7 @@ class ToolCall:
     def _inside(self) -> Iterator[None]:
         covered = tool.COVERED.set(inspect.unwrap(self._function))
         token = _CALL.set(self if self.strand.mode == "ordered" else _CALL.get())
-        self.running = True
+        self._running = True
         try:
             yield
         except GeneratorExit:
@@ -132,7 +163,7 @@ class ToolCall:
             self._outcome = None, error
         finally:
             with self._lock:
-                self.running = False
+                self._running = False
             with contextlib.suppress(ValueError):  # An abandoned coroutine is being collected.
                 _CALL.reset(token)
                 tool.COVERED.reset(covered)
@@ -168,30 +199,23 @@ class ToolCall:
         if action is not None:
             return action()
         name = effect[_EFFECT]
-        if name in self.repeats:
-            return self.repeats[name](*effect["args"], **effect.get("kwargs", {}))
+        if name in self.repeats.actions:
+            return self.repeats.actions[name](*effect["args"], **effect.get("kwargs", {}))
         for number, known in enumerate(_outlets.get(self.strand.run, ())):
             if name == f"stream {number}" and (send := known()) is not None:
                 send.otel_replay_outlet(*effect["args"])
         return None
 
-    def did(self, name: str, *args: Any, **kwargs: Any) -> None:
-        """The tool has done something that `repeats[name]` does again."""
-        self._add({_EFFECT: name, "args": args, "kwargs": kwargs}, lambda: None)
-
-    def relay(self, name: str, args: tuple[Any, ...], send: Callable[..., Any]) -> bool:
-        """Call `send` in the effect's turn. False if the tool has ended."""
-        return self._add({_EFFECT: name, "args": args}, lambda: send(*args))
-
-    def _add(self, effect: Effect, action: Callable[[], Any]) -> bool:
+    def add(self, effect: Effect, action: Callable[[], Any]) -> bool:
+        """Store the effect and call `action` in its turn. False if the tool has ended."""
         with self._lock:
-            if not self.running:
+            if not self._running:
                 return False
             self._pending.append((effect, action))
             if PROCESS.seal is not None:
                 return True  # A tool that replay enters gives its effects when it has ended.
-            if self._loop is not None:
-                self._loop.call_soon_threadsafe(self._start_sender, context=Context())
+            if self.loop is not None:
+                self.loop.call_soon_threadsafe(self._start_sender, context=Context())
             elif not self.strand.run.schedule.solo and (
                 threading.get_ident() == self._thread or asyncio._get_running_loop() is None
             ):
@@ -209,15 +233,18 @@ class ToolCall:
 
     def _start_sender(self) -> None:
         """A writer is a plain function, so a task waits for the turns on its behalf."""
-        if self.running and self._pending and (self._sender is None or self._sender.done()):
+        if self._running and self._pending and (self._sender is None or self._sender.done()):
             self._sender = asyncio.ensure_future(self._send_in_turn())
 
     async def _send_in_turn(self) -> None:
+        for variable, value in self._outside.items():
+            variable.set(value)
         STRAND.set(self.strand)
         while self._pending:
             effect, action = self._pending.popleft()
             await self._crossing.astep(lambda: _given(effect))  # noqa: B023
-            self._outside.run(action)
+            if inspect.isawaitable(done := action()):
+                await done
 
     async def _join_sender(self) -> None:
         while self._sender is not None and not self._sender.done():
