@@ -10,8 +10,9 @@ from otel_replay._core.alignment import Pair, align
 from otel_replay._core.content import stored_arguments, stored_output
 from otel_replay._core.diff import ABSENT, Difference, differences
 from otel_replay._core.facts import Facts, RunFacts, typed
+from otel_replay._core.matching import value_differences
 from otel_replay._core.tape import Event, Tape, parse_input
-from otel_replay._core.values import fields_of, plain
+from otel_replay._core.values import plain
 
 Change = Literal["same", "changed", "carried", "moved", "only_a", "only_b"]
 """`carried`: a model was sent what already differed earlier, and answered the same."""
@@ -47,7 +48,7 @@ def _start(a: Tape, b: Tape) -> Row:
     for name in ("arguments", "state"):
         if typed(a.header[name]) != typed(b.header[name]):
             opened = list(differences(stored_arguments(a, name), stored_arguments(b, name), name))
-            found += opened or _types(a.header[name], b.header[name], name)
+            found += opened or _in_values(a.header[name], b.header[name], name)
     return Row("start", "changed" if found else "same", asked=found)
 
 
@@ -59,8 +60,7 @@ def _end(a: Tape, b: Tape) -> Row:
             sides = (plain(side[name]) if name in side else ABSENT for side in (left, right))
             found.append(Difference(name, *sides))
         elif typed(left[name]) != typed(right[name]):
-            opened = list(differences(fields_of(left[name]), fields_of(right[name]), name))
-            found += opened or _types(left[name], right[name], name)
+            found += _in_values(left[name], right[name], name)
     return Row("end", "changed" if found else "same", answered=found)
 
 
@@ -73,9 +73,9 @@ def _ending(tape: Tape) -> dict[str, Any]:
     return ending | {"result" if tape.outcome.type == "value" else "raised": tape.outcome.data}
 
 
-def _types(a: Any, b: Any, path: str) -> list[Difference]:
-    """For values whose fields are equal: another class, or a list for a tuple."""
-    return list(differences(plain(a), plain(b), path)) or [Difference(path, typed(a), typed(b))]
+def _in_values(a: Any, b: Any, path: str) -> list[Difference]:
+    """For tagged values that are not equal, if only in a class or a list for a tuple."""
+    return value_differences(a, b, path) or [Difference(path, typed(a), typed(b))]
 
 
 class _Comparison:
@@ -133,9 +133,9 @@ class _Comparison:
             row.asked += self._messages(a, b)
             if not row.asked and not a.event.request:
                 inputs = (parse_input(call.event.body.read()) for call in (a, b))
-                row.asked = _types(next(inputs), next(inputs), "input")
+                row.asked = _in_values(next(inputs), next(inputs), "input")
         if a.answer_key != b.answer_key and not row.answered:
-            row.answered = _types(stored_output(a.event), stored_output(b.event), "result")
+            row.answered = _in_values(stored_output(a.event), stored_output(b.event), "result")
         if row.asked or row.answered:
             row.change = "changed"
         elif pair.moved:

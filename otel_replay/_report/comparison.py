@@ -66,7 +66,8 @@ def _fields_json(found: Sequence[Difference]) -> list[dict[str, Any]]:
 
 def _environment(a: Tape, b: Tape) -> list[Difference]:
     left, right = ({**tape.header["environment"], "zone": tape.header["zone"]} for tape in (a, b))
-    return list(differences(left, right))
+    # A package is listed only once it has been imported.
+    return [each for each in differences(left, right) if ABSENT not in each]
 
 
 def comparison_lines(a: Tape, b: Tape, rows: Sequence[Row], full: bool) -> Iterator[str]:
@@ -77,7 +78,8 @@ def comparison_lines(a: Tape, b: Tape, rows: Sequence[Row], full: bool) -> Itera
     first, action = first_difference(rows), first_other_action(rows)
     if first is None:
         calls = sum(row.what == "step" and not row.event.place for row in rows)
-        text = f"The same: {plural(calls, 'call')}, with the same inputs, answers and outcome."
+        alike = "as far as the tapes go" if a.cut else "with the same inputs, answers and outcome"
+        text = f"The same: {plural(calls, 'call')}, {alike}."
         yield click.style(text, fg="green", bold=True)
     else:
         yield click.style(f"First difference: {_headline(first)}.", fg="red", bold=True)
