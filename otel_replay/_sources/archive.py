@@ -69,8 +69,8 @@ def read_only_trace(path: str | os.PathLike[str]) -> list[Span]:
     if len(taped) > _LISTED:
         lines.append("and more: `otel-replay find --file PATH` lists them all")
     raise TapeError(
-        f"{archive} holds several recorded traces. Give one's id, and the path as --file "
-        "(file= in Python):\n  " + "\n  ".join(lines)
+        f"{archive} holds several recorded traces. `otel-replay replay --all` replays them all. "
+        "For one, give its id, and the path as --file (file= in Python):\n  " + "\n  ".join(lines)
     )
 
 
