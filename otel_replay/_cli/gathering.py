@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,12 +57,15 @@ class _NoTape(TapeError):
 def gather(traces: Iterable[str], tapes: Tapes, query: RunQuery) -> Iterator[Found]:
     """What cannot be read comes as its error, and the rest still follows."""
     if tapes.run:
-        yield from _guarded("", _chosen(next(iter(traces), None), tapes))
+        trace = next(iter(traces), None)
+        yield from _guarded(str(trace or tapes.source.file), _chosen(trace, tapes))
     elif traces or tapes.source.file:
         for trace in traces or [str(tapes.source.file)]:
             yield from _guarded(trace, _named(trace, tapes, query))
     else:
-        yield from _guarded("", (Found("", run) for run in matching_runs(tapes.source, query)))
+        found = (Found("", run) for run in matching_runs(tapes.source, query))
+        yield from islice(found, 1)  # A search that fails at once is the command's error.
+        yield from _guarded("the rest of the search", found)
 
 
 def _chosen(trace: str | None, tapes: Tapes) -> Iterator[Found]:

@@ -120,6 +120,9 @@ def _stop_at(debugger: Any, frame: FrameType) -> None:
 
     debugger.interaction = interaction
     debugger.stop_here = lambda frame: not _is_ours(frame) and stop_here(frame)
+    inner: FrameType | None = sys._getframe()
+    while inner is not None and inner is not frame:  # To the user, the call has yet to begin.
+        inner.f_trace, inner = None, inner.f_back
     frame.f_trace = debugger.trace_dispatch
     debugger.set_step()
     debugger.trace_dispatch(frame, "line", None)

@@ -16,6 +16,7 @@ from otel_replay._cli.script import is_script
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
+from otel_replay._integrations.asgi import is_request
 from otel_replay._wire.parts import RunSpans
 from otel_replay._wire.reader import read_tape
 
@@ -47,7 +48,8 @@ class Workers:
         except TapeError as error:
             return {"entry": run.entry, **failure("unusable", str(error))}
         self.names.update(event.name for event in tape.events if not event.request)
-        kind = repr([is_script(tape.entry), *(tape.header[name] for name in _START_UP)])
+        shape = is_script(tape.entry), is_request(tape.entry)
+        kind = repr([shape, *(tape.header[name] for name in _START_UP)])
         worker = self._running.pop(kind) if kind in self._running else self._start(tape)
         self._running[kind] = worker
         assert worker.stdin and worker.stdout

@@ -6,12 +6,15 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
+import httpx
 import pytest
 
 from otel_replay._sources import iter_traces, to_otlp_json
+from tests.services.fixtures import eventually
 from tests.support.app import App
 
 AGENT = """
@@ -122,6 +125,23 @@ def test_the_filters_of_find_select_the_runs(project):
     assert len(done.json["runs"]) == 3
 
 
+def test_a_query_and_trace_ids_are_replayed_from_jaeger(project, jaeger):
+    for file in (project.folder / "tapes").iterdir():
+        for spans in iter_traces(file):
+            body = to_otlp_json(replace(span, service="batch") for span in spans)
+            headers = {"content-type": "application/json"}
+            httpx.post(f"{jaeger.otlp_http}/v1/traces", content=body, headers=headers)
+    source = "--jaeger", jaeger.query_url, "--app", "agent", "--json"
+
+    def all_five():
+        done = project.cli("replay", "--service", "batch", "--since", "1h", *source)
+        return done.code == 0 and len(done.json["runs"]) == 5 and done.json["runs"]
+
+    ids = [run["trace_id"] for run in eventually(all_five)[:2]]
+    done = project.cli("replay", "f" * 32, *ids, *source, env={"OTEL_REPLAY_WAIT": "0"})
+    assert (done.code, statuses(done)) == (3, {"reproduced": 2, "unusable": 1})
+
+
 def test_a_bad_tape_a_crash_and_an_endless_loop_cost_only_their_own_run(project):
     tapes = project.folder / "tapes"
     (tapes / "0-cut.json").write_text((tapes / "a.jsonl").read_text()[:200])
@@ -151,6 +171,7 @@ def test_an_altered_batch_does_not_pass(project):
     [
         ("tapes --app nonesuch", 2, "nonesuch cannot be imported"),
         ("tapes --app agent --attr job=none", 3, "No run to replay"),
+        ("--all --app agent", 3, "Nowhere to search"),
         ("tapes tapes --app agent --break-at 1", 2, "--break-at is for one run"),
         ("tapes --app agent --junit tapes/a.jsonl", 2, "holds something else"),
     ],

@@ -54,7 +54,7 @@ def _explain(report: Report, divergence: Divergence) -> None:
     if divergence.kind == "leftover":
         divergence.causes = []
         if report.error is None:
-            divergence.details.insert(0, f"The entry returned {brief(plain_value(report.result))}.")
+            divergence.details.insert(0, f"The entry returned {brief(plain_value(report.result))}")
     elif divergence.kind == "unrecorded" and divergence.call:
         divergence.causes = ["To answer this call too, and go on: --supply NAME=VALUE."]
 
