@@ -59,9 +59,9 @@ class Verdict:
     def diverged(self, divergence: Divergence) -> None:
         if not self._first("diverged"):
             return
+        frame = self._find_frame()  # It goes by the strand.
         token = STRAND.set(None)
         try:
-            frame = self._find_frame()
             self.report.divergence = divergence
             divergence.location = explain.location(frame) or divergence.location
             divergence.causes[:0] = explain.causes(
