@@ -9,7 +9,7 @@ from typing import Any
 import wrapt
 
 from otel_replay._boundaries import standard_library
-from otel_replay._run import PROCESS
+from otel_replay._run import PROCESS, Unwind
 from otel_replay._run.log import warn_once
 
 # The module to wait for, and the file here whose `hook(module)` patches it.
@@ -24,7 +24,12 @@ _HOOKS = {
     "httpx": "httpx",
     "httpx2": "httpx",
     "langchain_core": "langchain",
-    "langgraph": "langgraph",
+    "langgraph.cache.base": "langgraph",
+    "langgraph.checkpoint.base": "langgraph",
+    "langgraph.pregel.main": "langgraph",
+    "langgraph.store.base": "langgraph",
+    "langgraph.types": "langgraph",
+    "langsmith.client": "langchain",
     "litellm": "litellm",
     "mcp": "mcp",
     "pydantic_ai": "pydantic_ai",
@@ -35,6 +40,8 @@ _HOOKS = {
     "websockets.legacy.protocol": "websockets",
     "websockets.sync.connection": "websockets",
 }
+# Left unhooked, these would run a tool's body or call out past the seal.
+_PAST_THE_SEAL = ("agents", "grpc", "langchain_core", "langgraph", "pydantic_ai")
 _waiting = False
 
 
@@ -48,12 +55,18 @@ def install(captures: frozenset[str]) -> None:
             when_imported(module, partial(_hook, file))
 
 
+def unsafe_to_replay() -> str:
+    """Why this process must not replay, if a library that could act for real is not hooked."""
+    notes = [PROCESS.unhooked[name] for name in _PAST_THE_SEAL if name in PROCESS.unhooked]
+    return f"{notes[0]} A replay could not stop those calls, so it was refused." if notes else ""
+
+
 def _hook(file: str, module: ModuleType) -> None:
     importlib.import_module(f"{__name__}.{file}").hook(module)
 
 
 def when_imported(name: str, hook: Callable[[Any], object]) -> None:
-    """A hook that fails gives one warning and marks each tape. It never breaks the import."""
+    """A hook that fails gives one warning and marks each tape. The agent goes on."""
 
     def guarded(module: ModuleType) -> None:
         try:
@@ -66,5 +79,7 @@ def when_imported(name: str, hook: Callable[[Any], object]) -> None:
             )
             PROCESS.unhooked.setdefault(library, note)
             warn_once(library, f"goes on without {library}. {note}")
+            if PROCESS.seal is not None and library in _PAST_THE_SEAL:
+                raise Unwind from None  # The replayed code imports it just now.
 
     wrapt.register_post_import_hook(guarded, name)

@@ -3,8 +3,10 @@
 The hook is the innermost middleware of a request, so it sees each redirect and retry.
 """
 
+import asyncio
 import inspect
 import sys
+import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable
 from importlib import import_module
 from types import SimpleNamespace
@@ -16,9 +18,10 @@ from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.content_coding import codings
 from otel_replay._core.http import Head, header
-from otel_replay._integrations.aside import housekeeping, require
+from otel_replay._integrations.aside import aside, housekeeping, require
 from otel_replay._integrations.http_client import texts
-from otel_replay._run import Crossing
+from otel_replay._run import Crossing, ordered
+from otel_replay._run.schedule import Wake
 
 # aiohttp decodes a body as it parses, so the tape holds it decoded, and this header says so.
 _DECODED = "x-decoded-"
@@ -36,9 +39,29 @@ def hook(aiohttp: Any) -> None:
     require(aiohttp.helpers.TimeoutHandle, "start")
     reader_class = type("StreamReader", (_Reader, aiohttp.StreamReader), {})
 
+    used: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def closing(real: Any) -> Any:
+        async def close(session: Any) -> None:
+            """Real connections take a while to close, so the caller goes on in its turn."""
+            if session not in used or (strand := ordered()) is None:
+                await real(session)
+                return
+            used.discard(session)
+            wake = Wake(strand.next_id("close"), "close")
+            with aside():
+                await real(session)
+            if strand.run.active:
+                lane = strand.run.schedule.lane(asyncio.get_running_loop())
+                if cancellation := await lane.wait(wake):
+                    raise cancellation
+
+        return close
+
     def make(real: Any) -> Any:
         async def _request(session: Any, *args: Any, **options: Any) -> Any:
             if http_strand() is not None:
+                used.add(session)
                 own, decodes = options.get("middlewares"), options.get("auto_decompress")
                 hop = _Hop(aiohttp, reader_class, session, decodes, options.get("read_bufsize"))
                 options["middlewares"] = (
@@ -50,6 +73,7 @@ def hook(aiohttp: Any) -> None:
         return _request
 
     replace_method(aiohttp.ClientSession, "_request", make)
+    replace_method(aiohttp.ClientSession, "close", closing)
     # A timeout is then an error of the step that it ends, and cannot strike during a replay.
     replace_method(aiohttp.helpers.TimeoutHandle, "start", housekeeping())
     message = watched(lambda socket, *a, **k: f"a WebSocket message ({socket._response.url.host})")

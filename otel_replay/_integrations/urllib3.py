@@ -7,6 +7,7 @@ import inspect
 import weakref
 from collections import deque
 from collections.abc import Iterator
+from http.client import HTTPConnection
 from typing import Any
 
 from otel_replay._boundaries.http import http_strand, open_exchange
@@ -33,7 +34,7 @@ def hook(urllib3: Any) -> None:
         def _make_request(
             pool: Any, conn: Any, method: str, url: str, *args: Any, **options: Any
         ) -> Any:
-            if (strand := http_strand()) is None:
+            if (strand := _strand_for(conn)) is None:
                 return real(pool, conn, method, url, *args, **options)
             options.update(zip(parameters[4:], args, strict=False))
             response = None
@@ -57,7 +58,7 @@ def hook(urllib3: Any) -> None:
 
     def prepare_proxy(real: Any) -> Any:
         def _prepare_proxy(pool: Any, conn: Any) -> None:
-            if http_strand() is None:
+            if _strand_for(conn) is None:
                 real(pool, conn)
             else:
                 _tunnels[conn] = real
@@ -66,6 +67,12 @@ def hook(urllib3: Any) -> None:
 
     replace_method(urllib3.HTTPSConnectionPool, "_prepare_proxy", prepare_proxy)
     replace_method(urllib3.HTTPConnectionPool, "_make_request", make_request)
+
+
+def _strand_for(conn: Any) -> Strand | None:
+    """A connection that is not built on http.client is left alone, and shows as a leak."""
+    usual = isinstance(conn, HTTPConnection) and ".http2" not in type(conn).__module__
+    return http_strand() if usual else None
 
 
 def _full_url(pool: Any, target: str) -> str:

@@ -57,6 +57,8 @@ def run_replay(tape: Tape, function: Callable[..., Any], options: Options) -> Re
     if PROCESS.seal is not None and STRAND.get() is not None:
         raise TypeError("replay() cannot be called from inside a replay.")
     _integrations.install(frozenset(tape.header["captures"]))
+    if danger := _integrations.unsafe_to_replay():
+        return Report("unusable", reason=danger)
     with ExitStack() as undo:
         try:
             run = Replayer(tape, entry, options)
@@ -79,7 +81,7 @@ def _stand_in_for_connections(run: Replayer, function: Any, undo: ExitStack) -> 
         filled = undo.enter_context(standing_in(run, found, entry.module, held, stand_in))
     except ImportError:
         return  # Without its library, the code cannot use the connection either.
-    except (TypeError, ValueError, LookupError, RuntimeError) as error:
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise TapeError(
             f"The tape's MCP connections cannot be rebuilt ({type(error).__name__}). "
             "Replay with the version of mcp that recorded it."
@@ -100,6 +102,8 @@ def _sealed_replay(run: Replayer, driver: Driver) -> Report:
         else:
             with watchdog.watching(interrupts=False):
                 _play_aside(context, run, driver, watchdog.gave_up)
+    if danger := _integrations.unsafe_to_replay():
+        return Report("unusable", reason=danger)
     report = run.verdict.report
     if report.status == "reproduced" and report.changes:
         report.status = "altered"

@@ -13,6 +13,7 @@ from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
 from cases import CASES, afailure, case, failure
 
 URL = os.environ["SERVER"]
+MODELS = "openai/m", "anthropic/m"
 litellm.telemetry = False
 litellm.suppress_debug_info = litellm.disable_hf_tokenizer_download = True
 
@@ -33,7 +34,8 @@ async def lifespan():
 
 def asking(text, model="openai/m", **more):
     base = f"{URL}/v1" if model.startswith("openai") else URL
-    return {"model": model, "messages": [{"role": "user", "content": text}], "api_base": base, **more}
+    messages = [{"role": "user", "content": text}]
+    return {"model": model, "messages": messages, "api_base": base, **more}
 
 def said(response):
     return response.choices[0].message.content
@@ -45,11 +47,11 @@ async def basic():
 
 @case
 def blocking():
-    return [said(litellm.completion(**asking("Hi", model))) for model in ("openai/m", "anthropic/m")]
+    return [said(litellm.completion(**asking("Hi", model))) for model in MODELS]
 
 @case
 def streamed():
-    streams = (litellm.completion(**asking("Hi", m, stream=True)) for m in ("openai/m", "anthropic/m"))
+    streams = (litellm.completion(**asking("Hi", m, stream=True)) for m in MODELS)
     return ["".join(part.choices[0].delta.content or "" for part in stream) for stream in streams]
 
 @case
@@ -57,7 +59,7 @@ async def awaited_streams():
     async def read(model):
         stream = await litellm.acompletion(**asking("Hi", model, stream=True))
         return "".join([part.choices[0].delta.content or "" async for part in stream])
-    return await asyncio.gather(read("openai/m"), read("anthropic/m"))
+    return await asyncio.gather(*map(read, MODELS))
 
 @case
 async def refused():

@@ -17,16 +17,18 @@ from cases import CASES, afailure, case
 URL, GONE = os.environ["MCP_URL"], os.environ["GONE"]
 STDIO = StdioServerParameters(command=sys.executable, args=[os.environ["MCP_SERVER"], "local"])
 
-session = None
+session = late = None
 declared = Client(URL)
 state = types.SimpleNamespace(clients={})
 
 @contextlib.asynccontextmanager
 async def lifespan():
-    global session
+    global session, late
     async with stdio_client(STDIO) as streams, ClientSession(*streams) as session:
         await session.initialize()
         async with declared, Client(URL, mode="legacy") as state.clients["weather"]:
+            on_self.__self__.client = declared
+            late = types.SimpleNamespace(client=declared)
             yield
 
 async def forecast(client, city):
@@ -104,6 +106,20 @@ async def lost():
             await forecast(client, "Oslo")
     return await afailure(work())
 
+class Bot:
+    client = None
+
+    @replayable
+    async def on_self(self):
+        return await tour(self.client)
+
+on_self = Bot().on_self
+CASES.append(on_self)
+
+@case
+async def out_of_reach():
+    return await forecast(late.client, "Oslo")
+
 @replayable(skip=["connection"])
 async def handed(connection=None):
     return await tour(connection)
@@ -160,6 +176,7 @@ def test_a_call_to_another_server_diverges(proof):
         ("global_client", "remote"),
         ("client_in_a_dict", "remote"),
         ("handed", "remote"),
+        ("on_self", "remote"),
         ("stdio_in_the_run", "local"),
         ("http_in_the_run", "remote"),
     ],
@@ -178,6 +195,12 @@ def test_an_error_that_passes_through_a_connection(proof):
     assert proof.reproduced("raising")
     divergence = proof.divergence_after("raising", "LookupError", "ValueError")
     assert divergence["step"] == proof.calls("raising")[-1].step
+
+
+def test_a_connection_whose_owner_only_start_up_makes_is_named(proof):
+    done = proof.command("out_of_reach")
+    assert done.divergence["step"] == 1
+    assert "an open connection at agent.late.client," in done.out
 
 
 def test_a_server_that_cannot_be_reached(proof):

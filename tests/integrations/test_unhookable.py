@@ -34,3 +34,15 @@ def test_a_library_that_is_not_imported_is_not_loaded(app):
     for library in ("aiohttp", "botocore", "grpc", "litellm", "mcp", "urllib3", "websockets"):
         assert library not in loaded
         assert f"otel_replay._integrations.{library}" not in loaded
+
+
+@pytest.mark.parametrize("indent", ["", "    "], ids=["at import", "in the run"])
+def test_a_replay_is_refused_where_it_could_not_stop_a_call(app, indent):
+    app.write("def answer(): open('called', 'w').close()", "grpc/__init__.py")
+    source = "from otel_replay import replayable\n@replayable\ndef run():\n    pass\n"
+    app.write(source).record()
+    app.write(source.replace("pass", "import grpc; grpc.answer()") + f"{indent}import grpc\n")
+    done = app.replay()
+    assert (done.code, done.json["status"]) == (3, "unusable")
+    assert "grpc cannot be hooked" in done.json["reason"]
+    assert not (app.folder / "called").exists()

@@ -52,6 +52,6 @@ def add_routes(server):
             b"12345", 200, {"Content-Length": "100", "Connection": "close"}
         ),
         "/silent": lambda request: silent(),
-        "/slow": lambda request: server.stopping.wait(),
+        "/slow": lambda request: server.stopping.wait() and "",
         "/hang-up": hang_up,
     }

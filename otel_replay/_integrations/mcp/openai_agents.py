@@ -1,15 +1,20 @@
 """MCP servers of the OpenAI Agents SDK, which may answer a listing of tools from a cache."""
 
+import inspect
 from typing import Any
 
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.calls import Call
-from otel_replay._integrations.aside import require
 from otel_replay._integrations.mcp.links import mcp_strand, request
+
+_PARAMETERS = ["self", "session", "run_context", "agent", "apply_filter"]
 
 
 def hook(module: Any) -> None:
-    require(module._MCPServerWithClientSession, "_list_tools", "_apply_tool_filter")
+    server_class = getattr(module, "_MCPServerWithClientSession", object)
+    listing = getattr(server_class, "_list_tools", None)
+    if listing is None or list(inspect.signature(listing).parameters) != _PARAMETERS:
+        return  # Its sessions are still hooked, and a cached listing is told as a divergence.
 
     def make(real: Any) -> Any:
         async def _list_tools(server: Any, session: Any, *context: Any, apply_filter: bool) -> Any:
@@ -27,4 +32,4 @@ def hook(module: Any) -> None:
 
         return _list_tools
 
-    replace_method(module._MCPServerWithClientSession, "_list_tools", make)
+    replace_method(server_class, "_list_tools", make)

@@ -25,7 +25,8 @@ _GREETING = ("_server_info", "_server_capabilities", "_instructions")
 
 
 def hook(module: Any) -> None:
-    toolset = module.MCPToolset
+    if (toolset := getattr(module, "MCPToolset", None)) is None:
+        return  # Earlier versions use sessions directly, and those are hooked.
     require(toolset, "__aenter__", "__aexit__", *_METHODS)
     replace_method(toolset, "__aenter__", _entering)
     replace_method(toolset, "__aexit__", _leaving)

@@ -37,27 +37,29 @@ def meet(run: Run, client: Any) -> None:
 
 
 def describe_connection(run: Run, client: Any) -> dict[str, Any]:
-    if is_whole_client(client):
-        return {"class": "Client"}
     meet(run, client)
-    if (greeting := greeting_of(client)) is None:
-        return {"class": "ClientSession"}
-    data = greeting.model_dump(mode="json", by_alias=True, exclude_none=True)
-    return {"class": "ClientSession", type(greeting).__name__: data}
+    description: dict[str, Any] = {
+        "class": "Client" if is_whole_client(client) else "ClientSession"
+    }
+    if (greeting := greeting_of(client)) is not None:
+        data = greeting.model_dump(mode="json", by_alias=True, exclude_none=True)
+        description[type(greeting).__name__] = data
+    return description
 
 
 def stand_in(run: Run, description: dict[str, Any]) -> Any:
     """A client with no connection, for one that was open before the recorded run."""
-    mcp = import_module("mcp")
-    if description["class"] == "Client":
-        return mcp.Client("http://replay.invalid")  # Its session has a place of its own.
-    greeting = None
+    mcp, greeting = import_module("mcp"), None
     for name in ("DiscoverResult", "InitializeResult"):
         if name in description:
             greeting = getattr(import_module("mcp.types"), name).model_validate(description[name])
     session = unconnected_session(greeting)
     meet(run, session)
-    return session
+    if description["class"] != "Client":
+        return session
+    client = mcp.Client("http://replay.invalid")
+    client._session = session
+    return client
 
 
 def unconnected_session(greeting: Any) -> Any:
