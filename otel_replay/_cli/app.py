@@ -91,10 +91,14 @@ def import_object(name: str) -> Any:
     target, colon, attributes = name.rpartition(":")
     if not colon or not attributes.replace(".", "_").isidentifier():
         target, attributes = name, ""
+    if os.path.isfile(f"{target}.py") and not target.replace(".", "_").isidentifier():
+        target += ".py"
+    if target.endswith(".py") and not Path(target).expanduser().is_file():
+        raise AppError(f"There is no file {target}. Run this from the project's folder.")
     try:
         module = _import(target)
     except (Exception, SystemExit) as error:
-        raise AppError(f"{target} cannot be imported: {_import_failure(error)}") from None
+        raise AppError(f"{target} cannot be imported: {_import_failure(error, target)}") from None
     try:
         return functools.reduce(getattr, filter(None, attributes.split(".")), module)
     except AttributeError as error:
@@ -121,6 +125,8 @@ def _import(target: str) -> ModuleType:
         return sys.modules[name]
     if len(parts) > 1:
         return importlib.import_module(name)
+    if name in sys.modules:  # A file called token.py must not replace the standard library's.
+        name = f"{name} (--app)"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -128,9 +134,12 @@ def _import(target: str) -> ModuleType:
     return module
 
 
-def _import_failure(error: BaseException) -> str:
+def _import_failure(error: BaseException, target: str) -> str:
     if isinstance(error, SystemExit):
         return f"{error.code}." if isinstance(error.code, str) else "it exits while being imported."
+    module, _, last = target.rpartition(".")
+    if isinstance(error, ModuleNotFoundError) and hasattr(sys.modules.get(module), last):
+        return f"it is no module. Put a colon before an object's name: {module}:{last}"
     frames = [each for each in traceback.extract_tb(error.__traceback__) if each.name == "<module>"]
     where = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
     hint = (
@@ -147,6 +156,11 @@ def find_entry(app: Any, tape: Tape) -> Callable[..., Any]:
         return _web_application(app, tape)
     if _mark(app):
         return app  # type: ignore[no-any-return]
+    if inspect.isroutine(app):
+        raise AppError(
+            f"{app.__name__} is not marked @replayable. "
+            f"The tape was recorded from {printable(tape.entry)}."
+        )
     module_name, _, qualname = tape.entry.partition(":")
     marked = list(_marked_in(app))
     for candidates in (marked, _marked_in(sys.modules.get(module_name))):

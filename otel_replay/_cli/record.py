@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import TracebackType
 
@@ -14,24 +14,35 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from otel_replay._cli.common import tell
+from otel_replay._cli.endpoint import Endpoint, endpoint_options
 from otel_replay._cli.script import script_entry
 from otel_replay._core import spans as names
 from otel_replay._record.file_exporter import FileSpanExporter
 from otel_replay._record.processor import ReplaySpanProcessor
 from otel_replay._record.settings import BadVariable, read_settings
 
+Send = Callable[[Sequence[ReadableSpan]], None]
+
 _INTERRUPTED = 130
+_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
 @click.option("--out", "-o", metavar="FILE", help="Add the tape to this file.")
+@endpoint_options
 @click.argument("script", type=click.Path(exists=True, dir_okay=False))
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-def command(out: str | None, script: str, arguments: tuple[str, ...]) -> None:
+def command(
+    out: str | None,
+    endpoint: str | None,
+    protocol: str | None,
+    script: str,
+    arguments: tuple[str, ...],
+) -> None:
     """Run a Python script, and record all of it as one run.
 
-    The tape goes to --out, or else to OTEL_EXPORTER_OTLP_ENDPOINT, or else to SCRIPT.tape.jsonl.
-    Whatever follows SCRIPT is the script's own, and so are its output and exit code.
+    The tape goes to --out, or to --endpoint or OTEL_EXPORTER_OTLP_ENDPOINT, or else to
+    SCRIPT.tape.jsonl. Whatever follows SCRIPT is the script's own, as are its output and exit code.
 
     \b
     Example:
@@ -42,7 +53,7 @@ def command(out: str | None, script: str, arguments: tuple[str, ...]) -> None:
         read_settings({})
     except BadVariable as error:
         raise click.UsageError(str(error)) from None
-    if not out and not _otlp_setting("ENDPOINT"):
+    if not (out or endpoint or any(map(os.environ.get, _ENDPOINTS))):
         out = f"{Path(script).stem}.tape.jsonl"
     shares_file = bool(out and os.path.isfile(out) and os.path.getsize(out))
     try:
@@ -50,7 +61,9 @@ def command(out: str | None, script: str, arguments: tuple[str, ...]) -> None:
     except (SyntaxError, ValueError) as error:
         _print_error(error)
         sys.exit(1)
-    exporter = _Watched(_to_file(out, script) if out else _to_endpoint())
+    exporter = _Watched(
+        _to_file(out, script) if out else Endpoint.configured(endpoint, protocol).send
+    )
     provider = _provider(exporter, Path(script).stem)
     terminal = [bool(each and each.isatty()) for each in (sys.stdin, sys.stdout, sys.stderr)]
     try:
@@ -64,22 +77,21 @@ def command(out: str | None, script: str, arguments: tuple[str, ...]) -> None:
 
 
 class _Watched(SpanExporter):
-    """The SDK keeps a failed export to itself."""
+    """Keeps what the SDK would only log: why an export failed."""
 
-    def __init__(self, exporter: SpanExporter) -> None:
-        self._exporter = exporter
-        self.failed = False
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self.failure = ""
         self.run: ReadableSpan | None = None
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         self.run = next((s for s in spans if names.ENTRY in (s.attributes or {})), self.run)
-        failed_before, self.failed = self.failed, True
-        result = self._exporter.export(spans)
-        self.failed = failed_before or result is not SpanExportResult.SUCCESS
-        return result
-
-    def shutdown(self) -> None:
-        self._exporter.shutdown()
+        try:
+            if not self.failure:  # One gap spoils the tape, so there is no use in waiting again.
+                self._send(spans)
+        except click.ClickException as error:
+            self.failure = error.message
+        return SpanExportResult.SUCCESS
 
 
 def _provider(exporter: SpanExporter, service: str) -> TracerProvider:
@@ -95,12 +107,7 @@ def _provider(exporter: SpanExporter, service: str) -> TracerProvider:
     return provider
 
 
-def _otlp_setting(name: str) -> str:
-    variables = (f"OTEL_EXPORTER_OTLP_TRACES_{name}", f"OTEL_EXPORTER_OTLP_{name}")
-    return next(filter(None, map(os.environ.get, variables)), "").strip()
-
-
-def _to_file(out: str, script: str) -> SpanExporter:
+def _to_file(out: str, script: str) -> Send:
     path = Path(out).expanduser()
     if path.exists() and path.samefile(script):
         raise click.UsageError("--out names the script itself. Give a file for the tape.")
@@ -109,18 +116,13 @@ def _to_file(out: str, script: str) -> SpanExporter:
         path.open("a").close()
     except OSError as error:
         raise click.UsageError(f"Cannot write {out}: {error.strerror}.") from None
-    return FileSpanExporter(path)
+    exporter = FileSpanExporter(path)
 
+    def send(spans: Sequence[ReadableSpan]) -> None:
+        if exporter.export(spans) is not SpanExportResult.SUCCESS:
+            raise click.ClickException(f"Cannot write {out}.")
 
-def _to_endpoint() -> SpanExporter:
-    protocol = _otlp_setting("PROTOCOL") or ("grpc" if ":4317" in _otlp_setting("ENDPOINT") else "")
-    if protocol == "grpc":
-        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
-
-        return over_grpc.OTLPSpanExporter()
-    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
-
-    return over_http.OTLPSpanExporter()
+    return send
 
 
 def _print_error(error: BaseException) -> None:
@@ -132,11 +134,8 @@ def _print_error(error: BaseException) -> None:
 
 
 def _summary(exporter: _Watched, script: str, out: str | None, shares_file: bool) -> str:
-    if exporter.failed:
-        return (
-            f"The tape could not be {f'written to {out}' if out else 'sent to the OTLP endpoint'}."
-            + ("" if out else " Check its address and protocol, or record with --out FILE.")
-        )
+    if exporter.failure:
+        return f"The tape was lost. {exporter.failure}"
     if exporter.run is None:
         return "Nothing was recorded. Is OTEL_REPLAY_DISABLED or OTEL_SDK_DISABLED set?"
     trace_id = f"{exporter.run.context.trace_id:032x}"

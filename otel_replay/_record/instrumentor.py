@@ -4,13 +4,13 @@ from collections.abc import Collection
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.instrumentation.instrumentor import BaseInstrumentor  # type: ignore[attr-defined]
+from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from otel_replay._record.processor import ReplaySpanProcessor
 from otel_replay._run.log import warn_once
 
 
-class ReplayInstrumentor(BaseInstrumentor):  # type: ignore[misc]
+class ReplayInstrumentor(BaseInstrumentor):
     """Adds a processor set up by OTEL_REPLAY_* variables. One that the application adds wins."""
 
     _processor: ReplaySpanProcessor | None = None

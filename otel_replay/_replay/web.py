@@ -80,10 +80,6 @@ def _send_again(run_replay: RunReplay, tape: Tape, app: Any, options: Options) -
     module, _, name = tape.entry.partition(":")
     middleware, holder = _chosen(app, name)
     lifespan = Lifespan(app, tape)
-    statuses: list[int] = []
-
-    async def send(message: Message) -> None:
-        statuses.append(message.get("status", 0))
 
     async def body(request: dict[str, Any], _: Connection) -> Any:
         scope = rebuild_scope(request, Absent)
@@ -91,7 +87,7 @@ def _send_again(run_replay: RunReplay, tape: Tape, app: Any, options: Options) -
         if holder is not None:
             scope["app"] = holder
         try:
-            return await asgi.respond(middleware.app, Connection(scope, _gone, send, Context()))
+            return await asgi.respond(middleware.app, Connection(scope, _gone, _drop, Context()))
         finally:
             if "endpoint" in scope:  # So that a report points at the user's code.
                 vars(getattr(entry, MARK).function)["__wrapped__"] = scope["endpoint"]
@@ -99,13 +95,17 @@ def _send_again(run_replay: RunReplay, tape: Tape, app: Any, options: Options) -
     entry = asgi.as_entry(body, module, name)
     with lifespan:
         report = run_replay(tape, entry, options)
-    if report.divergence and {401, 403} & set(statuses):
+    if report.divergence and (report.result or {}).get("status") in (401, 403):
         report.divergence.causes.insert(0, _REFUSED)
     return dataclasses.replace(report, notes=[*lifespan.notes, *report.notes])
 
 
 async def _gone() -> Message:
     return {"type": "http.disconnect"}
+
+
+async def _drop(message: Message) -> None:
+    pass
 
 
 def _chosen(app: Any, name: str) -> tuple[asgi.ReplayMiddleware, Any]:
@@ -116,4 +116,4 @@ def _chosen(app: Any, name: str) -> tuple[asgi.ReplayMiddleware, Any]:
             "that has ReplayMiddleware, such as main:app. None was found in this object."
         )
     route = name.partition(" ")[2]
-    return next((pair for pair in found if route in [r for _, r, _ in pair[0]._routes]), found[0])
+    return next((pair for pair in found if route in pair[0]._paths()), found[0])

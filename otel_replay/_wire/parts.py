@@ -147,6 +147,12 @@ def _damage(span: Span, texts: Sequence[str], length: int) -> str:
             f"{where}. Pull from a backend that gets them, or let them through the collector's "
             "attributes, transform or redaction processor."
         )
+    if f"{names.DATA}{len(texts) + 1}" in span.attributes:
+        return (
+            f"The tape is incomplete: {names.DATA}{len(texts)} was removed from {where}. Let "
+            "attributes that start with otel_replay. through the collector, and raise any limit "
+            "on their number."
+        )
     # Some backends mark a cut with dots.
     if size < length and all(re.fullmatch(r"[\w+/=]*(\.\.\.|…)?", text) for text in texts):
         longest = max(map(len, texts))

@@ -267,6 +267,19 @@ def test_each_of_two_services_in_a_trace_replays_alone(tmp_path):
     assert results["back"]["body"]["found"] == found
 
 
+def test_the_example(app):
+    app.write(
+        (Path(__file__).resolve().parents[2] / "examples/web_service.py").read_text(), "main.py"
+    )
+    with Server() as server:
+        app.env["OPENAI_BASE_URL"] = server.env["OPENAI_BASE_URL"]
+        with serving(app, **server.env) as url:
+            live = httpx.post(f"{url}/chat", json={"question": "Rain?"}, timeout=60)
+    trace = live.headers["x-trace-id"]
+    done = app.replay("--file", "traces.jsonl", trace=trace, app="main:app")
+    assert done.reproduced["body"] == live.text != ""
+
+
 @pytest.mark.parametrize("route", ["chat", "FETCH /chat", 3])
 def test_a_route_that_is_no_path_is_refused(route):
     with pytest.raises(ValueError, match="Give paths like"):

@@ -2,6 +2,7 @@
 
 import gzip
 import secrets
+from pathlib import Path
 
 import pytest
 
@@ -120,6 +121,20 @@ def test_an_exception_prints_as_in_python_and_output_before_it_counts(app):
     assert app.replay(app="agent.py").divergence["differences"][0]["path"] == "input.stdout"
 
 
+def test_output_through_a_wrapper_or_a_pool_and_an_exit_message_count(app):
+    app.write("""
+        import io, sys
+        from concurrent.futures import ThreadPoolExecutor
+        sys.stdout = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8")
+        ThreadPoolExecutor().submit(print, "pooled").result()
+        sys.exit("no luck")
+    """)
+    live = record(app)
+    assert (live.code, live.out, live.err[:8]) == (1, "pooled\n", "no luck\n")
+    expected = {"exit_code": 1, "stdout": "pooled\n", "stderr": "no luck\n"}
+    assert app.replay(app="agent.py").reproduced == expected
+
+
 OWN_TRACING = """
 import asyncio, numpy, openai, otel_replay
 from opentelemetry import trace
@@ -155,6 +170,14 @@ def test_a_script_with_its_own_tracing_and_heavy_imports(app):
     assert (app.folder / "own.jsonl").read_text() == own
 
 
+def test_the_example(app):
+    example = Path(__file__).resolve().parents[2] / "examples/plain_script.py"
+    with Server() as server:
+        live = app.cli("record", "--out", app.tape, example, "Oslo", env=server.env)
+    done = app.replay(app=example, env={"OPENAI_BASE_URL": server.env["OPENAI_BASE_URL"]})
+    assert done.reproduced == {"exit_code": 0, "stdout": live.out}
+
+
 def test_stricter_options_in_the_script_end_the_tape(app):
     app.write("""
         import otel_replay
@@ -182,7 +205,7 @@ def test_the_configured_endpoint_gets_the_tape(app):
     body = gzip.decompress(request.body) if request.headers["Content-Encoding"] else request.body
     (app.folder / "sent.pb").write_bytes(len(body).to_bytes(4) + body)
     assert otel_replay.load(app.folder / "sent.pb").trace_id in sent.err
-    assert refused.code == 0 and "could not be sent" in refused.err
+    assert refused.code == 0 and "The tape was lost" in refused.err
 
 
 def test_with_no_destination_a_file_is_made_and_a_second_run_is_added(app):

@@ -9,7 +9,7 @@ from concurrent.futures import thread as pool_threads
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from opentelemetry import trace
@@ -44,9 +44,10 @@ def script_entry(file: str) -> Callable[[list[str], list[bool]], dict[str, Any]]
                 with _as_a_process():
                     exec(code, vars(_new_main(path)))
             except SystemExit as leaving:
-                status = _exit_status(leaving.code, printed.stderr)
+                status = _exit_status(leaving.code)
             except Exception:
                 # The exception is the outcome, and what was printed still has to be compared.
+                sys.stdout.flush()
                 intercept("script", "output", lambda: None, input=printed.describe())
                 raise
         if status:
@@ -55,7 +56,7 @@ def script_entry(file: str) -> Callable[[list[str], list[bool]], dict[str, Any]]
 
     run.__module__, run.__qualname__ = "__main__", NAME
     entry = replayable(run)
-    vars(run)["__wrapped__"] = type(run)(code, {})  # So that a report points at the script.
+    vars(run)["__wrapped__"] = FunctionType(code, {})  # So that a report points at the script.
     return entry
 
 
@@ -67,10 +68,9 @@ def _new_main(path: Path) -> ModuleType:
     return module
 
 
-def _exit_status(code: object, stderr: list[str]) -> int:
+def _exit_status(code: object) -> int:
     if code is None or isinstance(code, int):
         return int(code or 0)
-    stderr.append(f"{code}\n")
     print(code, file=sys.stderr)
     return 1
 

@@ -15,6 +15,8 @@ from otel_replay._run import ordered
 from otel_replay._run.sites import is_installed, site_of
 
 _MOST_KEPT = 4 * 2**20
+_ON_BEHALF = ("click", "otel_replay", "rich", "typer")
+"""What these write is the script's own: we flush its buffers, and run its pool jobs."""
 
 
 class Printed:
@@ -43,6 +45,9 @@ class _Stream:
 
     def isatty(self) -> bool:
         return self._terminal
+
+    def close(self) -> None:
+        """The command has yet to print its own report."""
 
     def __enter__(self) -> Any:
         return self
@@ -79,8 +84,8 @@ class _Output(_Stream):
             record = frame.f_locals.get("record")
             if isinstance(record, logging.LogRecord) and _is_scripts(record):
                 self._kept.append(f"{record.levelname} {getattr(record, 'message', '')}\n")
-        elif site.role != "plumbing" and (
-            self._libraries or not site.installed or site.package in ("click", "rich", "typer")
+        elif site.package in _ON_BEHALF or (
+            site.role != "plumbing" and (self._libraries or not site.installed)
         ):
             text = content if isinstance(content, str) else str(content, "utf-8", "surrogateescape")
             self._kept.append(text)

@@ -15,6 +15,7 @@ from otel_replay._integrations.asgi.client import Client, Connection
 from otel_replay._integrations.asgi.layers import own_module
 from otel_replay._integrations.asgi.messages import Scope, describe_request
 from otel_replay._run import PROCESS, STRAND, at_boundary, restore
+from otel_replay._run.log import warn_once
 
 App = Callable[..., Awaitable[None]]
 Serve = Callable[[dict[str, Any], Connection], Awaitable[Any]]
@@ -51,16 +52,27 @@ class ReplayMiddleware:
             if (strand := STRAND.get()) is not None and strand.mode == "opaque":
                 stack.callback(restore, STRAND.set(None))
             recording = scope["type"] == "http" and PROCESS.begin and not at_boundary()
-            serve = self._entry_for(scope) if recording else None
-            if serve is None:
+            chosen = self._as_run(scope) if recording else None
+            if chosen is None:
                 await self.app(scope, receive, send)
                 return
-            request = describe_request(scope, self._lifespan_state)
+            serve, request = chosen
             connection = Connection(scope, receive, send, copy_context())
             if not trace.get_current_span().get_span_context().is_valid:
                 caller = propagate.extract(request["headers"], otel_context.get_current())
                 stack.callback(otel_context.detach, otel_context.attach(caller))
             await serve(request, connection)
+
+    def _paths(self) -> list[str]:
+        return [path for _, path, _ in self._routes]
+
+    def _as_run(self, scope: Scope) -> tuple[Serve, dict[str, Any]] | None:
+        try:
+            serve = self._entry_for(scope)
+            return (serve, describe_request(scope, self._lifespan_state)) if serve else None
+        except Exception as error:
+            warn_once("scope", f"could not start to record a request: {type(error).__name__}.")
+            return None
 
     def _entry_for(self, scope: Scope) -> Serve | None:
         path, root = scope["path"], scope.get("root_path", "")

@@ -96,7 +96,7 @@ class Client:
         if self._body is None:
             scope = self._connection.scope
             wanted = ("content-type", "content-encoding")
-            headers = [pair for pair in text_headers(scope["headers"]) if pair[0] in wanted]
+            headers = [pair for pair in text_headers(scope) if pair[0] in wanted]
             request = http.Request(scope["method"], "body", ())
             self._body = strand.run.open(strand, Call("request", "", b"", request))
             self._body.step(lambda: http.Head(200, headers))

@@ -11,7 +11,8 @@ from urllib.parse import quote, unquote
 from otel_replay._core.content_coding import decoded
 from otel_replay._core.text import words
 
-Scope = Message = MutableMapping[str, Any]
+Scope = MutableMapping[str, Any]
+Message = MutableMapping[str, Any]
 
 _MOST_BODY = 4 * 2**20
 _COPIED = ("method", "scheme", "http_version", "root_path", "client", "server", "asgi")
@@ -27,7 +28,9 @@ _VARYING = words("""
 """)
 
 
-def text_headers(raw: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
+def text_headers(holder: Scope | Message) -> list[tuple[str, str]]:
+    if not isinstance(raw := holder.get("headers", []), list | tuple):
+        raw = holder["headers"] = list(raw)  # An iterator, which others have yet to read.
     return [(str(name, "latin-1").lower(), str(value, "latin-1")) for name, value in raw]
 
 
@@ -36,7 +39,7 @@ def describe_request(scope: Scope, lifespan_state: Mapping[str, Any]) -> dict[st
     if unquote(path) != scope["path"]:
         path = quote(scope["path"], errors="replace")
     query = scope.get("query_string", b"").decode("latin-1")
-    headers = text_headers(scope["headers"])
+    headers = text_headers(scope)
     state = scope.get("state", {})
     plain = {
         name: value
@@ -135,10 +138,7 @@ class Response:
 
     def add(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            # It may be an iterator, which the server has yet to read.
-            if not isinstance(headers := message.get("headers", []), list | tuple):
-                headers = message["headers"] = list(headers)
-            self.status, self._headers = int(message["status"]), text_headers(headers)
+            self.status, self._headers = int(message["status"]), text_headers(message)
         elif message["type"] == "http.response.body":
             body = message.get("body", b"")
             self._digest.update(body)
