@@ -60,7 +60,8 @@ def choose_run(spans: Sequence[Span], wanted: str | None) -> RunSpans:
     listed = "".join(f"\n  {_describe(each)}" for each in (chosen or runs)[:50])
     problem = f"holds {len(chosen)} runs" if chosen else f"holds no run {printable(wanted)!r}"
     raise TapeError(
-        f"Trace {runs[0].trace_id} {problem}. Pick one with --run ID (run= in Python):{listed}"
+        f"Trace {runs[0].trace_id} {problem}. Pick one with --run ID (run= in Python), or take "
+        f"them all with `replay --all`:{listed}"
     )
 
 
