@@ -13,7 +13,7 @@ import wrapt
 from otel_replay._boundaries import futures
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._run import STRAND, THREAD, Strand, current, ordered
-from otel_replay._run.lane import Callback
+from otel_replay._run.lane import STARTS, Callback
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import site_of, waiter
 
@@ -149,7 +149,7 @@ def _time(real: Any) -> Any:
 def _stop(real: Any) -> Any:
     def stop(loop: Loop) -> None:
         if (strand := ordered()) is not None and loop.is_running():
-            strand.run.schedule.lane(loop).stopping = True
+            strand.run.schedule.lane(loop).stop()
         real(loop)
 
     return stop
@@ -157,16 +157,17 @@ def _stop(real: Any) -> Any:
 
 def _run_forever(real: Any) -> Any:
     def run_forever(loop: Loop) -> None:
-        if (strand := ordered()) is None or loop.is_running() or loop.is_closed():
+        idle = not (loop.is_running() or loop.is_closed())
+        STARTS[loop] = STARTS.get(loop, 0) + idle
+        if (strand := ordered()) is None or not idle:
             real(loop)
             return
         lane = strand.run.schedule.lane(loop)
-        lane.stopping = False
         lane.mark()
         try:
             real(loop)
         finally:
-            lane.stopping = True
+            lane.stop()
 
     return run_forever
 

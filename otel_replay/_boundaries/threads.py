@@ -89,7 +89,14 @@ def _pause(
 ) -> bool:
     place = waiter(frame, strand.run.app_packages, False)
     key = strand.next_id(f"{what} {place.site.key} {place.via}")
-    wake = Wake(key, place.via or what, strand.id, ready=False, delay=timeout, place=place)
+    wake = Wake(
+        key,
+        place.via or what,
+        strand.id,
+        ready=False,
+        delay=None if timeout is None else float(timeout),
+        place=place,
+    )
     wake.ends_alone = what != "wait"
     return strand.run.schedule.wait_for(wake, live)
 

@@ -64,7 +64,7 @@ class RecordingSchedule(Schedule):
         """An awaited call has its answer. True if nothing else of the run could come first."""
         if not (self.solo and self.holder == get_ident()):
             return False
-        if lane.pending != lane.running or lane.wakes or lane.ran >= SPIN:
+        if lane.pending or lane.wakes or lane.ran >= SPIN:
             return False
         lane.ran = 0 if lane.running else 1
         self._note(key)

@@ -8,12 +8,16 @@ from collections.abc import Callable
 from contextvars import Context
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
     from otel_replay._run.schedule import Schedule, Wake
 
 SPIN = 64
 """A loop that runs this many callbacks without resting is polling, and will not rest."""
+
+STARTS: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
+"""How often each loop has been started, by anyone."""
 
 
 class Callback(asyncio.Handle):
@@ -51,9 +55,12 @@ class Lane:
         self.ran = 0
         """Callbacks since the last wake-up."""
         self.running = False
-        self.stopping = False
-        """The run stopped the loop, so its thread goes on with the run's code."""
+        self._stopped_at = -1
         self._poked = False
+
+    def stop(self) -> None:
+        """The run stops the loop, so its thread keeps the baton and goes on with the run's code."""
+        self._stopped_at = STARTS.get(self.loop, 0)
 
     def wrap(self, callback: Callback) -> Callable[[], None]:
         """Count a callback that is about to be put on the loop."""
@@ -69,19 +76,20 @@ class Lane:
         schedule = self.schedule
         if schedule.holder != get_ident() and not schedule.closed:
             schedule.barge()
+        # Not afterwards: under nest_asyncio the loop goes on inside this very callback.
+        self.pending -= 1
         self.running = True
         try:
             if callback is not None:
                 callback()
         finally:
             self.running = False
-            self.pending -= 1
             self.ran += count
             if not self.pending or self.wakes or not self.ran % SPIN:
                 self.pump()
 
     def pump(self) -> None:
-        while not (self.running or self.stopping):
+        while not (self.running or self._stopped_at == STARTS.get(self.loop, 0)):
             if self.schedule.closed:
                 wake = self.wakes.pop(next(iter(self.wakes))) if self.wakes else None
             else:
@@ -109,7 +117,7 @@ class Lane:
         gate = Gate(loop=self.loop)
         wake.lane, wake.action = self, lambda: gate.set_result(None)
         self.schedule.expect(wake)
-        if not self.pending:
+        if not (self.pending or self.running):
             self.poke()
         try:
             await gate

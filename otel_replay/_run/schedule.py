@@ -108,7 +108,7 @@ class Schedule(ABC):
         """Another thread is about to take part, so the baton has to be let go from now on."""
         self.solo = False
         lane = self.lanes.get(asyncio._get_running_loop())  # type: ignore[arg-type]
-        if lane is not None and not lane.pending:
+        if lane is not None and not (lane.pending or lane.running):
             lane.mark()
 
     def expect(self, wake: Wake) -> None:

@@ -11,12 +11,13 @@ from otel_replay._wire import sealing
 HISTORY = 65_536
 """Each frame may refer to this much of what came before it."""
 
+_SHORTEST_LOOK = 16_384
 _FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
 _PARAMETERS = zstandard.ZstdCompressionParameters(
     format=_FORMAT,
     window_log=20,
-    hash_log=14,
-    chain_log=13,
+    hash_log=13,
+    chain_log=12,
     search_log=1,
     min_match=5,
     strategy=zstandard.STRATEGY_DFAST,
@@ -39,9 +40,9 @@ class FrameWriter:
         self._history = b""
 
     def pack(self, frame: bytes) -> bytes:
-        compressor = zstandard.ZstdCompressor(
-            compression_params=_PARAMETERS, dict_data=_dictionary(self._history)
-        )
+        # Indexing the history is most of the cost, so a small frame looks back less far.
+        recent = _dictionary(self._history[-max(_SHORTEST_LOOK, 3 * len(frame)) :])
+        compressor = zstandard.ZstdCompressor(compression_params=_PARAMETERS, dict_data=recent)
         packed = compressor.compress(frame)
         self._history = (self._history + frame[-HISTORY:])[-HISTORY:]
         if self._cipher:

@@ -430,3 +430,25 @@ def test_a_job_that_only_a_cold_process_starts_takes_no_other_jobs_turn(app):
     live = app.record("agent.warm = True\n" + RUN_ASYNC).json
 
     assert app.replay().reproduced == live
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="nest_asyncio does not work there")
+def test_a_loop_that_is_run_inside_itself(app):
+    app.write(
+        TOOLS
+        + """
+    import nest_asyncio
+
+    async def both():
+        return await asyncio.gather(afetch("a"), asyncio.sleep(0.01), afetch("b"))
+
+    @replayable
+    async def run():
+        nest_asyncio.apply()
+        await afetch("first")
+        return asyncio.get_running_loop().run_until_complete(both()), await afetch("last")
+    """
+    )
+    live = app.record(RUN_ASYNC, timeout=60).json
+
+    assert app.replay().reproduced == live
