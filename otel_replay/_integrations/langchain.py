@@ -72,7 +72,19 @@ def _hook_langsmith(module: Any) -> None:
 
         return __init__
 
+    def with_own_metadata(real: Any) -> Any:
+        # The client adds this machine's settings to it, and a graph streams that same dict.
+        def upload(*args: Any, **run: Any) -> Any:
+            extra = run.get("extra")
+            if at_boundary() and type(extra) is dict and type(extra.get("metadata")) is dict:
+                run["extra"] = extra | {"metadata": extra["metadata"].copy()}
+            return real(*args, **run)
+
+        return upload
+
     replace_method(module.Client, "__init__", init)
+    for name in ("create_run", "update_run"):
+        replace_method(module.Client, name, with_own_metadata)
     for name in _UPLOADS:
         replace_method(module.Client, name, housekeeping())
 
