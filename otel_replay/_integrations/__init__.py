@@ -1,6 +1,7 @@
 """Other people's libraries. Each has one file, which is loaded only when the library is."""
 
 import importlib
+import sys
 from collections.abc import Callable
 from functools import partial
 from types import ModuleType
@@ -42,6 +43,11 @@ _HOOKS = {
 }
 # Left unhooked, these would run a tool's body or call out past the seal.
 _PAST_THE_SEAL = ("agents", "grpc", "langchain_core", "langgraph", "pydantic_ai")
+# Applications use these names for modules of their own. The library loads one of these with it.
+_TELLTALES = {
+    "agents": ("agents.model_settings", "agents.run_context", "agents.run_internal"),
+    "mcp": ("mcp.shared", "mcp_types"),
+}
 _waiting = False
 
 
@@ -62,7 +68,9 @@ def unsafe_to_replay() -> str:
 
 
 def _hook(file: str, module: ModuleType) -> None:
-    importlib.import_module(f"{__name__}.{file}").hook(module)
+    telltales = _TELLTALES.get(module.__name__)
+    if telltales is None or any(name in sys.modules for name in telltales):
+        importlib.import_module(f"{__name__}.{file}").hook(module)
 
 
 def when_imported(name: str, hook: Callable[[Any], object]) -> None:

@@ -14,10 +14,12 @@ def run():
 """
 
 
-@pytest.mark.parametrize("library", ["aiohttp", "botocore.session", "grpc", "litellm", "mcp"])
+@pytest.mark.parametrize(
+    "library", ["aiohttp", "botocore.session", "grpc", "litellm", "mcp.shared"]
+)
 def test_a_strange_version_warns_once_and_marks_the_tape(app, library):
     package, _, module = library.partition(".")
-    app.write("", f"{package}/__init__.py")
+    app.write(f"import {library}", f"{package}/__init__.py")
     app.write("def answer(): return 42", f"{package}/{module or '__init__'}.py")
     app.write(AGENT.format(library=library))
     done = app.record("print(agent.run(), agent.run())")
@@ -26,6 +28,14 @@ def test_a_strange_version_warns_once_and_marks_the_tape(app, library):
     runs = [span for span in app.spans() if "otel_replay.replayable" in span.attributes]
     assert [span.attributes["otel_replay.replayable"] for span in runs] == [False, False]
     assert "cannot be hooked" in load(runs[0].trace_id, file=app.tape).notes[0]
+
+
+def test_the_applications_own_module_is_not_taken_for_a_library(app):
+    for name in ("agents", "mcp"):
+        app.write("def answer(): return 42", f"{name}.py")
+    app.write("import mcp" + AGENT.format(library="agents"))
+    assert app.record().err == ""
+    assert app.replay().reproduced == 42
 
 
 def test_a_library_that_is_not_imported_is_not_loaded(app):
