@@ -1,0 +1,134 @@
+"""Records the sample tapes: `python -m tests.tapes.record [NAME...]`. See README.md."""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import otel_replay
+from tests.tapes import world
+from tests.tapes.samples import KEY, V1, expected_file, listed, tape_file
+
+
+class Sample(NamedTuple):
+    call: str
+    options: str = ""
+    status: str = "reproduced"
+    module: str = "sample_agents"
+
+
+# Its private key was not kept.
+_OTHER_RECIPIENT = "otel-replay-public-mm7up6rr3yn5jcsjbmgruzfszxpm6b7iy2gvv2rs2yg7onrsabracagp2u"
+
+SAMPLES = {
+    "tools": Sample("tools(date(2026, 3, 1))"),
+    "raises": Sample("raises()"),
+    "method": Sample("Assistant(['Hello.']).answer('Where to?', log=sys.stderr)"),
+    "web": Sample("web(url)"),
+    "conversation": Sample("conversation(url, 6)", "attribute_length=200"),
+    "digests": Sample("digests(url)", "max_bytes=20_000"),
+    "reads": Sample("reads()"),
+    "race": Sample("asyncio.run(race(url))"),
+    "threads": Sample("threads()"),
+    "generator": Sample("converse(generator())"),
+    "async_generator": Sample("asyncio.run(drain(async_generator()))"),
+    "leak": Sample("leak()", status="diverged"),
+    "killed": Sample("killed()", status="partial"),
+    "over_budget": Sample("over_budget()", "max_bytes=5000", "partial"),
+    "encrypted": Sample(
+        "confidential('A-17')",
+        f"encrypt_to=[{_OTHER_RECIPIENT!r}, public_key], "
+        "redact_fields=['pin'], redact_patterns=['email']",
+    ),
+    "edges": Sample("asyncio.run(edges(url))"),
+    "real_model": Sample("plan_outing(model_url, 'Lisbon')", module="real_model_agent"),
+}
+
+# Nothing is inherited, since a tape names the zone and the secret variables of its process.
+_ENVIRONMENT = {"PATH": "/usr/bin:/bin", "TZ": "Asia/Kolkata", "SAMPLE_API_KEY": "made-up" * 3}
+
+_PROGRAM = """
+import json, sys, traceback
+from opentelemetry import trace
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from otel_replay import FileSpanExporter, ReplaySpanProcessor
+
+spans, url, model_url, public_key = sys.argv[1:]
+provider = TracerProvider(resource=Resource({{"service.name": "sample"}}))
+provider.add_span_processor(SimpleSpanProcessor(FileSpanExporter(spans)))
+provider.add_span_processor(ReplaySpanProcessor({options}))
+trace.set_tracer_provider(provider)
+from {module} import *
+
+def converse(items):
+    given = [next(items), items.send("reader"), items.throw(ValueError("a doubt"))]
+    items.close()
+    return given
+
+async def drain(items):
+    return [item async for item in items]
+
+try:
+    print(json.dumps({{"result": {call}}}))
+except Exception as error:
+    print(json.dumps({{"error": traceback.format_exception_only(error)[0].strip()}}))
+"""
+
+
+def python(*arguments, cwd):
+    command = [sys.executable, *map(str, arguments)]
+    options = {"env": _ENVIRONMENT, "stdout": subprocess.PIPE, "text": True, "timeout": 600}
+    return subprocess.run(command, cwd=cwd, check=True, **options).stdout
+
+
+def record(name, folder, *addresses):
+    sample, spans, pulled = SAMPLES[name], folder / f"{name}.jsonl", folder / f"{name}.json"
+    public_key = KEY.read_text().partition("# public: ")[2].split()[0]
+    program = _PROGRAM.format(**sample._asdict())
+    live = python("-c", program, spans, *addresses, public_key, cwd=folder)
+    if live.startswith('{"error"') and name != "raises":
+        sys.exit(f"{name} failed, and its files are unchanged: {live}")
+    python("-m", "otel_replay", "pull", spans, "--out", pulled, cwd=folder)
+    # The outcome is the live run's own, so no replay has a say in what is expected.
+    outcome = json.loads(live) if sample.status == "reproduced" else {}
+    replay = json.dumps({"status": sample.status, **outcome})
+    events = ",\n".join(f"  {json.dumps(row)}" for row in listed(otel_replay.load(pulled, key=KEY)))
+    shutil.copyfile(pulled, tape_file(name))
+    expected_file(name).write_text(
+        f'{{"app": "{sample.module}",\n "replay": {replay},\n "events": [\n{events}\n]}}\n'
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Record the sample tapes.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SAMPLES))
+    parser.add_argument("--model-url", default="", help="The API that real_model needs.")
+    parser.add_argument("--overwrite", action="store_true", help="Only before a release.")
+    given = parser.parse_args()
+    names = given.names or [name for name in SAMPLES if name != "real_model" or given.model_url]
+    if unknown := set(names) - SAMPLES.keys():
+        parser.error(f"there is no sample {min(unknown)}. Choose from {', '.join(SAMPLES)}.")
+    if "real_model" in names and not given.model_url:
+        parser.error("real_model needs --model-url.")
+    if (existing := [name for name in names if tape_file(name).exists()]) and not given.overwrite:
+        parser.error(
+            f"already recorded: {', '.join(existing)}. A released sample never changes: add a "
+            "new one, or give --overwrite if these have not been released."
+        )
+    # Outside the checkout, so that no commit goes on the tapes.
+    with tempfile.TemporaryDirectory() as folder, world.serving() as url:
+        for agent in V1.glob("*.py"):
+            shutil.copy(agent, folder)
+        for name in names:
+            record(name, Path(folder), url, given.model_url)
+            print(f"Recorded {name}.", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Where the sample tapes are, and the form in which their events are compared."""
+
+import hashlib
+import json
+from pathlib import Path
+
+V1 = Path(__file__).parent / "v1"
+KEY = V1 / "sample-only.key"
+NAMES = sorted(path.name.partition(".")[0] for path in V1.glob("*.expected.json"))
+
+
+def tape_file(name):
+    return V1 / f"{name}.json"
+
+
+def expected_file(name):
+    return V1 / f"{name}.expected.json"
+
+
+def listed(tape):
+    return [
+        [
+            event.kind,
+            event.name,
+            event.parent,
+            *map(_short, (event.input, event.output, event.error)),
+        ]
+        for event in tape.events
+    ]
+
+
+def _short(data):
+    text = json.dumps(data)
+    return data if len(text) <= 400 else {"sha256": hashlib.sha256(text.encode()).hexdigest()}
