@@ -10,7 +10,7 @@ from typing import Any
 
 import wrapt
 
-from otel_replay._boundaries import futures
+from otel_replay._boundaries import finalizers, futures
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._run import STRAND, THREAD, Strand, current, ordered
 from otel_replay._run.lane import STARTS, Callback
@@ -183,6 +183,8 @@ def patch_loop(cls: type) -> None:
         "run_forever": _run_forever,
         "create_task": futures.create_task,
         "create_future": futures.create_future,
+        "_asyncgen_firstiter_hook": finalizers.first_iteration,
+        "_asyncgen_finalizer_hook": finalizers.finalizer,
     }.items():
         replace_method(cls, name, make)
 
@@ -191,3 +193,4 @@ def install() -> None:
     patch_loop(asyncio.BaseEventLoop)
     wrapt.register_post_import_hook(lambda uvloop: patch_loop(uvloop.Loop), "uvloop")
     futures.install()
+    finalizers.install()

@@ -18,7 +18,7 @@ from typing import Any
 
 from otel_replay._boundaries.futures import steady_hash
 from otel_replay._boundaries.patching import replace_function, replace_method
-from otel_replay._run import STRAND, THREAD, Strand, Unwind, carried, ordered
+from otel_replay._run import STRAND, THREAD, Strand, carried, ordered
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import waiter
 
@@ -61,6 +61,13 @@ class Job:
             elif self._ordered:
                 self._schedule.release()
 
+    def hand_over(self, start: Callable[[], object]) -> None:
+        try:
+            start_apart(start)
+        except BaseException:
+            self.drop()
+            raise
+
     def drop(self) -> None:
         self._schedule.withdraw(self._start)
 
@@ -76,12 +83,18 @@ def _name_of(function: Any, args: tuple[Any, ...]) -> str:
             return str(getattr(function, "__name__", "a thread"))
 
 
-def outside_the_run(action: Callable[[], Any]) -> Any:
+def start_apart(start: Callable[[], object]) -> None:
+    """Start a thread that takes nothing of the run along. That blocks the starter for a moment."""
+    schedule = (strand := STRAND.get()) and strand.run.schedule
     token = STRAND.set(None)
+    if schedule:
+        schedule.starting.add(threading.get_ident())
     try:
-        return action()
+        start()
     finally:
         STRAND.reset(token)
+        if schedule:
+            schedule.starting.discard(threading.get_ident())
 
 
 def _pause(
@@ -111,7 +124,7 @@ def _start(real: Any) -> Any:
         # A library's daemon is a long-lived worker that this run only happened to start.
         by_library = starter.role != "app" and starter.site.installed
         if thread.daemon and (by_library or starter.via not in ("", "start")):
-            outside_the_run(lambda: real(thread))
+            start_apart(lambda: real(thread))
             return
         job, run = Job(strand, getattr(thread, "_target", None), ()), thread.run
 
@@ -119,18 +132,14 @@ def _start(real: Any) -> Any:
             vars(thread).pop("run", None)
             try:
                 job.run(run)
-            except BaseException as error:
+            except BaseException:
                 # A thread that a replay leaves behind has been stopped on purpose.
-                stopped = not strand.run.active and strand.run.after_end(strand)
-                if not (stopped or isinstance(error, Unwind)):
+                stopped = strand.run.schedule.closed and strand.run.after_end(strand)
+                if not stopped:
                     raise
 
         vars(thread)["run"] = run_in_turn
-        try:
-            outside_the_run(lambda: real(thread))
-        except BaseException:
-            job.drop()
-            raise
+        job.hand_over(lambda: real(thread))
 
     return start
 
@@ -250,11 +259,9 @@ def _submit(real: Any) -> Any:
 
         queued[future] = None
         try:
-            # The pool's workers are not the run's, even if this call starts one.
-            outside_the_run(lambda: real(pool, job.run, work).add_done_callback(never_ran))
+            job.hand_over(lambda: real(pool, job.run, work).add_done_callback(never_ran))
         except BaseException:
             del queued[future]
-            job.drop()
             raise
         return future
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from otel_replay._boundaries.patching import replace_method
-from otel_replay._boundaries.threads import Job, outside_the_run
+from otel_replay._boundaries.threads import Job, start_apart
 from otel_replay._run import carried, ordered
 
 
@@ -55,7 +55,7 @@ def hook(backend: Any) -> None:
 
     def start(real: Any) -> Any:
         # A worker serves every run on its loop, so only its jobs belong to one.
-        return lambda worker: outside_the_run(lambda: real(worker))
+        return lambda worker: start_apart(lambda: real(worker))
 
     replace_method(backend.WorkerThread, "start", start)
     replace_method(backend.CancelScope, "__init__", init)

@@ -274,6 +274,7 @@ class Recorder:
         self.tape.inbox.clear()
 
     def _write_end(self, value: Any, error: BaseException | None) -> None:
+        self.schedule.note_unfinished()
         for crossing in list(self.crossings.values()):
             crossing.end(closed=False)
         for note in PROCESS.unhooked.values():

@@ -5,7 +5,7 @@ from contextvars import Context
 from threading import get_ident
 from typing import Any
 
-from otel_replay._core.tape import Turn
+from otel_replay._core.tape import FIRST_WAKE_KEY, Turn
 from otel_replay._run.lane import SPIN, Lane
 from otel_replay._run.schedule import Schedule, Wake
 
@@ -18,6 +18,7 @@ class RecordingSchedule(Schedule):
         self._note = note
 
     def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
+        self.expect(wake)
         self.release()
         try:
             wake.timed_out = not live(wake.delay)
@@ -69,6 +70,13 @@ class RecordingSchedule(Schedule):
         lane.ran = 0 if lane.running else 1
         self._note(key)
         return True
+
+    def note_unfinished(self) -> None:
+        """What the run's end overtook goes last on the tape, so that a replay does not run it."""
+        with self.changed:
+            for key in self.waiting:
+                if key >= FIRST_WAKE_KEY:
+                    self._note(key)
 
     def _due(self, lane: Lane) -> Wake | None:
         return (

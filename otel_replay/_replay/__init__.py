@@ -114,6 +114,8 @@ def _play_aside(context: Context, run: Replayer, driver: Driver, over: threading
     """On a thread of its own, which has no event loop and can be left behind if it is stuck."""
 
     def play() -> None:
+        # The threads that the agent starts would inherit the flag, which they did not have live.
+        vars(threading.current_thread())["_daemonic"] = False
         try:
             context.run(_play, run, driver)
         finally:

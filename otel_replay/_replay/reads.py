@@ -15,6 +15,7 @@ _TICK = 0.001
 class Reads:
     def __init__(self, tape: Tape) -> None:
         self._seed = tape.run_id
+        self._script = tape.entry.replace("<script>", "<module>")
         self._queues: dict[tuple[int | None, str, str], dict[int, deque[Read]]] = {}
         self._clocks: dict[str, tuple[float, float]] = {}
         """For each clock, its last value in seconds, and the time that had been skipped by then."""
@@ -36,12 +37,16 @@ class Reads:
         if read.kind == "clock" and not isinstance(read.value, str):
             self._clocks[_clock(read.name)] = read.value / _unit(read.name), skipped
 
+    def at_import(self, site: str) -> bool:
+        """Whether a module is imported during a run depends on what ran before it."""
+        return site.endswith("<module>") and site != self._script
+
     def left(self, parent: int | None) -> list[Read]:
         """The application's reads that were not made. Import-time ones need not be."""
         return [
             read
             for (within, _, site), strands in self._queues.items()
-            if within == parent and not site.endswith("<module>")
+            if within == parent and not self.at_import(site)
             for queue in strands.values()
             for read in queue
             if read.role == "app"

@@ -167,7 +167,7 @@ class Replayer:
         return self.reads.stand_in(strand, kind, name, place.site.key, skipped)
 
     def _take(self, strand: Strand, kind: str, name: str, place: Place) -> Read | None:
-        own = place.role == "app" and not place.site.key.endswith("<module>")
+        own = place.role == "app" and not self.reads.at_import(place.site.key)
         read = self.reads.take(strand, name, place.site.key, own)
         if read is None and own:
             if self._past_the_cut():

@@ -5,6 +5,7 @@ different timers inside libraries, so any other wake-up may be missing from the 
 """
 
 import asyncio
+import math
 import sys
 import threading
 from collections import deque
@@ -35,7 +36,6 @@ class ReplaySchedule(Schedule):
     def __init__(self, tape: Tape, listener: Listener) -> None:
         super().__init__()
         self.root = threading.get_ident()
-        self.waiting: dict[int, Wake] = {}
         self.progress = 0
         self.overdue = False
         """Nothing has moved for a while, so whatever was on its way is not coming."""
@@ -45,6 +45,8 @@ class ReplaySchedule(Schedule):
         self._tape, self._listener = tape, listener
         # The tape does not count the callbacks after its last turn, but none takes under 1 µs.
         self._most_callbacks = tape.outcome.at_ms * 1000 if tape.outcome else 0
+        self._had_races = any(turn.stolen for turn in tape.turns)
+        """Threads ran side by side, most likely contending for a lock that the tape cannot see."""
         self._at = 0
         self._done = bytearray(len(tape.turns))
         self._left: dict[int, deque[int]] = {}
@@ -82,23 +84,15 @@ class ReplaySchedule(Schedule):
             while self.turns_left(key):
                 self._tick_off(key)
 
-    def expect(self, wake: Wake) -> None:
-        with self.changed:
-            self.waiting[wake.key] = wake
-            super().expect(wake)
-
-    def withdraw(self, wake: Wake) -> None:
-        with self.changed:
-            self.waiting.pop(wake.key, None)
-            super().withdraw(wake)
-
     def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
         if at_prompt(sys._getframe(1)):  # A debugger waits for its user.
             return live(wake.delay)
         turn = self._turn_of(wake.key)
         only_time = wake.ready and wake.delay is not None
         if turn and turn.timeout is not None and wake.delay is not None:
-            if turn.timeout != wake.delay and wake.place and wake.place.role == "app":
+            # It is what was left of a timeout, which a race for the queue can shift a little.
+            same = math.isclose(turn.timeout, wake.delay, rel_tol=0.05)
+            if not same and wake.place and wake.place.role == "app":
                 self._listener.timeout_changed(wake, turn.timeout)
             wake.timed_out = True
         wake.ready = wake.timed_out or (wake.ready and not only_time)
@@ -170,7 +164,7 @@ class ReplaySchedule(Schedule):
         position = (head and head.after) or 0
         if lane.pending and lane.ran > position + _SPIN_SLACK and lane.ran % SPIN == 0:
             self._settle()  # The loop polls for something, and will never rest.
-            endless = _ENDLESS_SPIN * (30 if self._something_is_coming() else 1)
+            endless = _ENDLESS_SPIN * (30 if self.something_is_coming() else 1)
             if lane.ran > (position if head else self._most_callbacks) + endless:
                 self._listener.cannot_move()
         elif lane.pending and not (head and head.after is not None and lane.ran >= head.after):
@@ -194,6 +188,9 @@ class ReplaySchedule(Schedule):
             head = self.head()
             if head and (wake := self.waiting.get(head.key)) and wake.hurry and not wake.ready:
                 wake.hurry()
+            if self._had_races and self.holder is not None:
+                self.loose.add(self.holder)
+                self.holder = None
             if self.holder is None:
                 self._announce()
 
@@ -203,7 +200,7 @@ class ReplaySchedule(Schedule):
             head = self.head()
             if head is not None and head.key in self.waiting:
                 return
-            if not self.overdue and self._something_is_coming():
+            if not self.overdue and self.something_is_coming():
                 return
             if head is None or head.key < FIRST_WAKE_KEY:
                 self._chosen = self._out_of_order(head) or self._unknown_timer()
@@ -213,22 +210,32 @@ class ReplaySchedule(Schedule):
             self._skipped[head.key] = head
             self._tick_off(head.key)
 
-    def _something_is_coming(self) -> bool:
+    def something_is_coming(self) -> bool:
         return bool(self.loose or self.entered) or any(
             self._off_tape(wake) and (wake.ready or wake.place is not None or wake.delay is None)
             for wake in list(self.waiting.values())
         )
 
     def _out_of_order(self, head: Turn | None) -> Wake | None:
-        """One strand may make its own calls in another order: each still gets its own answer."""
+        """One strand may make its own calls in another order: each still gets its own answer.
+
+        So may threads that won a plain lock in another order. The outcome then decides.
+        """
         if head is None:
             return None
         event = self._tape.events[head.key - 1]
-        for wake in list(self.waiting.values()):
-            if wake.strand == event.strand and wake.ready and self.turns_left(wake.key):
-                self._listener.reordered(wake, event)
-                return wake
-        return None
+        any_strand = self._had_races and self.overdue and bool(self.loose)
+        able = [
+            wake
+            for wake in list(self.waiting.values())
+            if wake.ready
+            and self.turns_left(wake.key)
+            and (any_strand or wake.strand == event.strand)
+        ]
+        wake = min(able, key=lambda wake: self._left[wake.key][0], default=None)
+        if wake is not None:
+            self._listener.reordered(wake, event)
+        return wake
 
     def _unknown_timer(self) -> Wake | None:
         timers = [

@@ -83,13 +83,15 @@ class Watchdog:
         elif holder is not None and (runnable or own_cpu - own_before > _TICK / 4):
             self._quiet, self._busy = 0.0, self._busy + _TICK
         else:
-            slow = schedule.entered or cpu - before > _TICK / 2
+            slow = schedule.entered or cpu - before > _TICK / 2 or _others_can_run()
             self._quiet += _TICK * (_WHILE_BUSY if slow else 1)
         if self._quiet > _OVERDUE or self._busy > _BUSY_HOLDER_YIELDS:
             schedule.nudge()
         head = schedule.head()
         on_a_call = holder is None and head is not None and head.key < FIRST_WAKE_KEY
-        if self._quiet > (_STALL_ON_A_CALL if on_a_call else _STALL):
+        if self._quiet > (
+            _STALL_ON_A_CALL if on_a_call and not schedule.something_is_coming() else _STALL
+        ):
             self._stalled()
 
     def _unwind(self) -> None:
@@ -105,6 +107,12 @@ class Watchdog:
                 signal.pthread_kill(self._schedule.root, _INTERRUPT)
             else:
                 self.gave_up.set()
+
+
+def _others_can_run() -> bool:
+    """On a loaded machine a thread may be about to answer, though it gets little time."""
+    others = (each for each in threading.enumerate() if each is not threading.current_thread())
+    return any(activity(each.native_id)[0] for each in others if each.native_id)
 
 
 def _cancel_tasks() -> None:

@@ -17,13 +17,13 @@ class Patience:
         self._last_look = self._cpu = 0.0
         self._blocked = self._busy = self._starved = 0
 
-    def spent(self) -> bool:
+    def spent(self, excused: bool) -> bool:
         """True once the holder has been blocked, on a plain lock say, or has computed for long."""
         if monotonic() - self._last_look >= _BETWEEN_LOOKS:
             runnable, cpu = activity(self._task)
             if cpu != self._cpu:
                 self._cpu, self._blocked, self._busy = cpu, 0, self._busy + 1
-            elif runnable:
+            elif runnable or excused:
                 self._starved += 1
             else:
                 self._blocked += 1

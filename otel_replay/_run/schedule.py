@@ -64,6 +64,9 @@ class Schedule(ABC):
         self.loose: set[int] = set()
         """Threads that lost the baton while they were still running."""
         self.lanes: dict[asyncio.AbstractEventLoop, Lane] = {}
+        self.waiting: dict[int, Wake] = {}
+        self.starting: set[int] = set()
+        """Threads that are starting another. That is no reason to take the baton from them."""
         self.solo = True
         """Only one thread has taken part so far."""
         self.closed = False
@@ -113,12 +116,16 @@ class Schedule(ABC):
 
     def expect(self, wake: Wake) -> None:
         """Announce a wake-up before letting go of the baton, so that it is never missed."""
-        if wake.lane is not None:
-            wake.lane.wakes[wake.key] = wake
+        with self.changed:
+            self.waiting[wake.key] = wake
+            if wake.lane is not None:
+                wake.lane.wakes[wake.key] = wake
 
     def withdraw(self, wake: Wake) -> None:
-        if wake.lane is not None:
-            wake.lane.wakes.pop(wake.key, None)
+        with self.changed:
+            self.waiting.pop(wake.key, None)
+            if wake.lane is not None:
+                wake.lane.wakes.pop(wake.key, None)
 
     def release(self, pumping: Lane | None = None) -> None:
         me = get_ident()
@@ -190,7 +197,7 @@ class Schedule(ABC):
 
     def out_of_patience(self) -> bool:
         self._patience = self._patience or Patience(self.holder_task)
-        return self._patience.spent()
+        return self._patience.spent(excused=self.holder in self.starting)
 
     def close(self) -> None:
         """The run is over: whatever still waits goes on as if it had never been recorded."""

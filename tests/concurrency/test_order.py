@@ -161,27 +161,6 @@ def test_a_generator_entry_keeps_its_order_while_the_consumer_dawdles(app):
     assert app.replay().reproduced == live
 
 
-def test_a_plain_lock_held_across_a_call_does_not_stop_recording_or_replay(app):
-    app.write(
-        TOOLS
-        + """
-    lock = threading.Lock()
-
-    def guarded(n):
-        with lock:
-            return fetch(n)
-
-    @replayable
-    def run():
-        with ThreadPoolExecutor(2) as pool:
-            return list(pool.map(guarded, range(2)))
-    """
-    )
-    live = app.record().json
-
-    assert app.replay().reproduced == live
-
-
 def test_a_loop_on_a_background_thread(app):
     app.write(
         TOOLS
@@ -450,5 +429,29 @@ def test_a_loop_that_is_run_inside_itself(app):
     """
     )
     live = app.record(RUN_ASYNC, timeout=60).json
+
+    assert app.replay().reproduced == live
+
+
+def test_threads_that_contend_for_a_plain_lock_get_their_own_answers(app):
+    app.write(
+        TOOLS
+        + """
+    lock = threading.Lock()
+
+    def guarded(n):
+        answers = []
+        for turn in range(2):
+            with lock:
+                answers.append(fetch([n, turn], 0.002))
+        return answers
+
+    @replayable
+    def run():
+        with ThreadPoolExecutor(4) as pool:
+            return list(pool.map(guarded, range(4)))
+    """
+    )
+    live = app.record().json
 
     assert app.replay().reproduced == live
