@@ -275,7 +275,7 @@ def over_budget():
 
 @tool
 def owner_of(account):
-    return {"email": "owner@example.com", "pin": str(random.randint(10**7, 10**8))}
+    return {"email": "owner@example.com", "pin": secrets.token_hex(6)}
 
 
 @replayable
@@ -293,7 +293,7 @@ def deferred():
 async def edges(url):
     # The second copy is stored as a reference to the far end of its frame's dictionary.
     words = intercept("text", "far", lambda: os.urandom(200).hex() + "." * 64_000)
-    again = intercept("text", "again", lambda: words[:400])
+    again = intercept("text", "again", lambda: words)
 
     def upload():
         yield b"first"
@@ -304,7 +304,7 @@ async def edges(url):
     except (OSError, httpx.TransportError) as error:
         broke_off = str(error)
     return [
-        again == words[:400],
+        again == words,
         intercept("file", "caf\udce9", random.random),
         await deferred(),
         broke_off,
