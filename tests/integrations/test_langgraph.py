@@ -34,7 +34,7 @@ def test_errors_and_retries(proof):
     assert proof.tools("retries") == ["broken"] * 3
 
 
-@pytest.mark.parametrize(("case", "written"), [("streamed", 6), ("streamed_async", 9)])
+@pytest.mark.parametrize(("case", "written"), [("streamed", 7), ("streamed_async", 10)])
 def test_streams_hold_what_the_skipped_tools_wrote(proof, case, written):
     chunks = [chunk[-2:] for chunk in proof.reproduced(case)]
     assert sum(mode == "custom" for mode, _ in chunks) == written
@@ -82,8 +82,8 @@ def test_a_node_that_only_a_warm_cache_skips(proof):
 
 
 def test_a_sub_agent_can_be_entered(proof):
-    [report] = proof.replay_cases("handoff", enter=["delegate"]).values()
-    assert report["status"] == "reproduced", report["text"]
+    for report in proof.replay_cases("handoff", "streamed", enter=["delegate"]).values():
+        assert report["status"] == "reproduced", report["text"]
 
 
 def test_an_edit_diverges_at_its_step_and_line(proof):

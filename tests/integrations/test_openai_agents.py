@@ -5,13 +5,16 @@ from tests.support.servers import Server, fresh
 
 
 def local_calls(request):
-    """A model that uses the shell, the editor and a custom tool once each."""
+    """A model that uses each kind of local tool once."""
     text = {"type": "output_text", "text": fresh(), "annotations": []}
+    click = {"type": "click", "x": 1, "y": 2, "button": "left"}
     patch = {"type": "create_file", "path": "a.txt", "diff": "+a"}
     output = [{"type": "message", "role": "assistant", "content": [text]}]
     if len(request.json["input"]) == 1:
         output = [
             {"type": "shell_call", "action": {"commands": ["ls"]}},
+            {"type": "local_shell_call", "action": {"type": "exec", "command": ["pwd"], "env": {}}},
+            {"type": "computer_call", "action": click, "pending_safety_checks": []},
             {"type": "apply_patch_call", "operation": patch},
             {"type": "custom_tool_call", "name": "raw", "input": "text"},
         ]
@@ -37,10 +40,11 @@ def test_parallel_tools_of_every_make(proof):
     assert len(set(proof.reproduced("blocking"))) == 3
 
 
-def test_shell_editor_and_custom_tools(proof):
+def test_shell_editor_computer_and_custom_tools(proof):
     outputs = proof.reproduced("local_tools")
-    assert sorted(output.split()[0] for output in outputs) == ["a.txt", "ls", "text"]
-    assert proof.tools("local_tools") == ["apply_patch", "raw", "shell"]
+    said = sorted(output.split()[0].rpartition(",")[2] for output in outputs)
+    assert said == ["a.txt", "ls", "picture", "pwd", "text"]
+    assert proof.tools("local_tools") == ["apply_patch", "computer", "local_shell", "raw", "shell"]
 
 
 def test_errors_and_timeouts(proof):

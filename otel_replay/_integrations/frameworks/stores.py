@@ -25,7 +25,7 @@ _WITHIN: ContextVar[bool] = ContextVar("otel_replay_in_store", default=False)
 def for_each_subclass(base: type, hook: Callable[[type], None]) -> None:
     """Call `hook` for the classes that exist, parents first, and for those still to come."""
 
-    def visit(cls: type) -> None:
+    def visit(cls: Any) -> None:
         hook(cls)
         for subclass in cls.__subclasses__():
             visit(subclass)

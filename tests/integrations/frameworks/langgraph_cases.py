@@ -100,6 +100,7 @@ def confirm(what: str) -> str:
 @tool
 def delegate(task: str) -> str:
     """A sub-agent."""
+    get_stream_writer()(f"Asking about {task}.")
     return expert.invoke(ask({"weather": {"city": task}}))["messages"][-1].text
 
 

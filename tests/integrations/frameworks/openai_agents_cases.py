@@ -8,8 +8,11 @@ import httpx2
 from agents import (
     Agent,
     ApplyPatchTool,
+    Computer,
+    ComputerTool,
     CustomTool,
     FunctionTool,
+    LocalShellTool,
     OpenAIChatCompletionsModel,
     OpenAIResponsesModel,
     RunContextWrapper,
@@ -202,10 +205,24 @@ class Editor:
     update_file = delete_file = create_file
 
 
+class Screen(Computer):
+    environment, dimensions = "browser", (800, 600)
+
+    def screenshot(self):
+        return live("picture")
+
+    def click(self, *args):
+        live("click")
+
+    double_click = drag = keypress = move = scroll = type = wait = click
+
+
 @case
 async def local_tools():
     tools = [
         ShellTool(executor=lambda request: live(request.data.action.commands[0])),
+        LocalShellTool(lambda request: live(request.data.action.command[0])),
+        ComputerTool(Screen()),
         ApplyPatchTool(editor=Editor()),
         CustomTool("raw", "Takes free text.", lambda ctx, text: live(text)),
     ]
