@@ -13,7 +13,7 @@ from opentelemetry import trace
 
 from otel_replay._core.calls import Call, End
 from otel_replay._record.call_writer import CallWriter
-from otel_replay._run import STRAND, Strand, ordered, restore
+from otel_replay._run import STRAND, Strand, ordered, raise_as_it_is, restore
 from otel_replay._run.schedule import Wake
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class RecordedCrossing:
         if error is None:
             return value
         try:
-            raise error
+            raise_as_it_is(error)
         finally:
             del error
 

@@ -149,8 +149,10 @@ class Recorder:
     ) -> Any:
         value = live()
         inbox = self.tape.inbox
-        who = [strand.id, strand.within]
-        inbox.append([kind, name, place.site.key, place.role, place.frame.f_lineno, who, value])
+        site, _, role, frame = place
+        inbox.append(
+            ((kind, name, site.key, role, frame.f_lineno, strand.id, strand.within), value)
+        )
         if len(inbox) > _INBOX:
             self.safely(self.spill)
         return value

@@ -57,7 +57,7 @@ class RecordingSchedule(Schedule):
     def arrive(self, key: int) -> None:
         """A blocking call has its answer."""
         if self.solo and self.holder == get_ident():
-            self._note(key)
+            self._note((key, None))
         else:
             self.take(Wake(key, "call"))
 
@@ -68,7 +68,7 @@ class RecordingSchedule(Schedule):
         if lane.pending or lane.wakes or lane.ran >= SPIN:
             return False
         lane.ran = 0 if lane.running else 1
-        self._note(key)
+        self._note((key, None))
         return True
 
     def note_unfinished(self) -> None:
@@ -76,7 +76,7 @@ class RecordingSchedule(Schedule):
         with self.changed:
             for key in self.waiting:
                 if key >= FIRST_WAKE_KEY:
-                    self._note(key)
+                    self._note((key, None))
 
     def _due(self, lane: Lane) -> Wake | None:
         return (
@@ -91,4 +91,4 @@ class RecordingSchedule(Schedule):
         after = lane.ran if lane and (lane.pending or lane.ran >= SPIN) else None
         timeout = wake.delay if wake.timed_out else None
         plain = after is None and timeout is None and not stolen
-        self._note(wake.key if plain else Turn(wake.key, after, stolen, timeout))
+        self._note((wake.key if plain else Turn(wake.key, after, stolen, timeout), None))

@@ -1,5 +1,7 @@
 """Puts the journal's frames on spans, within the run's budget."""
 
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from opentelemetry import trace
@@ -7,9 +9,10 @@ from opentelemetry.trace import Span, Tracer
 
 from otel_replay._core import spans as names
 from otel_replay._core.limits import MAX_EVENTS, MAX_JOURNAL_BYTES
+from otel_replay._core.tape import Turn
 from otel_replay._record.settings import Settings
 from otel_replay._wire.frames import FrameWriter
-from otel_replay._wire.journal import Journal
+from otel_replay._wire.journal import Journal, ReadSource
 from otel_replay._wire.parts import RUN_DIGITS, PartWriter
 
 _SPILL = 48 * 1024
@@ -26,8 +29,8 @@ class TapeWriter:
         self.written = 0
         """Characters of payload so far."""
         self.events = 0
-        self.inbox: list[Any] = []
-        """Turns and reads, which any thread appends without a lock."""
+        self.inbox: list[tuple[int | Turn | ReadSource, Any]] = []
+        """Turns, and reads with their values, which any thread appends without a lock."""
         self._frames = FrameWriter(settings.recipients, run_id[:RUN_DIGITS])
         self._tracer = tracer
         self._budget = settings.max_bytes
@@ -35,20 +38,21 @@ class TapeWriter:
 
     def catch_up(self, parent: Span) -> Journal:
         """The journal, with all that came before written. A row of reads gets one span a kind."""
-        inbox, journal = self.inbox, self.journal
-        count = len(inbox)
-        waiting = inbox[:count]
-        del inbox[:count]
-        self.events += count
+        journal, waiting = self.journal, self.inbox[:]
+        del self.inbox[: len(waiting)]
+        self.events += len(waiting)
         counts: dict[str, int] = {}
-        for item in waiting:
-            if type(item) is not list:
-                journal.turn(item)
+        for source, row in groupby(waiting, itemgetter(0)):
+            values = list(map(itemgetter(1), row))
+            if isinstance(source, int | Turn):
+                journal.turns(source, len(values))
                 continue
-            journal.read(*item)
-            # Inside a tool they ride on its span.
-            if item[3] == "app" and item[0] != "timer" and item[5][1] is None:
-                counts[item[0]] = counts.get(item[0], 0) + 1
+            journal.reads(source, values)
+            kind, _, _, role, _, _, within = source
+            if (
+                role == "app" and kind != "timer" and within is None
+            ):  # Others ride on a call's span.
+                counts[kind] = counts.get(kind, 0) + len(values)
         for kind, reads in counts.items():
             self._read_span(parent, kind, reads)
         return journal

@@ -13,7 +13,7 @@ from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event, Step
 from otel_replay._core.values import canonical
-from otel_replay._run import STRAND, Strand, ordered, restore
+from otel_replay._run import STRAND, Strand, ordered, raise_as_it_is, restore
 from otel_replay._run.schedule import Wake
 
 if TYPE_CHECKING:
@@ -169,7 +169,7 @@ class ReplayedCrossing:
             value, error = (None, outcome) if step.type == "error" else (outcome, None)
             value = End(value) if step.type == "end" else value
         if error is not None:
-            raise error
+            raise_as_it_is(error)
         return value
 
     def _decode(self, step: Step) -> Any:

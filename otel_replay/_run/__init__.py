@@ -8,7 +8,7 @@ from contextvars import ContextVar, Token
 from hashlib import blake2b
 from threading import get_ident
 from types import FrameType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Protocol
 
 if TYPE_CHECKING:
     from otel_replay._core.calls import Call
@@ -189,3 +189,13 @@ def restore(token: Token[Strand | None]) -> None:
         STRAND.reset(token)
     except ValueError:
         pass  # The collector closed an abandoned coroutine, from another context.
+
+
+def raise_as_it_is(error: BaseException) -> NoReturn:
+    """`raise` would replace its `__context__` with whatever the caller is handling."""
+    context = error.__context__
+    try:
+        raise error
+    finally:
+        error.__context__ = context or error.__context__
+        del error, context

@@ -101,12 +101,15 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 def reader(frame: FrameType, app_packages: frozenset[str]) -> Place | None:
     """Who wants a clock or random value. None for plumbing, which gets the real one."""
     via = ""
-    site = site_of(frame)
-    while site.role == "through" and frame.f_back is not None:
-        via, frame = frame.f_code.co_name, frame.f_back
-        site = site_of(frame)
+    while True:
+        code = frame.f_code
+        site = known[0] if (known := _sites.get(id(code))) else site_of(frame)
+        if site.role != "through" or (back := frame.f_back) is None:
+            break
+        via, frame = code.co_name, back
     if site.role == "code":
-        return Place(site, via, "app" if site.package in app_packages else "library", frame)
+        role = "app" if site.package in app_packages else "library"
+        return tuple.__new__(Place, (site, via, role, frame))  # Three times as fast as Place().
     if site.role == "scheduling" and site.package in ("concurrent", "queue", "threading"):
         return Place(site, via, "quiet", frame)
     return None

@@ -1,6 +1,7 @@
 """A run's byte stream: frames, each compressed against the ones before it, and maybe sealed."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import zstandard
 
@@ -11,19 +12,28 @@ from otel_replay._wire import sealing
 HISTORY = 65_536
 """Each frame may refer to this much of what came before it."""
 
-_SHORTEST_LOOK = 16_384
 _FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
-_PARAMETERS = zstandard.ZstdCompressionParameters(
-    format=_FORMAT,
-    window_log=20,
-    hash_log=13,
-    chain_log=12,
-    search_log=1,
-    min_match=5,
-    strategy=zstandard.STRATEGY_DFAST,
-    write_content_size=True,
-    write_dict_id=False,
-)
+_SMALL = 16_384
+_SHORTEST_LOOK = 8192
+
+
+def _parameters(strategy: int, table_log: int, min_match: int) -> Any:
+    return zstandard.ZstdCompressionParameters(
+        format=_FORMAT,
+        window_log=20,
+        hash_log=table_log,
+        chain_log=12,
+        search_log=2,
+        min_match=min_match,
+        strategy=strategy,
+        write_content_size=True,
+        write_dict_id=False,
+    )
+
+
+# A small frame's cost lies in setting up, so a thorough search comes almost free.
+_THOROUGH = _parameters(zstandard.STRATEGY_LAZY, 12, 4)
+_QUICK = _parameters(zstandard.STRATEGY_DFAST, 14, 5)
 
 
 def _dictionary(history: bytes) -> zstandard.ZstdCompressionDict:
@@ -42,7 +52,8 @@ class FrameWriter:
     def pack(self, frame: bytes) -> bytes:
         # Indexing the history is most of the cost, so a small frame looks back less far.
         recent = _dictionary(self._history[-max(_SHORTEST_LOOK, 3 * len(frame)) :])
-        compressor = zstandard.ZstdCompressor(compression_params=_PARAMETERS, dict_data=recent)
+        parameters = _THOROUGH if len(frame) < _SMALL else _QUICK
+        compressor = zstandard.ZstdCompressor(compression_params=parameters, dict_data=recent)
         packed = compressor.compress(frame)
         self._history = (self._history + frame[-HISTORY:])[-HISTORY:]
         if self._cipher:

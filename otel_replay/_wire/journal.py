@@ -6,6 +6,9 @@ from typing import Any
 from otel_replay._core.tape import Turn
 from otel_replay._wire.bodies import BodyWriter
 
+ReadSource = tuple[str, str, str, str, int, int, int | None]
+"""Kind, name, site, role, line, strand, and the call that it is inside."""
+
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
@@ -33,20 +36,18 @@ class Journal:
         self.blobs.append(content)
         self.waiting += len(content)
 
-    def turn(self, turn: int | Turn) -> None:
+    def turns(self, turn: int | Turn, times: int) -> None:
         if isinstance(turn, Turn):
-            self.add("turn", *turn)
-        elif self.records and (last := self.records[-1])[0] == "turns" and last[-2] == turn:
-            last[-1] += 1
-        elif self.records and last[0] == "turns":
-            last += (turn, 1)
+            for _ in range(times):
+                self.add("turn", *turn)
+        elif self.records and (last := self.records[-1])[0] == "turns":
+            last += (turn, times)
             self.waiting += 8
         else:
-            self.add("turns", turn, 1)
+            self.add("turns", turn, times)
 
-    def read(
-        self, kind: str, name: str, site: str, role: str, line: int, who: list[Any], value: Any
-    ) -> None:
+    def reads(self, source: ReadSource, values: list[Any]) -> None:
+        kind, name, site, role, line, *who = source
         number = self._sites.get((name, site, role))
         if number is None:
             number = self._sites[name, site, role] = len(self._sites)
@@ -54,8 +55,10 @@ class Journal:
         if not (self.records and (last := self.records[-1])[0] == "reads" and last[1] == who):
             self.add("reads", who)
             last = self.records[-1]
-        last += (number, value)
-        self.waiting += 24
+        pairs = [number] * (2 * len(values))
+        pairs[1::2] = values
+        last += pairs
+        self.waiting += 24 * len(values)
 
     def take_frame(self) -> bytes:
         frame = b"".join([input_bytes(self.records), b"\n", *self.blobs])
