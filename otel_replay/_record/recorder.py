@@ -20,6 +20,7 @@ from otel_replay._integrations.asgi import is_request
 from otel_replay._record import server_spans
 from otel_replay._record.call_writer import CallWriter
 from otel_replay._record.crossing import RecordedCrossing, Unrecorded
+from otel_replay._record.findings import Findings
 from otel_replay._record.header import write_header
 from otel_replay._record.schedule import RecordingSchedule
 from otel_replay._record.settings import Settings
@@ -36,7 +37,6 @@ from otel_replay._wire.redact import Uninspectable
 T = TypeVar("T")
 
 _INBOX = 1000
-_MOST_NOTES = 100
 _open: weakref.WeakSet[Recorder] = weakref.WeakSet()
 
 
@@ -60,9 +60,7 @@ class Recorder:
         self._busy = self._finished = False
         self._deferred: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
         self._own_work = Strand(self, "opaque", -1)
-        self._reason = ""
-        self._leaks: list[tuple[str, str]] = []
-        self._notes: set[str] = set()
+        self._findings = Findings(entry.name, self.journal)
         _open.add(self)
 
     def safely(self, action: Callable[..., T], *args: Any) -> T | None:
@@ -90,9 +88,9 @@ class Recorder:
                     self.safely(action, *args)
 
     def _fail(self, error: BaseException) -> None:
-        self._reason = "budget" if isinstance(error, OverBudget) else "fault"
+        self._findings.reason = "budget" if isinstance(error, OverBudget) else "fault"
         self._stop()
-        if self._reason == "budget":
+        if self._findings.reason == "budget":
             why = "it is over its byte budget. Raise max_bytes to record such runs whole."
         elif isinstance(error, Uninspectable):
             why = str(error)
@@ -173,37 +171,17 @@ class Recorder:
             self.safely(self._leak, what, user_frame(frame, self.app_packages) or frame)
 
     def _leak(self, what: str, frame: FrameType) -> None:
-        place = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
-        what = self.inputs.redactor.text(what, "sub")
-        leak = what, f"{place} in {frame.f_code.co_name}"
-        if leak in self._leaks or len(self._leaks) >= _MOST_NOTES:
-            return
-        self._leaks.append(leak)
-        self._reason = self._reason or "leak"
-        self.journal().add("leak", *leak)
-        warn_once(
-            f"leak {place}",
-            f"found a leak: {what} at {leak[1]}, outside any boundary. Runs of {self.entry.name} "
-            "that do this will not replay. Put @tool on the function, or use intercept().",
-        )
+        self._findings.leak(self.inputs.redactor.text(what, "sub"), frame)
 
     def note(self, text: str, spoils: str = "") -> None:
-        if text not in self._notes:
-            self.safely(self.write_note, text, spoils)
-
-    def write_note(self, text: str, spoils: str = "") -> None:
-        self._reason = self._reason or spoils
-        if text not in self._notes and len(self._notes) < _MOST_NOTES:
-            self._notes.add(text)
-            self.journal().add("note", text)
-            if spoils:
-                warn_once(text, f"will not be able to replay a run of {self.entry.name}. {text}")
+        if text not in self._findings.notes:
+            self.safely(self._findings.note, text, spoils)
 
     def store(self, value: Any, series: str, what: str, cure: str = "") -> Any:
         """A value that replay has to rebuild."""
         data, unstorable = self.inputs.value(value, series)
         if unstorable:
-            self.write_note(
+            self._findings.note(
                 f"{what} holds a {unstorable[0]}, which cannot be stored. {cure}Call "
                 "otel_replay.register_type(cls, encode, decode) at start-up to store it.",
                 "" if series == "sub" else "unstorable",
@@ -231,7 +209,7 @@ class Recorder:
     def _flag(self, reason: str) -> None:
         text = self.inputs.redactor.text(str(reason), "sub")[:200]
         if self.settings.recipients:  # Free text may say as much as a payload does.
-            self.write_note(f"Flagged: {text}")
+            self._findings.note(f"Flagged: {text}")
         else:
             self.span.set_attribute(names.FLAG, text)
 
@@ -265,9 +243,10 @@ class Recorder:
             self.safely(self.mark_error, self.span, error)
         self.safely(self._write_end, value, error)
         try:
-            if failed and error is not None and self._reason in ("fault", "budget"):
+            if failed and error is not None and self._findings.reason in ("fault", "budget"):
                 self.mark_error(self.span, error)
-            self.span.set_attributes(labels | self._verdict())
+            size = {names.BYTES: self.tape.written, names.MANIFEST: self.tape.parts.manifest()}
+            self.span.set_attributes(labels | self._findings.labels() | size)
             self.span.end()
         except Exception as fault:
             warn_once("end", f"could not end a run's span: {type(fault).__name__}.")
@@ -280,26 +259,12 @@ class Recorder:
         for crossing in list(self.crossings.values()):
             crossing.end(closed=False)
         for note in PROCESS.unhooked.values():
-            self._reason = self._reason or "unhooked"
-            self.write_note(note)
+            self._findings.note(note, "unhooked", warns=False)
         data = self.inputs.value(value if error is None else error, "in")[0]
         kind = "value" if error is None else "error"
         self.journal().add("outcome", kind, data, self.elapsed_ms())
         self.tape.flush(self.span)
         self._stop()
-
-    def _verdict(self) -> dict[str, Any]:
-        labels = {
-            names.REPLAYABLE: not self._reason,
-            names.LEAKS: len(self._leaks),
-            names.BYTES: self.tape.written,
-            names.MANIFEST: self.tape.parts.manifest(),
-        }
-        if self._reason:
-            labels[names.REASON] = self._reason
-        if self._leaks:
-            labels[names.LEAK_PLACE] = self._leaks[0][1]
-        return labels
 
     def disown(self) -> None:
         """In a forked child: the parent goes on with the tape, and its locks may be held."""

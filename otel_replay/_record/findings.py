@@ -1,0 +1,53 @@
+"""What a team should know about a run before the day they need to replay it."""
+
+import os
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from otel_replay._core import spans as names
+from otel_replay._run.log import warn_once
+from otel_replay._wire.journal import Journal
+
+_MOST = 100
+
+
+class Findings:
+    """Each goes on the tape, on the run's span if it spoils the replay, and once in the log."""
+
+    def __init__(self, entry: str, journal: Callable[[], Journal]) -> None:
+        self.reason = ""
+        """In a word, why the run will not replay."""
+        self.notes: set[str] = set()
+        self._leaks: list[tuple[str, str]] = []
+        self._entry, self._journal = entry, journal
+
+    def leak(self, what: str, frame: FrameType) -> None:
+        place = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+        leak = what, f"{place} in {frame.f_code.co_name}"
+        if leak in self._leaks or len(self._leaks) >= _MOST:
+            return
+        self._leaks.append(leak)
+        self.reason = self.reason or "leak"
+        self._journal().add("leak", *leak)
+        warn_once(
+            f"leak {place}",
+            f"found a leak: {what} at {leak[1]}, outside any boundary. Runs of {self._entry} "
+            "that do this will not replay. Put @tool on the function, or use intercept().",
+        )
+
+    def note(self, text: str, spoils: str = "", warns: bool = True) -> None:
+        self.reason = self.reason or spoils
+        if text not in self.notes and len(self.notes) < _MOST:
+            self.notes.add(text)
+            self._journal().add("note", text)
+            if spoils and warns:
+                warn_once(text, f"will not be able to replay a run of {self._entry}. {text}")
+
+    def labels(self) -> dict[str, Any]:
+        labels: dict[str, Any] = {names.REPLAYABLE: not self.reason, names.LEAKS: len(self._leaks)}
+        if self.reason:
+            labels[names.REASON] = self.reason
+        if self._leaks:
+            labels[names.LEAK_PLACE] = self._leaks[0][1]
+        return labels
