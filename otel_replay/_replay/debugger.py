@@ -7,8 +7,10 @@ from types import FrameType
 
 from otel_replay._run.sites import thread_frames
 
-_PAUSES = frozenset({"interaction", "do_wait_suspend", "_do_wait_suspend", "trace_dispatch"})
-_DEBUGGER = re.compile(r"db\b|pydev|debug")
+_PAUSES = frozenset(
+    {"interact", "mainloop", "interaction", "do_wait_suspend", "_do_wait_suspend", "trace_dispatch"}
+)
+_DEBUGGER = re.compile(r"db\b|pydev|debug|^code$|^IPython")
 
 
 def pause(action: Callable[[], object]) -> None:

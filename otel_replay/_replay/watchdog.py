@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextvars import Context
+from pathlib import Path
 from typing import Any
 
 from otel_replay._core.tape import FIRST_WAKE_KEY
@@ -19,6 +20,7 @@ _TICK = 0.02
 _OVERDUE = 0.3
 _STALL_ON_A_CALL = 1.0
 _STALL = 5.0
+_STALL_ON_INPUT = 30.0
 _BUSY_HOLDER_YIELDS = 10.0
 # Other threads that compute may be about to answer, so time counts for less while they do.
 _WHILE_BUSY = 1 / 15
@@ -80,19 +82,22 @@ class Watchdog:
         self._cpu = own_cpu, cpu
         if mark != self._mark:
             self._mark, self._quiet, self._busy = mark, 0.0, 0.0
-        elif holder is not None and (runnable or own_cpu - own_before > _TICK / 4):
+            return
+        if holder is not None and (runnable or own_cpu - own_before > _TICK / 4):
             self._quiet, self._busy = 0.0, self._busy + _TICK
         else:
             slow = schedule.entered or cpu - before > _TICK / 2 or _others_can_run()
             self._quiet += _TICK * (_WHILE_BUSY if slow else 1)
-        if self._quiet > _OVERDUE or self._busy > _BUSY_HOLDER_YIELDS:
+        reading = holder is not None and self._quiet > 0 and _waits_for_input(schedule.holder_task)
+        if (self._quiet > _OVERDUE and not reading) or self._busy > _BUSY_HOLDER_YIELDS:
             schedule.nudge()
-        head = schedule.head()
-        on_a_call = holder is None and head is not None and head.key < FIRST_WAKE_KEY
-        if self._quiet > (
-            _STALL_ON_A_CALL if on_a_call and not schedule.something_is_coming() else _STALL
-        ):
+        if self._quiet > (_STALL_ON_INPUT if reading else self._stall_limit()):
             self._stalled()
+
+    def _stall_limit(self) -> float:
+        schedule, head = self._schedule, self._schedule.head()
+        on_a_call = schedule.holder is None and head is not None and head.key < FIRST_WAKE_KEY
+        return _STALL_ON_A_CALL if on_a_call and not schedule.something_is_coming() else _STALL
 
     def _unwind(self) -> None:
         """The run is over, but the entry has not returned: push harder with each step."""
@@ -107,6 +112,15 @@ class Watchdog:
                 signal.pthread_kill(self._schedule.root, _INTERRUPT)
             else:
                 self.gave_up.set()
+
+
+def _waits_for_input(task: int) -> bool:
+    """Whether a thread waits on a file or a terminal, not on another thread. Only Linux tells."""
+    try:
+        call = Path(f"/proc/self/task/{task}/wchan").read_text()
+    except OSError:
+        return False
+    return call not in ("", "0") and "futex" not in call
 
 
 def _others_can_run() -> bool:
