@@ -70,6 +70,11 @@ def test_key_formats(key, around):
         "Server=x;Pwd={};Database=y",
         "see https://example.com/a?key={}&b=1 for more",
         "Cookie: sid={}",
+        "**Password:** {}",
+        "- **API key**: `{}`",
+        'api_key = """{}"""',
+        "Command '['deploy', '--api-key', '{}']' failed",
+        "ALTER USER bob WITH PASSWORD '{}'",
         "<a><ns:Password>{}</ns:Password></a>",
         "<password><![CDATA[{}]]></password>",
         '<user password="{}"/>',
@@ -108,6 +113,7 @@ ORDINARY = {
     "secret": False,
     "api_key": "",
     "text": "Unexpected token: foo. The password is wrong. Basic art; a task-management-system.",
+    "advice": "Add correct Cookie: header to request. Args: password: password to use",
     "code": "def login(password: str): return password == other",
     "columns": ["password", "email"],
     "parameters": {
@@ -265,6 +271,15 @@ def test_stand_in_keys_are_not_learned(word):
     redactor.url(f"https://example.com/?key={word}", "in")
     redactor.data({"api_key": word}, "in")
     assert redactor.text(f"a {word} b", "in") == f"a {word} b"
+
+
+def test_what_a_call_fetches_goes_by_the_name_of_the_call():
+    redactor, value = fresh(), "Zq9" + "x7Lp" * 3
+    assert redactor.answer("get_order", value, "out") == value
+    assert redactor.answer("reset_password", value, "out") == value
+    assert redactor.answer("get_token", "not found", "out") == "not found"
+    assert redactor.answer("fetch_access_token", value, "out") == "[REDACTED]"
+    assert redactor.text(f"sent {value}", "in") == "sent [REDACTED]"
 
 
 def test_numbering_by_series():

@@ -21,10 +21,13 @@ class Found(NamedTuple):
 _NAMED = Lazy(
     r"""(?<![\w-])(?:(--[\w-]{2,80}+) (?=[^\s=-])"""
     r"""|((?:(?:[Aa][Pp][Ii]|[Ss]ecret|[Aa]ccess) (?=[Kk]ey))?[\w-]{2,80}+)"""
-    r"""(\\{0,64}+["']|)\]?[ \t]{0,8}+(=>|:=|=(?!=)|:(?!:)|(?<=["']),|>|(?<= )is:?(?= ))"""
-    r"""[ \t]{0,8}+)"""
+    r"""(\\{0,64}+["']|)(?:\]|\*\*)?[ \t]{0,8}+"""
+    r"""(=>|:=|=(?!=)|:(?!:)|(?<=["']),|>|(?<= )is:?(?= )|(?<=(?i:password) )(?='))"""
+    r"""(?:(?<=:)\*\*(?= ))?[ \t]{0,8}+)"""
 )
-_OPENING = Lazy(r"""(?:\w{1,20}\(|\[(?=\\*+["']))?[bru]?(\\{0,64}+)(["'`])""")
+_OPENING = Lazy(
+    r"""(?:\w{1,20}\(|\[(?=\\*+["']))?[bru]?(?:"{2}(?=")|'{2}(?='))?(\\{0,64}+)(["'`])"""
+)
 _QUOTE_OR_BREAK = Lazy(r"""(?<!\\)(\\*+)(["'`\n])""")
 _SCHEME = Lazy(r"(?i)(?:bearer|basic|token|digest|negotiate|api-?key|key|bot) ++(?=\S)")
 _BARE = Lazy(r"""(?:[^\s"'<&;,\\]|[&;,](?![\w.%-]{1,40}+=|\s)|\\(?![nrt"'\\])|['<](?=\w))++""")
@@ -39,6 +42,11 @@ _NOT_VALUES_TEXT = (
     "cannot can not no the a an your invalid missing expired incorrect too please "
 )
 _NOT_VALUES = frozenset(_NOT_VALUES_TEXT.split())
+# How a description begins: "password: password to use", "api_key: key for the service".
+_DESCRIPTION = Lazy(
+    r"(?i)(?:(?:pass(?:word|phrase)|key|token|secret|credentials?|cookies?|headers?|value|field)"
+    r" (?:to|for|of|in|from|that|which|with|used|is|if)|(?:used|whether|if|this|either) \w++) "
+)
 
 
 def assignments(text: str, rules: Rules) -> Iterator[Found]:
@@ -60,7 +68,8 @@ def assignments(text: str, rules: Rules) -> Iterator[Found]:
         elif sign == ">":
             found = _element(text, at, label) if _opens_element(text, start) else None
         elif sign == ",":
-            if text[max(start - 3, 0) : start].rstrip("b'\"").endswith("("):
+            opens_pair = text[max(start - 3, 0) : start].rstrip("b'\"").endswith("(")
+            if opens_pair or (name.startswith("--") and "'-" not in text[at : at + 2]):
                 found = _quoted(text, at, label)
         elif quote and sign.startswith("is"):
             continue
@@ -137,6 +146,8 @@ def _bare(text: str, at: int, name: str, label: str, sign: str) -> Found | None:
         return None
     value = _trimmed(bare[0], ".,;:)]}>")
     if value.lower() in _NOT_VALUES or value in ("[", "|"):
+        return None
+    if sign == ":" and not scheme and _DESCRIPTION.re.match(text, at):
         return None
     # "Unexpected token: foo" and "the password is wrong" are sentences.
     in_sentence = "is" in sign or (sign == ":" and name.lower() in ("token", "secret", "auth"))

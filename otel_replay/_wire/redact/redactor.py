@@ -18,6 +18,10 @@ from otel_replay._wire.redact.tagged import TaggedWalk
 _USERINFO = Lazy(r"[A-Za-z][\w+.-]*+://([^/?#]+)@")
 _MOST_HEADERS_KEPT = 256
 _SHORTEST_SESSION = 16
+_FETCHES = Lazy(
+    r"_*(?:get|fetch|read|load|look_?up|retrieve|refresh|create|generate|issue|mint|new)_?(\w{3,80})"
+)
+_ONE_WORD = Lazy(r"(?=\D*+\d|.{20})\S{8,}+")
 
 
 class Redactor:
@@ -44,6 +48,13 @@ class Redactor:
     def data(self, tagged: Any, series: str) -> Any:
         self._begin("value", series)
         return self._scanner.settled(lambda: TaggedWalk(self._scanner).value(tagged))
+
+    def answer(self, call: str, value: Any, series: str) -> Any:
+        """What a call such as `get_token()` returns has no name but the call's."""
+        if type(value) is not str or not _ONE_WORD.re.fullmatch(value):
+            return value
+        fetched = _FETCHES.re.fullmatch(call)
+        return self.data({fetched[1]: value}, series)[fetched[1]] if fetched else value
 
     def url(self, url: str, series: str) -> str:
         self._begin("url", series)
