@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from functools import wraps
+from types import TracebackType
 from typing import Any
 
 from otel_replay._core.calls import End
@@ -72,3 +74,30 @@ def async_relay(
                 how, value = "throw", error
 
     return relayed
+
+
+class _Scope:
+    def __init__(self, generator: Any) -> None:
+        self._generator = generator
+
+    def __enter__(self) -> None:
+        next(self._generator)
+
+    def __exit__(self, _: Any, error: BaseException | None, tail: TracebackType | None) -> Any:
+        if error is None:
+            return next(self._generator, False)
+        try:
+            self._generator.throw(error)
+        except StopIteration as stop:
+            return stop is not error
+        except BaseException as raised:
+            passed_on = isinstance(error, StopIteration) and raised.__cause__ is error
+            if raised is not error and not passed_on:
+                raise
+            BaseException.with_traceback(error, tail)
+        return False
+
+
+def scope(function: Callable[..., Any]) -> Callable[..., _Scope]:
+    """As `contextmanager`, which turns an exception that is a frozen dataclass into another."""
+    return wraps(function)(lambda *args: _Scope(function(*args)))

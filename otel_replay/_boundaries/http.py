@@ -6,10 +6,10 @@ wire, and the last one `End`.
 
 import sys
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+from otel_replay._boundaries.generators import scope
 from otel_replay._boundaries.outside import excuse
 from otel_replay._core.calls import Call, Upload
 from otel_replay._core.http import Request, is_model_path, steady_headers
@@ -60,7 +60,7 @@ class Source:
                 return
             yield chunk
 
-    @contextmanager
+    @scope
     def _as_caller(self) -> Iterator[None]:
         token = STRAND.set(self._strand)
         try:

@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import sys
 from collections.abc import Callable
+from logging import LogRecord
 from multiprocessing import process
 from types import FrameType
 from typing import Any
@@ -145,11 +146,46 @@ def install() -> None:
     for name in ("fork", "forkpty", "posix_spawn", "posix_spawnp"):
         replace_function(os, name, _fork)
     replace_method(process.BaseProcess, "start", _fork)
-    wrapt.register_post_import_hook(_process_pools, "concurrent.futures.process")
+    wrapt.register_post_import_hook(_executors, "concurrent.futures.process")
+    wrapt.register_post_import_hook(_pools, "multiprocessing.pool")
+    wrapt.register_post_import_hook(_queues, "multiprocessing.queues")
+    wrapt.register_post_import_hook(_pipes, "multiprocessing.connection")
     wrapt.register_post_import_hook(lambda uvloop: _loop_methods(uvloop.Loop), "uvloop")
 
 
-def _process_pools(module: Any) -> None:
-    replace_method(
-        module.ProcessPoolExecutor, "submit", watched(lambda *a, **k: "a job for another process")
-    )
+# A process that was started before the run is not sealed, and would run tools for real.
+_job = watched(lambda *args, **kwargs: "a job for another process")
+_message = watched(lambda *args, **kwargs: "a message to another process")
+
+
+def _unless(harmless: Callable[[Any], bool], watch: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def make(real: Any) -> Any:
+        checked = watch(real)
+        return lambda *args, **kwargs: (real if harmless(args) else checked)(*args, **kwargs)
+
+    return make
+
+
+def _executors(module: Any) -> None:
+    replace_method(module.ProcessPoolExecutor, "submit", _job)
+
+
+def _pools(module: Any) -> None:
+    of_threads = _unless(lambda args: isinstance(args[0], module.ThreadPool), _job)
+    for name in ("apply_async", "_map_async", "imap", "imap_unordered"):
+        replace_method(module.Pool, name, of_threads)
+
+
+def _queues(module: Any) -> None:
+    logged = _unless(lambda args: any(isinstance(arg, LogRecord) for arg in args), _message)
+    for cls in (module.Queue, module.JoinableQueue):
+        replace_method(cls, "put", logged)
+
+
+def _pipes(module: Any) -> None:
+    # A pool's own thread sends what was watched as a job, and the word to stop.
+    replace_method(module.Connection, "send", _unless(_by_a_pool, _message))
+
+
+def _by_a_pool(args: Any) -> bool:
+    return sys._getframe(2).f_globals.get("__name__") == "multiprocessing.pool"

@@ -10,6 +10,7 @@ from typing import Any
 from otel_replay._run.sites import is_installed
 
 _replaced: dict[int, tuple[object, object]] = {}
+_left_to_libraries: set[int] = set()
 
 
 class _Unbound(staticmethod):  # type: ignore[type-arg]
@@ -40,8 +41,10 @@ def replace_method(cls: type, name: str, make: Callable[[Any], Any]) -> None:
         setattr(cls, name, functools.update_wrapper(make(original), original))
 
 
-def redirect(original: object, replacement: object) -> None:
+def redirect(original: object, replacement: object, libraries_too: bool = True) -> None:
     _replaced[id(original)] = original, replacement
+    if not libraries_too:
+        _left_to_libraries.add(id(original))
 
 
 def rebind() -> None:
@@ -56,7 +59,8 @@ def rebind() -> None:
             own = not is_installed(str(members.get("__file__") or "<frozen "))
             for key, value in members.copy().items():
                 if id(value) in _replaced:
-                    members[key] = _new(value)
+                    if own or id(value) not in _left_to_libraries:
+                        members[key] = _new(value)
                 elif own:
                     _rebind_inside(value, name)
     _replaced.clear()

@@ -2,7 +2,9 @@
 
 import os
 import random
+import re
 import sys
+import tempfile
 import uuid
 import zlib
 from collections.abc import Callable
@@ -154,6 +156,28 @@ def _urandom(real: Any) -> Any:
     return urandom
 
 
+def _temporary_name(real: Any) -> Any:
+    def name(names: Any) -> Any:
+        frame = sys._getframe(1)
+        while frame.f_globals is vars(tempfile) and frame.f_back is not None:
+            frame = frame.f_back
+        reading = _reading(frame)
+        if reading is None or "rng" not in reading[0].run.captures:
+            return real(names)
+        strand, place = reading
+        # As a library's read: if the recorded name is taken here, another has to be drawn.
+        place = place._replace(role="library")
+        drawn = str(strand.run.read(strand, "rng", "tempfile", place, lambda: real(names)))
+        # A tape may be forged, and this goes into a path.
+        return (
+            drawn
+            if re.fullmatch(r"[a-z0-9_]{8}", drawn)
+            else f"{zlib.crc32(ascii(drawn).encode()):08x}"
+        )
+
+    return name
+
+
 def install() -> None:
     methods = {"seed": _seed, "random": _random, "getrandbits": _getrandbits, "gauss": _gauss}
     for name, make in methods.items():
@@ -163,3 +187,4 @@ def install() -> None:
     for name in ("uuid1", "uuid6", "uuid7"):
         replace_function(uuid, name, uuid_through_tape)
     replace_function(os, "urandom", _urandom)
+    replace_method(vars(tempfile)["_RandomNameSequence"], "__next__", _temporary_name)

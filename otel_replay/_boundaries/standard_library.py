@@ -1,6 +1,15 @@
 """Turns on the boundaries that lie in the standard library."""
 
-from otel_replay._boundaries import clock, outside, patching, rng, tasks, threads
+from otel_replay._boundaries import (
+    clock,
+    locks,
+    outside,
+    patching,
+    rng,
+    tasks,
+    thread_pool,
+    threads,
+)
 
 _installed: set[str] = set()
 
@@ -19,4 +28,6 @@ def _install_order() -> None:
     clock.install_monotonic()
     tasks.install()
     threads.install()
+    thread_pool.install()
+    locks.install()
     outside.install()

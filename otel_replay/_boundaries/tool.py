@@ -8,15 +8,18 @@ from typing import Any, TypeVar, overload
 
 from otel_replay._boundaries.generators import apush, async_relay, push, relay
 from otel_replay._boundaries.shapes import defaults_of, disguise, given_arguments, mark_inside
-from otel_replay._core.calls import Call, End, Later, Shape
+from otel_replay._core.calls import MODULE, Call, End, Later, Shape
 from otel_replay._run import Crossing, Strand, at_boundary
 from otel_replay._run.entry import receiver_of, shape_of, skipped_names
+from otel_replay._run.sites import main_module_name
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 COVERED: ContextVar[object] = ContextVar("otel_replay_covered", default=None)
 """The function whose framework has already opened its boundary."""
+_modules: dict[tuple[str, ...], set[str]] = {}
+"""For each name of a tool, the modules that define one."""
 
 
 def intercept(kind: str, key: str, live: Callable[[], T], *, input: Any = None) -> T:
@@ -155,13 +158,20 @@ def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
     # `self` is not stored, but Calendar.delete must not pass for Mailbox.delete.
     owner = getattr(function, "__qualname__", "").rpartition(".")[0].rpartition(".")[2]
     receiver = {} if owner in ("", "<locals>") else {"self": owner}
+    # Nor may calendar.delete pass for mailbox.delete. A tool with no namesake may move freely.
+    module = str(getattr(function, "__module__", None))
+    module = main_module_name() if module == "__main__" else module
+    modules = _modules.setdefault((name, *receiver.values()), set())
+    modules.add(module)
+    qualified = {MODULE: module} | receiver
 
     def describe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         given = given_arguments(signature, args, kwargs)
         # Replay skips the body, so a changed default would otherwise go unseen.
         given = {**given, **{key: v for key, v in defaults.items() if key not in given}}
         arguments = {key: value for key, value in given.items() if key not in left_out}
-        return Call("tool", name, receiver | arguments, watch=arguments, function=function)
+        which = qualified if len(modules) > 1 else receiver
+        return Call("tool", name, which | arguments, watch=arguments, function=function)
 
     return describe
 

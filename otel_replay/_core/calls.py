@@ -8,6 +8,9 @@ from otel_replay._core.http import Request
 
 Shape = Literal["function", "coroutine", "generator", "async generator"]
 
+MODULE = "(module)"
+"""In a tool's input: where it is defined, if another module has a tool of the same name."""
+
 
 @dataclass(slots=True)
 class Upload:

@@ -10,7 +10,7 @@ from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import Attempt, Matcher, canonical_body, summary
 from otel_replay._core.tape import Event, Tape
 from otel_replay._core.text import plural
-from otel_replay._replay import explain
+from otel_replay._replay import artefacts, explain
 from otel_replay._replay.options import Options
 from otel_replay._replay.verdict import Verdict
 from otel_replay._wire.redact import Redactor
@@ -36,7 +36,7 @@ class Calls:
         if not near:
             return self._unrecorded(attempt)
         event, found = near[0]
-        found = [each for each in found if not self._ignored(each)]
+        found = [each for each in found if not (self._ignored(each) or _is_artefact(each))]
         what = "request to" if event.kind == "model" else "request" if event.request else "input of"
         name = (
             event.name if event.kind == "http" and event.request else f"{event.kind} {event.name}"
@@ -62,10 +62,14 @@ class Calls:
         return any(names_path(pattern, difference.path) for pattern in self._options.ignore)
 
     def _tolerated(self, event: Event, found: list[Difference]) -> bool:
-        if not found or not all(map(self._ignored, found)):
+        if not found or not all(self._ignored(each) or _is_artefact(each) for each in found):
             return False
         for each in found:
-            if each.path.startswith(_NOT_IDENTITY):
+            if artefacts.in_module(each):
+                continue
+            if artefacts.in_frames(each):
+                self._verdict.note(artefacts.TRACEBACK)
+            elif each.path.startswith(_NOT_IDENTITY):
                 self._verdict.note(f"Ignored: {self._verdict.describe(None, each)}.")
             else:
                 self._verdict.change(self._verdict.describe(event.step, each))
@@ -91,6 +95,10 @@ class Calls:
             nearest=summary(nearest) if nearest else "no call is left",
             causes=[explain.COLD_ONLY],
         )
+
+
+def _is_artefact(difference: Difference) -> bool:
+    return artefacts.in_module(difference) or artefacts.in_frames(difference)
 
 
 def _way_past(found: list[Difference]) -> list[str]:

@@ -10,7 +10,7 @@ from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event
 from otel_replay._core.text import plural
 from otel_replay._core.values import canonical, plain
-from otel_replay._replay import explain
+from otel_replay._replay import artefacts, explain
 
 if TYPE_CHECKING:
     from otel_replay._replay.replayer import Replayer
@@ -124,7 +124,11 @@ def _compare(run: Replayer, recorded: Any, data: Any, path: str) -> list[Differe
     old, new = canonical(recorded), canonical(data)
     if old == new or run.inputs.redactor.same_but_for_placeholders(old, new):
         return []
-    return value_differences(recorded, data, path)
+    found = value_differences(recorded, data, path)
+    if found and all(map(artefacts.in_frames, found)):
+        run.verdict.note(artefacts.TRACEBACK)
+        return []
+    return found
 
 
 def _outcome_differs(

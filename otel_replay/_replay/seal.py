@@ -15,6 +15,7 @@ from opentelemetry.sdk import trace as sdk
 from otel_replay._boundaries.outside import reach
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.tape import Tape
+from otel_replay._replay.verdict import give_back_tracer
 from otel_replay._run import PROCESS, Strand, Unwind
 
 STAND_IN_KEY = "placeholder"
@@ -43,6 +44,7 @@ def sealed(stray: Strand, tape: Tape) -> Iterator[None]:
         finally:
             PROCESS.seal = None
             _lifted.set()
+            give_back_tracer()
 
 
 def hold_until_lifted() -> None:

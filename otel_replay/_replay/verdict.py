@@ -16,6 +16,15 @@ from otel_replay._run import STRAND, Unwind
 from otel_replay._run.sites import is_users
 
 _STUBBORN = 200
+_STUBBORN_UNDER_A_TRACER = 2000
+
+
+class _Displaced(threading.local):
+    tracers: tuple[Any, ...] = ()
+    """What traced this thread, a coverage tool say, before we had to."""
+
+
+_displaced = _Displaced()
 
 
 class Verdict:
@@ -28,6 +37,7 @@ class Verdict:
         stop: Callable[[], None],
     ) -> None:
         self.report = Report(changes=list(options.changes))
+        self._changes = set(options.changes)
         self.failed = False
         self.stand_ins: dict[str, None] = {}
         self.changed_defaults: list[Difference] = []
@@ -42,7 +52,8 @@ class Verdict:
             self.report.notes.append(text)
 
     def change(self, text: str) -> None:
-        if text not in self.report.changes:
+        if text not in self._changes:
+            self._changes.add(text)
             self.report.changes.append(text)
 
     def describe(self, step: int | None, difference: Difference) -> str:
@@ -94,7 +105,7 @@ class Verdict:
 
     def unwind(self) -> NoReturn:
         self._unwound += 1
-        if self._unwound > _STUBBORN and sys.gettrace() is None:
+        if self._unwound > (_STUBBORN if sys.gettrace() is None else _STUBBORN_UNDER_A_TRACER):
             _raise_in_next_handler(sys._getframe(1), frozenset(self._tape.header["app"]))
         raise Unwind
 
@@ -126,4 +137,11 @@ def _raise_in_next_handler(frame: FrameType | None, app_packages: frozenset[str]
             frame.f_trace, armed = trace, True
         frame = frame.f_back
     if armed:
+        _displaced.tracers = _displaced.tracers or (sys.gettrace(),)
         sys.settrace(lambda *_: None)
+
+
+def give_back_tracer() -> None:
+    if tracers := _displaced.tracers:
+        _displaced.tracers = ()
+        sys.settrace(*tracers)

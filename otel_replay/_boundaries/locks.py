@@ -1,0 +1,189 @@
+"""The application's own locks. A wait for one is a wake-up like any other, so it keeps its turn.
+
+Native locks cannot be patched, so the application's code gets a thin cover around each.
+"""
+
+import _thread
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from types import FrameType, FunctionType, ModuleType
+from typing import Any
+
+from otel_replay._boundaries.patching import redirect
+from otel_replay._boundaries.threads import _pause as pause
+from otel_replay._run import STRAND, ordered
+from otel_replay._run.schedule import real_monotonic
+from otel_replay._run.sites import is_installed, site_of
+
+_NATIVE = (_thread.LockType, _thread.RLock)
+_LOOK_AGAIN = 0.05
+_DEPTH, _MOST_ENTRIES = 3, 30
+_LEAVES = (str, int, float, bool, bytes, ModuleType, type(None))
+
+
+class Covered:
+    __slots__ = ("__weakref__", "_lock", "_taken_in", "_waiters")
+
+    def __init__(self, lock: Any) -> None:
+        self._lock = lock
+        self._taken_in: int | None = None
+        """The run whose own code took it last."""
+        self._waiters: list[_thread.LockType] = []
+
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        strand = STRAND.get()
+        run = strand.run.salt if strand is not None and strand.mode == "ordered" else None
+        if run is None or not blocking or not (timeout == -1 or timeout > 0):
+            taken: bool = self._lock.acquire(blocking, timeout)
+        else:
+            taken = self._lock.acquire(False) or self._wait(None if timeout == -1 else timeout)
+        if taken:
+            self._taken_in = run
+        return taken
+
+    __enter__ = acquire
+
+    def _wait(self, timeout: float | None) -> bool:
+        deadline = None if timeout is None else real_monotonic() + timeout
+        signal = _thread.allocate_lock()
+
+        def live(limit: float | None) -> bool:
+            # The tape has the whole timeout, while a recording waits for what is left of it.
+            whole = limit is None or limit == timeout
+            return self._freed(signal, deadline if whole else real_monotonic() + (limit or 0))
+
+        self._waiters.append(signal)
+        try:
+            # A tool's body or another run will not hold it on replay, so that wait is a plain one.
+            while (strand := ordered()) is not None and self._taken_in == strand.run.salt:
+                signal.acquire(False)
+                if self._lock.acquire(False):
+                    return True
+                if not pause(strand, sys._getframe(2), "wait", timeout, live):
+                    return False
+        finally:
+            self._waiters.remove(signal)
+        left = -1 if deadline is None else max(deadline - real_monotonic(), 0)
+        return bool(self._lock.acquire(True, left))
+
+    def _freed(self, signal: _thread.LockType, deadline: float | None) -> bool:
+        while True:
+            left = _LOOK_AGAIN if deadline is None else deadline - real_monotonic()
+            if signal.acquire(True, min(max(left, 0), _LOOK_AGAIN)):
+                return True
+            # A Condition lets go of the native lock itself, without a word.
+            if self._lock.acquire(False):
+                self._lock.release()
+                return True
+            if deadline is not None and real_monotonic() >= deadline:
+                return False
+
+    def release(self) -> None:
+        self._lock.release()
+        if self._waiters:
+            self._notify()
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def _notify(self) -> None:
+        for signal in self._waiters.copy():
+            try:  # noqa: SIM105
+                signal.release()
+            except RuntimeError:
+                pass  # It has been told already.
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._lock, name)
+
+    def __repr__(self) -> str:
+        return repr(self._lock)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._lock.__reduce_ex__(protocol)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._lock)
+
+
+def _is_users(frame: FrameType) -> bool:
+    site = site_of(frame)
+    if site.installed:
+        return False
+    # A dataclass's __init__ has no file, but its module has.
+    generated = site.role == "through" and not is_installed(str(frame.f_globals.get("__file__")))
+    return generated or site.role == "code"
+
+
+def _factory(real: Callable[[], Any], native: type) -> type:
+    """A class, as `threading.Lock` is from Python 3.13, whose instances are the native ones."""
+
+    class Maker(type):
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            lock = real(*args, **kwargs)
+            return Covered(lock) if _is_users(sys._getframe(1)) else lock
+
+        def __instancecheck__(cls, value: object) -> bool:
+            return isinstance(value, native)
+
+    name = "RLock" if native is _thread.RLock else "Lock"
+    return Maker(name, (), {"__module__": "threading", "__doc__": real.__doc__})
+
+
+def install() -> None:
+    for name, native in zip(("Lock", "RLock"), _NATIVE, strict=True):
+        real = getattr(threading, name)
+        setattr(threading, name, factory := _factory(real, native))
+        redirect(real, factory, libraries_too=False)
+    # A recording and its replay should cover the same locks, whenever the application was imported.
+    earlier = _Earlier()
+    for name in list(sys.modules):
+        if _is_the_applications(name):
+            earlier.cover(sys.modules[name], _DEPTH)
+
+
+class _Earlier:
+    """Finds the locks that the application made before we came, without running its code."""
+
+    def __init__(self) -> None:
+        self._covers: dict[int, Covered] = {}
+
+    def cover(self, owner: Any, depth: int) -> None:
+        members, put = _members(owner, depth == _DEPTH)
+        for key, value in members.items():
+            if type(value) in _NATIVE:
+                put(key, self._covers.setdefault(id(value), Covered(value)))
+            elif depth and type(value) not in _LEAVES:
+                self.cover(value, depth - 1)
+
+
+def _members(owner: Any, is_module: bool) -> tuple[dict[Any, Any], Callable[[Any, Any], object]]:
+    kind = type(owner)
+    if kind is dict and len(owner) <= _MOST_ENTRIES:
+        return owner.copy(), owner.__setitem__
+    if kind is FunctionType and _is_the_applications(owner.__globals__.get("__name__")):
+        cells = {}
+        for index, cell in enumerate(owner.__closure__ or ()):
+            with suppress(ValueError):  # An empty cell.
+                cells[index] = cell.cell_contents
+        return cells, lambda index, new: setattr(owner.__closure__[index], "cell_contents", new)
+    if issubclass(kind, type):
+        if _is_the_applications(vars(owner).get("__module__")):
+            return dict(vars(owner)), partial(type.__setattr__, owner)
+    elif is_module or _is_the_applications(vars(kind).get("__module__")):
+        with suppress(AttributeError, TypeError):
+            held = object.__getattribute__(owner, "__dict__")
+            return {k: v for k, v in held.copy().items() if k != "__builtins__"}, held.__setitem__
+    return {}, lambda key, new: None
+
+
+def _is_the_applications(name: object) -> bool:
+    if type(name) is not str or name.partition(".")[0] == "otel_replay":
+        return False
+    module = sys.modules.get(name)
+    file = vars(module).get("__file__") if type(module) is ModuleType else None
+    return isinstance(file, str) and not is_installed(file)

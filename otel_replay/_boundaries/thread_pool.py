@@ -1,0 +1,59 @@
+"""`multiprocessing.pool.ThreadPool` (`multiprocessing.dummy.Pool`) carries the run along."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import wrapt
+
+from otel_replay._boundaries.patching import replace_method
+from otel_replay._boundaries.threads import Job
+from otel_replay._run import Strand, Unwind, carried
+
+
+def _as_job(parent: Strand, function: Any) -> Any:
+    job = Job(parent, function, ())
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return job.run(lambda: function(*args, **kwargs))
+        except Unwind:  # It would end the worker, and the pool would wait for it for ever.
+            raise RuntimeError("otel-replay: the replay is over.") from None
+
+    return run
+
+
+def _apply_async(real: Any) -> Any:
+    def apply_async(pool: Any, func: Any, *args: Any, **kwargs: Any) -> Any:
+        strand = carried()
+        if strand is not None and strand.mode != "opaque":
+            pool._check_running()
+            func = _as_job(strand, func)
+        return real(pool, func, *args, **kwargs)
+
+    return apply_async
+
+
+def _tasks(real: Any) -> Any:
+    """Every kind of map makes its tasks here, and one of the pool's own threads takes them."""
+
+    def tasks(*args: Any) -> Any:
+        strand = carried()
+        if strand is None or strand.mode == "opaque":
+            return real(*args)
+        return _as_jobs(strand.spawn("map"), real(*args))
+
+    return tasks
+
+
+def _as_jobs(parent: Strand, tasks: Iterator[Any]) -> Iterator[Any]:
+    for result, index, function, *arguments in tasks:
+        yield result, index, _as_job(parent, function), *arguments
+
+
+def _hook(module: Any) -> None:
+    replace_method(module.ThreadPool, "apply_async", _apply_async)
+    replace_method(module.ThreadPool, "_guarded_task_generation", _tasks)
+
+
+def install() -> None:
+    wrapt.register_post_import_hook(_hook, "multiprocessing.pool")
