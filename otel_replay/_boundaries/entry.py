@@ -50,7 +50,10 @@ def replayable(
         qualname=named.__qualname__,
     )
     if entry.state and not entry.receiver:
-        raise ValueError(f"state= names attributes of self, and {entry.qualname} is not a method.")
+        raise ValueError(
+            f"state= names attributes of self, and {entry.qualname} is not a method: its first "
+            "parameter is not called self or cls."
+        )
     wrapper = disguise(_wrap(entry), function)
     setattr(wrapper, MARK, entry)
     return wrapper

@@ -35,6 +35,7 @@ _HOOKS = {
     "mcp": "mcp",
     "pydantic_ai": "pydantic_ai",
     "pydantic_ai.mcp": "mcp.pydantic_ai",
+    "requests.models": "requests",
     "urllib.request": "http_client",
     "urllib3": "urllib3",
     "websockets.asyncio.connection": "websockets",

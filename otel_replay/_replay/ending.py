@@ -38,6 +38,7 @@ def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
         if error is not None:
             divergence.location = explain.raised_at(error, run.app_packages)
             divergence.details.insert(0, f"The entry raised {_shown(run, error)}.")
+            divergence.causes.clear()  # The exception is the cause.
         divergence.location = divergence.location or explain.definition(run.entry.function)
         verdict.diverged(divergence)
     elif tape.outcome is None:
@@ -141,12 +142,14 @@ def _outcome_differs(
         return
     place = error and explain.raised_at(error, run.app_packages)
     divergence = Divergence("outcome", message, differences=found)
-    if any(_is_method(event) for event in run.tape.events):
+    if any(_may_act_unseen(event) for event in run.tape.events):
         divergence.causes.append(explain.SKIPPED_BODY)
     divergence.location = place or explain.definition(run.entry.function)
     verdict.diverged(divergence)
 
 
-def _is_method(event: Event) -> bool:
+def _may_act_unseen(event: Event) -> bool:
     given = event.input if event.kind == "tool" and event.parent is None else None
-    return isinstance(given, dict) and "self" in given
+    if not isinstance(given, dict):
+        return False
+    return "self" in given or b'"$":"opaque"' in event.body.read()

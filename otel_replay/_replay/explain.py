@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 from otel_replay._core.diff import Difference
-from otel_replay._core.divergence import Location
+from otel_replay._core.divergence import Divergence, Location
 from otel_replay._core.tape import FIRST_WAKE_KEY, Tape
 from otel_replay._replay.schedule import ReplaySchedule
 from otel_replay._run import environment
@@ -26,8 +26,8 @@ COLD_ONLY = (
     "now with --supply NAME=VALUE."
 )
 SKIPPED_BODY = (
-    "Possible cause: replay skips a tool's body, and with it any change to `self`. Have the tool "
-    "return what it changes."
+    "Possible cause: replay skips a tool's body, and with it any change to `self` and any callback "
+    "that it calls. Have the tool return what it changes, or yield what it reports."
 )
 _MADE_UP = re.compile(r"[0-9a-f]{8}|\d{4}-\d\d-\d\d|\d{5}|[\w-]{16}")
 
@@ -112,8 +112,8 @@ def seed_mismatch(tape: Tape) -> str:
     )
 
 
-def causes(found: Iterable[Difference], tape: Tape, stand_ins: Iterable[str]) -> Iterator[str]:
-    found = list(found)
+def causes(divergence: Divergence, tape: Tape, stand_ins: Iterable[str]) -> Iterator[str]:
+    found = list(divergence.differences)
     texts = [" ".join(each.excerpts()) for each in found[:20]]
     if any(each.path == "host" for each in found):
         yield (
@@ -136,17 +136,17 @@ def causes(found: Iterable[Difference], tape: Tape, stand_ins: Iterable[str]) ->
         yield from (f"Possible cause: {note}" for note in tape.notes if "os.urandom" in note)
         if sources := ", ".join(list(stand_ins)[:5]):
             yield f"Possible cause: these reads are not on the tape, and got stand-ins: {sources}."
-    if found and (source := _first_redacted(tape)):
+    if found and (source := _first_redacted(tape, divergence.step)):
         yield (
             f"Possible cause: {source} was redacted, so replay hands the code a placeholder. What "
             "it derives from the real value (a hash, a length, a part) comes out differently."
         )
 
 
-def _first_redacted(tape: Tape) -> str:
+def _first_redacted(tape: Tape, before: int | None) -> str:
     if "[REDACTED" in str(tape.header["arguments"]):
         return "an argument of the entry"
-    for event in tape.events:
+    for event in tape.events[: before and before - 1]:
         given = event.output if event.parent is None else None
         if "[REDACTED" in str(given.get("body") if event.request and given else given):
             return f"the answer of step {event.step}"

@@ -75,9 +75,7 @@ class Verdict:
         try:
             self.report.divergence = divergence
             divergence.location = explain.location(frame) or divergence.location
-            divergence.causes[:0] = explain.causes(
-                divergence.differences, self._tape, self.stand_ins
-            )
+            divergence.causes[:0] = explain.causes(divergence, self._tape, self.stand_ins)
             divergence.causes[:0] = [
                 f"Likely cause: the entry's default of {self.describe(None, each)}."
                 for each in self.changed_defaults

@@ -37,6 +37,14 @@ def test_only_the_frames_of_a_traceback_may_differ(cases):
     assert cases["changed_beside_a_traceback"].divergence["kind"] == "changed"
 
 
+def test_how_long_a_request_took_comes_back(cases):
+    assert cases["elapsed"].reproduced > 0
+
+
+def test_a_skipped_callback_is_named_as_a_cause(cases):
+    assert "callback" in " ".join(cases["callback"].divergence["causes"])
+
+
 def test_tools_of_one_name_are_told_apart_by_module(cases):
     assert cases["namesakes"].reproduced == [1, 1]
     assert cases["namesake_loaded_in_one_process"].reproduced

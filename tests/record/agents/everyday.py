@@ -13,6 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from multiprocessing.pool import ThreadPool
 
+import requests
+
 from otel_replay import replayable, tool
 
 CHANGED = "CHANGED" in os.environ
@@ -142,6 +144,23 @@ def traceback_in_a_prompt():
 @replayable
 def changed_beside_a_traceback():
     return report("Give up." if CHANGED else "Try again.")
+
+
+@replayable
+def elapsed():
+    return requests.get(os.environ["SERVER"], timeout=5).elapsed.total_seconds()
+
+
+@tool
+def with_progress(callback):
+    callback("halfway")
+
+
+@replayable
+def callback():
+    seen = []
+    with_progress(lambda text: seen.append(text))
+    return seen
 
 
 def module(name):
