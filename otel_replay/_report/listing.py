@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from otel_replay._core import spans as names
-from otel_replay._core.errors import TapeError
+from otel_replay._core.errors import TapeError, fault_of
 from otel_replay._core.tape import Tape
 from otel_replay._report.as_json import arguments_of
-from otel_replay._wire.parts import RunSpans, assemble
+from otel_replay._wire.parts import RunSpans
 from otel_replay._wire.reader import read_tape
 
 _LEAK_CURE = "Put @tool on the function, or use intercept()."
@@ -22,30 +22,15 @@ def examine(run: RunSpans, keys: Sequence[bytes]) -> dict[str, Any]:
     """`replayable`, with `reason` (one word) and `detail` if not; `entry` and `arguments`."""
     labels = run.own.attributes if run.own else {}
     facts: dict[str, Any] = {"entry": run.entry, "arguments": None}
-    stream = b""
     try:
-        stream = assemble(run)
         tape = read_tape(run, keys)
         facts = {"entry": tape.entry, "arguments": arguments_of(tape)}
         reason, detail = obstacle(tape)
     except TapeError as error:
-        encrypted = stream[:1] not in (b"", b"\0")
-        cause = _cause(str(error), encrypted), str(error)
+        cause = fault_of(error), str(error)
         # A key would not help a run that its recorder gave up on.
         reason, detail = (cause[0] == "encrypted" and _from_labels(labels, None)) or cause
     return facts | {"replayable": not reason, "reason": reason or None, "detail": detail or None}
-
-
-def _cause(message: str, encrypted: bool) -> str:
-    if "tampered" in message or "damaged" in message:
-        return "damaged"
-    if message.startswith("Recording failed"):
-        return "fault"
-    if "incomplete" in message or "were removed" in message:
-        return "lost"
-    if "ends before" in message:
-        return "unfinished"
-    return "encrypted" if encrypted else "unreadable"
 
 
 def _from_labels(labels: Mapping[str, Any], tape: Tape | None) -> tuple[str, str] | None:

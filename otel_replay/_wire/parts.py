@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count, takewhile
 
 from otel_replay._core import spans as names
-from otel_replay._core.errors import TapeError
+from otel_replay._core.errors import Fault, TapeError, tape_error
 from otel_replay._core.spans import Span
 
 VERSION = 1
@@ -100,10 +100,11 @@ def _parse_label(label: object, span: Span) -> tuple[str, int, int, str]:
             f"The tape is in format {version[1]}, which is newer than this otel-replay reads "
             f"({VERSION}). Upgrade otel-replay."
         )
-    raise TapeError(
+    raise tape_error(
+        "damaged",
         f"The tape is damaged: {names.PART} on span {span.span_id} was altered, masked or cut "
         f"short on its way. Exempt attributes that start with otel_replay. from redaction and "
-        f"length limits. {_DOCTOR}"
+        f"length limits. {_DOCTOR}",
     )
 
 
@@ -113,15 +114,16 @@ def assemble(run: RunSpans) -> bytes:
     for span in run.parts:
         number, piece = _piece(span)
         if pieces.setdefault(number, piece) != piece:
-            raise TapeError(
+            raise tape_error(
+                "damaged",
                 f"The tape is damaged: two spans claim to be part {number + 1} and differ. "
-                "The file may mix two traces; pull the trace again."
+                "The file may mix two traces; pull the trace again.",
             )
     if not pieces:
-        raise TapeError(_without_payload(run))
+        raise _without_payload(run)
     expected = max(run.expected or 0, max(pieces) + 1)
     if len(pieces) < expected:
-        raise TapeError(_gap(sorted(pieces), expected))
+        raise tape_error("lost", _gap(sorted(pieces), expected))
     return b"".join(pieces[number] for number in range(expected))
 
 
@@ -135,20 +137,21 @@ def _piece(span: Span) -> tuple[int, bytes]:
             return number, binascii.a2b_base64(text)
         except ValueError:
             pass
-    raise TapeError(f"{_damage(span, texts, length)} {_DOCTOR}")
+    fault, message = _damage(span, texts, length)
+    raise tape_error(fault, f"{message} {_DOCTOR}")
 
 
-def _damage(span: Span, texts: Sequence[str], length: int) -> str:
+def _damage(span: Span, texts: Sequence[str], length: int) -> tuple[Fault, str]:
     where = f"span {span.span_id}"
     size = sum(map(len, texts))
     if not texts:
-        return (
+        return "lost", (
             f"The tape is incomplete: the payload attributes ({names.DATA}*) were removed from "
             f"{where}. Pull from a backend that gets them, or let them through the collector's "
             "attributes, transform or redaction processor."
         )
     if f"{names.DATA}{len(texts) + 1}" in span.attributes:
-        return (
+        return "lost", (
             f"The tape is incomplete: {names.DATA}{len(texts)} was removed from {where}. Let "
             "attributes that start with otel_replay. through the collector, and raise any limit "
             "on their number."
@@ -156,27 +159,31 @@ def _damage(span: Span, texts: Sequence[str], length: int) -> str:
     # Some backends mark a cut with dots.
     if size < length and all(re.fullmatch(r"[\w+/=]*(\.\.\.|…)?", text) for text in texts):
         longest = max(map(len, texts))
-        return (
+        return "damaged", (
             f"The tape is damaged: the payload of {where} was truncated to {size} of {length} "
             f"characters (its longest attribute has {longest}). A length limit in the collector "
             "or backend cut it, or one attribute was dropped. Raise that limit, or record with "
             f"OTEL_REPLAY_ATTRIBUTE_LENGTH={longest}."
         )
-    return (
+    return "damaged", (
         f"The tape is damaged: the payload of {where} was altered on its way, and fails its "
         "checksum. A redaction processor masks base64 by chance: add `^otel_replay\\.` to its "
         "ignored_key_patterns. If this is a file, pull it again."
     )
 
 
-def _without_payload(run: RunSpans) -> str:
+def _without_payload(run: RunSpans) -> TapeError:
     if run.own and run.expected == 0:
         reason = run.own.attributes.get(names.REASON)
-        return f"Recording failed at the start of this run ({reason}). See the application's log."
-    return (
+        return tape_error(
+            "fault",
+            f"Recording failed at the start of this run ({reason}). See the application's log.",
+        )
+    return tape_error(
+        "lost",
         "The run is in the trace, but the payload attributes were removed from its spans. Pull "
         "from a backend that gets them, or let attributes that start with otel_replay. through "
-        f"the collector. {_DOCTOR}"
+        f"the collector. {_DOCTOR}",
     )
 
 

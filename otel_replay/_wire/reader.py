@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import zstandard
 
 from otel_replay._core import spans as names
-from otel_replay._core.errors import TapeError
+from otel_replay._core.errors import TapeError, tape_error
 from otel_replay._core.http import Head, Request
 from otel_replay._core.limits import MAX_EVENTS, MAX_NESTING, MAX_VALUES
 from otel_replay._core.tape import (
@@ -55,9 +55,10 @@ def read_tape(run: RunSpans, keys: Sequence[bytes] = ()) -> Tape:
     except RecursionError:
         raise TapeError(_TOO_DEEP) from None
     except (ValueError, TypeError, LookupError, ArithmeticError, zstandard.ZstdError) as error:
-        raise TapeError(
+        raise tape_error(
+            "damaged",
             "The tape is damaged: its checksums hold, but its content is not what otel-replay "
-            f"writes ({type(error).__name__}). Do not trust it."
+            f"writes ({type(error).__name__}). Do not trust it.",
         ) from error
 
 
@@ -203,13 +204,14 @@ class _Reader:
         attributes = run.own.attributes if run.own else {}
         cut = _CUTS.get(str(attributes.get(names.REASON)), _NO_END)
         if run.own and self.outcome is None and cut is _NO_END:
-            raise TapeError(
+            raise tape_error(
+                "damaged",
                 "The tape is damaged: the run ended, but the end of its payload was removed or "
                 "tampered with. Let attributes that start with otel_replay. through the collector, "
-                "and pull the trace again."
+                "and pull the trace again.",
             )
         if self.header is None:
-            raise TapeError(f"The tape ends before the run's arguments. {cut}")
+            raise tape_error("unfinished", f"The tape ends before the run's arguments. {cut}")
         payload = (names.DATA, names.PART, names.MANIFEST)
         return Tape(
             trace_id=run.trace_id,

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from otel_replay._core.errors import TapeError
+from otel_replay._core.errors import tape_error
 
 PUBLIC_PREFIX = "otel-replay-public-"
 PRIVATE_PREFIX = "OTEL-REPLAY-PRIVATE-"
@@ -101,9 +101,10 @@ class Cipher:
         try:
             return bytes(self._aead.decrypt(self._nonce(), frame, None))
         except InvalidTag:
-            raise TapeError(
+            raise tape_error(
+                "damaged",
                 "The key fits, but the encrypted payload has been tampered with since it was "
-                "recorded. Do not trust this copy; pull the trace again from its source."
+                "recorded. Do not trust this copy; pull the trace again from its source.",
             ) from None
 
     def _nonce(self) -> bytes:
@@ -129,14 +130,15 @@ def unlock(slots: bytes, keys: Sequence[bytes], run_id: str) -> Cipher:
     }
     wanted = " or ".join(key_id.hex() for key_id in wrapped)
     if not keys:
-        raise TapeError(
+        raise tape_error(
+            "encrypted",
             f"The tape is encrypted, to key {wanted}. Give the private key's file with --key FILE "
-            "(key= in Python), or set OTEL_REPLAY_KEY."
+            "(key= in Python), or set OTEL_REPLAY_KEY.",
         )
     try:
         suite, x25519, _ = _crypto()
     except ValueError as error:
-        raise TapeError(str(error)) from None
+        raise tape_error("encrypted", str(error)) from None
     from cryptography.exceptions import InvalidTag
 
     privates = [x25519.X25519PrivateKey.from_private_bytes(raw) for raw in keys]
@@ -145,14 +147,16 @@ def unlock(slots: bytes, keys: Sequence[bytes], run_id: str) -> Cipher:
         try:
             return Cipher(suite.decrypt(wrapped[key_id], given[key_id], _info(run_id)))
         except (InvalidTag, ValueError):
-            raise TapeError(
+            raise tape_error(
+                "damaged",
                 "The key is the right one, but the tape's own key has been tampered with. "
-                "Do not trust this copy; pull the trace again from its source."
+                "Do not trust this copy; pull the trace again from its source.",
             ) from None
-    raise TapeError(
+    raise tape_error(
+        "encrypted",
         f"Wrong key: the tape is encrypted to key {wanted}, and you gave "
         f"{', '.join(key_id.hex() for key_id in given)}. If keys were rotated, use the one from "
-        "the time of the run. Each key file names its id."
+        "the time of the run. Each key file names its id.",
     )
 
 
