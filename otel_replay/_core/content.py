@@ -23,19 +23,24 @@ def content_of(event: Event) -> Content:
     """Objects come as their fields."""
     if not event.request:
         given = event.input if event.body.digest else fields_of(parse_input(event.body.read()))
-        return Content(given, fields_of(stored_output(event)))
-    request, response, streamed = event.input, event.output, 0
-    if event.kind != "model":
-        return Content(request, response)
-    reply = None
-    if event.steps and event.steps[0].type == "head":
+        return answer_of(event)._replace(input=given)
+    request = event.input
+    chat = event.kind == "model" and "embed" not in event.request.url.rpartition("/")[2]
+    prompt = read_prompt(request.get("body")) if chat else None
+    return answer_of(event)._replace(input=request, prompt=prompt)
+
+
+def answer_of(event: Event) -> Content:
+    """Without the input, which for a long conversation is most of the work."""
+    if not event.request:
+        return Content(None, fields_of(stored_output(event)))
+    response, reply, streamed = event.output, None, 0
+    if event.kind == "model" and event.steps and event.steps[0].type == "head":
         if not isinstance(response.get("body"), dict) and (stream := _whole_reply(event)):
             response.pop("body_base64", None)
             response["body"], streamed = stream
         reply = read_reply(response.get("body"))
-    embedding = "embed" in event.request.url.rpartition("/")[2]
-    prompt = None if embedding else read_prompt(request.get("body"))
-    return Content(request, response, prompt, reply, streamed)
+    return Content(None, response, None, reply, streamed)
 
 
 def _whole_reply(event: Event) -> tuple[dict[str, Any], int] | None:

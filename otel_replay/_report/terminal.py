@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import click
 
 from otel_replay._core import spans as names
+from otel_replay._core.content import answer_of
 from otel_replay._core.diff import brief
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import summary
 from otel_replay._core.tape import Event, Tape
 from otel_replay._core.text import printable
 from otel_replay._report.as_json import arguments_of, outcome_json, started_at
-from otel_replay._report.values import answer_text
+from otel_replay._report.values import answer_line, answer_text
 
 _COLOURS = {"title": "red", "place": "cyan", "recorded": "red", "replayed": "green"}
 _WIDTH = 110
@@ -48,10 +49,18 @@ def timeline(tape: Tape) -> Iterator[str]:
     yield from (printable(f"note: {note}") for note in tape.notes)
 
 
+def _answer(event: Event) -> str:
+    if event.place or event.error or (event.request and event.kind != "model"):
+        return answer_text(event, _WIDTH)
+    content = answer_of(event)
+    line = answer_line(event, content)
+    return f"{answer_text(event, _WIDTH)}: {line}" if content.reply else line
+
+
 def _event_lines(event: Event, indent: str) -> Iterator[str]:
     took = "" if event.place or event.end_ms is None else f"{event.end_ms - event.start_ms:.0f}"
     margin = f"{event.step:>4} {event.start_ms:>7.0f} {took:>8}  {indent}"
-    call, answer = printable(summary(event)), printable(f"-> {answer_text(event, _WIDTH)}")
+    call, answer = printable(summary(event)), printable(f"-> {_answer(event)}")
     styled = click.style(answer, fg="red" if event.error else None, dim=not event.error)
     if len(margin + call + answer) < _WIDTH:
         yield f"{margin}{call} {styled}"
