@@ -193,3 +193,17 @@ def test_loading_the_plugin_is_light(app):
     loaded = app.python("import sys, otel_replay.pytest_plugin; print(*sys.modules)").out.split()
     assert "otel_replay.pytest_plugin" in loaded
     assert not {"click", "httpx", "opentelemetry.sdk", "otel_replay._replay"} & set(loaded)
+
+
+def test_the_fixture_imports_the_app_without_a_real_key(app):
+    app.write(f"import os; os.environ['OPENAI_API_KEY']\n{AGENT}")
+    app.record(env={"OPENAI_API_KEY": "made-up"})
+    test = """
+    import os
+
+    def test_it(replay_tape):
+        replay_tape("tape.jsonl")
+        assert "OPENAI_API_KEY" not in os.environ
+    """
+    done = app.write(test, "test_it.py").run("-m", "pytest", "--replay-app", "agent")
+    assert done.code == 0, done.out
