@@ -18,7 +18,7 @@ PathLike = str | os.PathLike[str]
 
 
 def load(
-    trace: PathLike | None = None,
+    trace: PathLike | int | None = None,
     *,
     jaeger: str | None = None,
     tempo: str | None = None,
@@ -33,6 +33,9 @@ def load(
     """
     source = Source.configured(jaeger=jaeger, tempo=tempo, file=file)
     keys = read_keys(key)
+    if isinstance(trace, int):  # As a SpanContext holds it.
+        trace = f"{trace:032x}"
+    run = None if run is None else str(run)
     return read_tape(choose_run(fetch(trace, source, run), run), keys)
 
 
@@ -83,6 +86,8 @@ def _describe(run: RunSpans) -> str:
 
 
 def read_keys(key: PathLike | Iterable[PathLike] | None) -> list[bytes]:
+    if isinstance(key, bytes):
+        raise TypeError("key= takes the key file's path, or its content as text.")
     given = [key] if isinstance(key, str | os.PathLike) else list(key or ())
     if not given and (variable := os.environ.get("OTEL_REPLAY_KEY", "").strip()):
         given = [variable] if sealing.PRIVATE_PREFIX in variable else [*variable.split(os.pathsep)]
@@ -96,7 +101,7 @@ def _keys_in(name: str) -> list[bytes]:
         text, name = name, "The key"
     else:
         try:
-            with Path(name).expanduser().open("rb") as file:
+            with Path(os.path.expanduser(name)).open("rb") as file:
                 # A key is ASCII, so this reads it in UTF-16 too.
                 text = file.read(2**20).replace(b"\0", b"").decode("latin-1")
         except OSError as error:

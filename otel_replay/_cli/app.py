@@ -52,10 +52,12 @@ def _from_pyproject(tape: Tape) -> str:
                 case {"tool": {"otel-replay": {"app": str(app)}}} if app:
                     sys.path.insert(0, str(folder))
                     return str(folder / app) if app.partition(":")[0].endswith(".py") else app
-                case {"tool": {"otel-replay": {"app": _}}}:
+                case {"tool": {"otel-replay": _}}:
                     raise AppError(
                         f'{project}: app under [tool.otel-replay] takes a name: app = "myapp.agent"'
                     )
+                case {"tool": {"otel_replay": _}}:
+                    raise AppError(f"{project}: write [tool.otel-replay], with a hyphen.")
             break
     raise AppError(
         f"Which code? The tape was recorded from {printable(tape.entry)}. Name it with --app "
@@ -93,8 +95,13 @@ def import_object(name: str) -> Any:
         target, attributes = name, ""
     if os.path.isfile(f"{target}.py") and not target.replace(".", "_").isidentifier():
         target += ".py"
-    if target.endswith(".py") and not Path(target).expanduser().is_file():
+    if target.endswith(".py") and not Path(os.path.expanduser(target)).is_file():
         raise AppError(f"There is no file {target}. Run this from the project's folder.")
+    if not target.endswith(".py") and ("" in target.split(".") or set(target) & set("/\\:")):
+        raise AppError(
+            f"{name} names no code. Give a module (myapp.agent), a file (myapp/agent.py) or an "
+            "object in one (myapp.agent:bot.ask)."
+        )
     try:
         module = _import(target)
     except (Exception, SystemExit) as error:
@@ -114,7 +121,7 @@ def _import(target: str) -> ModuleType:
     _search_here_first()
     if not target.endswith(".py"):
         return importlib.import_module(target)
-    path = Path(target).expanduser().resolve(strict=True)
+    path = Path(os.path.expanduser(target)).resolve(strict=True)
     folder, parts = path.parent, [path.stem]
     while (folder / "__init__.py").is_file():
         folder, parts = folder.parent, [folder.name, *parts]

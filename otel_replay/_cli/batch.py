@@ -1,5 +1,6 @@
 """Replays many runs, and sums up what a change would alter."""
 
+import shlex
 import sys
 import time
 from collections import Counter
@@ -42,7 +43,7 @@ def label(result: Result) -> str:
     """What names the run on a command line."""
     if not result["run"]:
         return str(result["file"])
-    file = f" --file {result['file']}" if result["file"] else ""
+    file = f" --file {shlex.quote(result['file'])}" if result["file"] else ""
     return f"{result['trace_id']} --run {result['run']}{file}"
 
 

@@ -1,6 +1,7 @@
 """`otel-replay keygen`."""
 
 import os
+from pathlib import Path
 
 import click
 
@@ -20,9 +21,13 @@ def command(out: str) -> None:
     Example:
       otel-replay keygen --out replay.key
     """
+    if out == "-":
+        raise click.UsageError("The private key is never printed. Give --out a file's name.")
+    path = Path(os.path.expanduser(out))
     try:
         private, public = sealing.generate()
-        with open(out, "x", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        os.makedirs(path.parent, exist_ok=True)
+        with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(f"# id: {sealing.id_of(public)}\n# public: {public}\n{private}\n")
     except FileExistsError:
         raise click.UsageError(

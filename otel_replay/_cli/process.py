@@ -11,6 +11,10 @@ from otel_replay._cli.common import tell
 from otel_replay._core.tape import Tape
 from otel_replay._run import environment
 
+exit_now = os._exit
+# A stream that is collected closes the descriptor under it.
+_REPLACED: list[object] = []
+
 
 def editors_debugger() -> Any:
     """pydevd, which debugpy is built on, if it is attached."""
@@ -33,17 +37,82 @@ def restart_with_hash_seed(tape: Tape) -> None:
 
 
 @contextlib.contextmanager
-def output_to_stderr() -> Iterator[None]:
-    """Keeps stdout for the result. By descriptor, so that it holds for C code too."""
+def lent_to_application(keep_stdout: bool) -> Iterator[None]:
+    """Whatever the application does to the process, the verdict still comes out.
+
+    With `keep_stdout`, what it prints goes to stderr.
+    """
+    with contextlib.ExitStack() as stack:
+        if keep_stdout:
+            stack.enter_context(_output_to_stderr())
+        stack.enter_context(_whole_lines("stdout", 1))
+        stack.enter_context(_whole_lines("stderr", 2))
+        if not editors_debugger():  # That is how it ends a session.
+            stack.enter_context(_no_sudden_exit())
+        del sys.argv[1:]  # Some modules parse these as they are imported.
+        yield
+
+
+@contextlib.contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """By descriptor, so that it holds for C code too."""
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)
     try:
         yield
     finally:
-        sys.stdout.flush()
         os.dup2(saved, 1)
         os.close(saved)
+
+
+@contextlib.contextmanager
+def _whole_lines(name: str, descriptor: int) -> Iterator[None]:
+    """Ends a line that the application left open, and takes back a stream that it replaced."""
+    stream = getattr(sys, name)
+    real, encoding, last = stream.write, stream.encoding, "\n"
+
+    def write(text: str) -> Any:
+        nonlocal last
+        written = real(text)
+        last = text[-1:] or last
+        return written
+
+    stream.write = write
+    try:
+        yield
+    finally:
+        del stream.write
+        current = getattr(sys, name)
+        for each in (stream, current):
+            with contextlib.suppress(AttributeError, ValueError):  # It is closed or detached.
+                each.flush()
+        if current is not stream or stream.closed:
+            _REPLACED.append(current)
+            stream = open(descriptor, "w", 1, encoding, "backslashreplace", closefd=False)  # noqa: SIM115
+            setattr(sys, name, stream)
+        if last != "\n":
+            print(file=stream, flush=True)
+
+
+class SuddenExit(SystemExit):
+    """The application called `os._exit`, whose code would be taken for the verdict."""
+
+
+@contextlib.contextmanager
+def _no_sudden_exit() -> Iterator[None]:
+    process = os.getpid()
+
+    def unwind(status: int) -> NoReturn:
+        if os.getpid() != process:
+            exit_now(status)
+        raise SuddenExit(status)
+
+    os._exit = unwind
+    try:
+        yield
+    finally:
+        os._exit = exit_now
 
 
 def leave(code: int) -> NoReturn:
@@ -51,6 +120,6 @@ def leave(code: int) -> NoReturn:
     sys.stdout.flush()
     sys.stderr.flush()
     if threading.active_count() > 1:
-        os._exit(code)
+        exit_now(code)
     os.dup2(2, 1)
     sys.exit(code)

@@ -1,6 +1,7 @@
 """`otel-replay pull`."""
 
 import os
+import re
 from pathlib import Path
 
 import click
@@ -12,6 +13,8 @@ from otel_replay._core.text import plural
 from otel_replay._load import choose_run
 from otel_replay._sources import to_otlp_json
 from otel_replay._wire.parts import RunSpans, assemble, find_runs
+
+_SPAN_ID = re.compile(r'"spanId": ?"(\w+)"')
 
 
 @click.command("pull")
@@ -42,7 +45,7 @@ def command(
         runs = [choose_run(spans, tapes.run)]
     kept = spans if all_spans else [span for run in runs for span in _spans_of(run)]
     out = out or f"{runs[0].trace_id}.json"
-    _write(out, to_otlp_json(kept), runs[0].trace_id)
+    _write(out, to_otlp_json(kept))
     try:
         for run in runs:
             assemble(run)
@@ -63,18 +66,24 @@ def _spans_of(run: RunSpans) -> list[Span]:
     return [*run.parts, *([run.own] if run.own else [])]
 
 
-def _write(out: str, text: str, trace_id: str) -> None:
-    path = Path(out)
+def _may_replace(path: Path, text: str) -> bool:
+    """An empty file, or an earlier pull: no span in it would be lost."""
+    size = path.stat().st_size
+    if not 0 < size <= 4 * len(text) + 2**12:
+        return not size
+    old = set(_SPAN_ID.findall(path.read_text("latin-1")))
+    return bool(old) and old <= set(_SPAN_ID.findall(text))
+
+
+def _write(out: str, text: str) -> None:
+    path = Path(os.path.expanduser(out))
     try:
-        if out != "-" and path.is_file() and path.stat().st_size:
-            with path.open("rb") as existing:
-                start = existing.read(2**16)
-            if trace_id.encode() not in start or path.stat().st_size > 2 * len(text) + 2**12:
-                raise click.UsageError(
-                    f"{out} holds something else. Choose another --out, or delete it."
-                )
+        if out != "-" and path.is_file() and not _may_replace(path, text):
+            raise click.UsageError(
+                f"{out} holds something else. Choose another --out, or delete it."
+            )
         os.makedirs(path.parent, exist_ok=True)
-        with click.open_file(out, "w", encoding="utf-8", atomic=path.is_file()) as file:
+        with click.open_file(path, "w", encoding="utf-8", atomic=path.is_file()) as file:
             file.write(text)
     except OSError as error:
         raise click.UsageError(

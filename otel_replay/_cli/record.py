@@ -108,7 +108,7 @@ def _provider(exporter: SpanExporter, service: str) -> TracerProvider:
 
 
 def _to_file(out: str, script: str) -> Send:
-    path = Path(out).expanduser()
+    path = Path(os.path.expanduser(out))
     if path.exists() and path.samefile(script):
         raise click.UsageError("--out names the script itself. Give a file for the tape.")
     try:

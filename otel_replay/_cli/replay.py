@@ -1,6 +1,7 @@
 """`otel-replay replay`."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -44,7 +45,7 @@ def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) ->
 
 def _read(name: str) -> str:
     try:
-        content = Path(name).expanduser().read_bytes()
+        content = Path(os.path.expanduser(name)).read_bytes()
     except OSError as error:
         raise click.BadParameter(
             f"cannot read {name}: {error.strerror}. Put text that starts with @ in double quotes."
@@ -163,7 +164,7 @@ def _replay_one(
     process.restart_with_hash_seed(tape)
     prepare_process(tape)
     debugger = PostMortem()
-    with process.output_to_stderr() if as_json else contextlib.nullcontext():
+    with process.lent_to_application(keep_stdout=as_json):
         report = plan.replay(
             tape,
             find_entry(import_object(app), tape),

@@ -2,7 +2,6 @@
 
 import bdb
 import ctypes
-import os
 import pdb
 import sys
 import threading
@@ -116,7 +115,7 @@ def _stop_at(debugger: Any, frame: FrameType) -> None:
         if debugger.quitting:  # BdbQuit would be the agent's to catch, or to be blamed for.
             tell("Quit before the end of the replay.")
             sys.stdout.flush()
-            os._exit(_QUIT)
+            process.exit_now(_QUIT)
 
     debugger.interaction = interaction
     debugger.stop_here = lambda frame: not _is_ours(frame) and stop_here(frame)

@@ -1,5 +1,6 @@
 """`otel-replay view`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -79,7 +80,7 @@ def _replay(tape: Tape, plan: Plan) -> Report:
     app = configured_app(plan.app, tape)
     process.restart_with_hash_seed(tape)
     prepare_process(tape)
-    with process.output_to_stderr():
+    with process.lent_to_application(keep_stdout=True):
         report = plan.replay(tape, find_entry(import_object(app), tape))
     detail = report.divergence.message if report.divergence else report.reason
     tell(f"Replay: {report.status}{': ' * bool(detail)}{detail or '.'}")
@@ -87,7 +88,7 @@ def _replay(tape: Tape, plan: Plan) -> Report:
 
 
 def _checked(out: str) -> Path:
-    path = Path(out).expanduser().absolute()
+    path = Path(os.path.expanduser(out)).absolute()
     try:
         if path.is_file() or path.is_dir():
             with path.open("rb") as existing:

@@ -24,6 +24,7 @@ from otel_replay._cli.app import (
 )
 from otel_replay._cli.outcome import report_json, report_text
 from otel_replay._cli.plan import Plan
+from otel_replay._cli.process import lent_to_application
 from otel_replay._cli.workers import Result, failure
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
@@ -51,7 +52,8 @@ def serve() -> NoReturn:
             if app is None:
                 sys.path[:] = job["path"]
                 prepare_process(tape)
-                app = import_object(configured_app(plan.app, tape))
+                with lent_to_application(keep_stdout=False):
+                    app = import_object(configured_app(plan.app, tape))
         except AppError as error:
             answer = {"fatal": error.message}
         else:
@@ -112,7 +114,8 @@ def _replay(app: Any, tape: Tape, plan: Plan, timeout: float) -> Result:
                 f"--app has no @replayable called {recorded}. Leave such runs out with --entry or, "
                 "if it was renamed, name the function: --app module:function."
             )
-        report = plan.replay(tape, entry)
+        with lent_to_application(keep_stdout=False):
+            report = plan.replay(tape, entry)
         result = {**report_json(report), "text": click.unstyle(report_text(report, tape))}
         result.pop("result", None)  # Thousands of these would fill the memory.
         return result

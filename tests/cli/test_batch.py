@@ -146,7 +146,7 @@ def test_a_bad_tape_a_crash_and_an_endless_loop_cost_only_their_own_run(project)
     tapes = project.folder / "tapes"
     (tapes / "0-cut.json").write_text((tapes / "a.jsonl").read_text()[:200])
     (tapes / "README.md").write_text("Tapes of old bugs.")
-    project.edit("send(10)", "os._exit(0)")
+    project.edit("send(10)", "os.kill(os.getpid(), 9)")
     project.edit("    return job", "    while job == 'mail 2': pass\n    return job")
     done = project.replay("missing.json", "--timeout", "3", trace="tapes")
     assert (done.code, statuses(done)) == (2, {"reproduced": 3, "unusable": 2, "error": 2})

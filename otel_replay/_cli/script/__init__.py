@@ -2,6 +2,7 @@
 
 import atexit
 import builtins
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -30,7 +31,7 @@ def is_script(entry_name: str) -> bool:
 
 def script_entry(file: str) -> Callable[[list[str], list[bool]], dict[str, Any]]:
     """Makes `file` the main module, not yet run. Raises OSError or SyntaxError."""
-    path = Path(file).expanduser().absolute()
+    path = Path(os.path.expanduser(file)).absolute()
     code = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
     sys.path.insert(0, str(path.resolve().parent))
     _new_main(path)
