@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from threading import get_ident
 from typing import Any
 
-from otel_replay._boundaries.generators import apush, async_relay, push, relay
+from otel_replay._boundaries.generators import apush, async_relay, push, relay, scope
 from otel_replay._core.calls import End
-from otel_replay._run import STRAND, EntryRun, Strand, restore
+from otel_replay._run import PROCESS, STRAND, EntryRun, Strand, restore
 from otel_replay._run.schedule import Wake
 
 
@@ -25,7 +26,7 @@ class Driver:
         self.resumable: str | None = None
         """The shape of what a plain function gave, if the run goes on in it."""
 
-    @contextmanager
+    @scope
     def _inside(self) -> Iterator[None]:
         run = self._run
         self._strand.thread = get_ident()
@@ -50,12 +51,22 @@ class Driver:
             return self.acall()
         if inspect.isgenerator(result):
             self.resumable = "generator"
-            return relay(self.advance)
+            return self._ended_if_dropped(relay(self.advance))
         if inspect.isasyncgen(result):
             self.resumable = "async generator"
-            return async_relay(lambda: self.aadvance)()
+            return self._ended_if_dropped(async_relay(lambda: self.aadvance)())
         self._run.finish(result, None)
         return result
+
+    def _ended_if_dropped(self, generator: Any) -> Any:
+        """One that is never started runs no `finally`, and the run's span would stay open."""
+        if self._run is not getattr(PROCESS.seal, "run", None):
+            weakref.finalize(generator, self._finish_unstarted)
+        return generator
+
+    def _finish_unstarted(self) -> None:
+        if self._generator is None:
+            self._run.finish(None, None)
 
     async def acall(self) -> Any:
         with self._inside(), self._on_loop():
@@ -105,7 +116,7 @@ class Driver:
             self._run.schedule.release()
         return item
 
-    @contextmanager
+    @scope
     def _on_loop(self) -> Iterator[None]:
         """Join the running loop, and put a cancellation from outside the run on the tape."""
         task = asyncio.current_task() if asyncio._get_running_loop() else None

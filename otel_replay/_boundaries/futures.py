@@ -53,7 +53,7 @@ def create_task(real: Any) -> Any:
             maker := asyncio.current_task(loop)
         ):
             child.starter = strand, weakref.ref(maker)
-        context = copy_context() if context is None else context
+        given, context = context, copy_context() if context is None else context
         with contextlib.suppress(RuntimeError):  # The caller passed the context that it runs in.
             context.run(STRAND.set, child)
         factory = loop.get_task_factory()
@@ -61,6 +61,8 @@ def create_task(real: Any) -> Any:
         lane.pending += 1  # An eager task starts here, and must not be woken before we return.
         try:
             if factory is not None and factory is not _EAGER:
+                # An older factory takes no context, so the task has to inherit ours.
+                options |= {} if given is None else {"context": given}
                 return context.copy().run(real, loop, coro, **options)
             if factory is not None and options.get("eager_start") is None:
                 options["eager_start"] = True

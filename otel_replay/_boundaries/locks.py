@@ -13,88 +13,59 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from otel_replay._boundaries.patching import redirect
-from otel_replay._boundaries.threads import _pause as pause
+from otel_replay._boundaries.threads import pause
 from otel_replay._run import STRAND, ordered
-from otel_replay._run.schedule import real_monotonic
-from otel_replay._run.sites import is_installed, site_of
+from otel_replay._run.schedule import Wake
+from otel_replay._run.sites import is_installed, site_of, waiter
 
 _NATIVE = (_thread.LockType, _thread.RLock)
-_LOOK_AGAIN = 0.05
+_NEW_CONDITION = threading.Condition.__init__.__code__
 _DEPTH, _MOST_ENTRIES = 3, 30
 _LEAVES = (str, int, float, bool, bytes, ModuleType, type(None))
 
 
 class Covered:
-    __slots__ = ("__weakref__", "_lock", "_taken_in", "_waiters")
+    __slots__ = ("__weakref__", "_lock", "release")
 
     def __init__(self, lock: Any) -> None:
-        self._lock = lock
-        self._taken_in: int | None = None
-        """The run whose own code took it last."""
-        self._waiters: list[_thread.LockType] = []
+        self._lock, self.release = lock, lock.release
 
-    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
-        strand = STRAND.get()
-        run = strand.run.salt if strand is not None and strand.mode == "ordered" else None
-        if run is None or not blocking or not (timeout == -1 or timeout > 0):
-            taken: bool = self._lock.acquire(blocking, timeout)
-        else:
-            taken = self._lock.acquire(False) or self._wait(None if timeout == -1 else timeout)
-        if taken:
-            self._taken_in = run
-        return taken
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> Any:
+        lock = self._lock
+        waits = blocking and (timeout == -1 or timeout > 0)
+        if STRAND.get() is None or not waits or (strand := ordered()) is None:
+            return lock.acquire(blocking, timeout)
+        frame, schedule = sys._getframe(1), strand.run.schedule
+        what = f"lock {site_of(frame).key}"
+        # Whoever held it in the recording may be absent from a replay, so there the tape decides.
+        turns_left = getattr(schedule, "turns_left", None)
+        if turns_left is None and lock.acquire(False):
+            strand.counts[what] = strand.counts.get(what, 0) + 1
+            return True
+        wake = Wake(strand.next_id(what), "a lock", strand.id, ready=False)
+        if turns_left is not None and not turns_left(wake.key):
+            return lock.acquire(True, timeout)
+        wake.delay = None if timeout == -1 else float(timeout)
+        wake.place = waiter(frame, strand.run.app_packages, False)
+        if turns_left is not None:
+            return schedule.wait_for(wake, lambda _: True) and lock.acquire(True, timeout)
+        taken = False
+
+        def live(_: float | None) -> bool:
+            nonlocal taken
+            return (taken := bool(lock.acquire(True, timeout)))
+
+        try:
+            return schedule.wait_for(wake, live)
+        except BaseException:
+            if taken:
+                lock.release()
+            raise
 
     __enter__ = acquire
 
-    def _wait(self, timeout: float | None) -> bool:
-        deadline = None if timeout is None else real_monotonic() + timeout
-        signal = _thread.allocate_lock()
-
-        def live(limit: float | None) -> bool:
-            # The tape has the whole timeout, while a recording waits for what is left of it.
-            whole = limit is None or limit == timeout
-            return self._freed(signal, deadline if whole else real_monotonic() + (limit or 0))
-
-        self._waiters.append(signal)
-        try:
-            # A tool's body or another run will not hold it on replay, so that wait is a plain one.
-            while (strand := ordered()) is not None and self._taken_in == strand.run.salt:
-                signal.acquire(False)
-                if self._lock.acquire(False):
-                    return True
-                if not pause(strand, sys._getframe(2), "wait", timeout, live):
-                    return False
-        finally:
-            self._waiters.remove(signal)
-        left = -1 if deadline is None else max(deadline - real_monotonic(), 0)
-        return bool(self._lock.acquire(True, left))
-
-    def _freed(self, signal: _thread.LockType, deadline: float | None) -> bool:
-        while True:
-            left = _LOOK_AGAIN if deadline is None else deadline - real_monotonic()
-            if signal.acquire(True, min(max(left, 0), _LOOK_AGAIN)):
-                return True
-            # A Condition lets go of the native lock itself, without a word.
-            if self._lock.acquire(False):
-                self._lock.release()
-                return True
-            if deadline is not None and real_monotonic() >= deadline:
-                return False
-
-    def release(self) -> None:
-        self._lock.release()
-        if self._waiters:
-            self._notify()
-
     def __exit__(self, *_: object) -> None:
-        self.release()
-
-    def _notify(self) -> None:
-        for signal in self._waiters.copy():
-            try:  # noqa: SIM105
-                signal.release()
-            except RuntimeError:
-                pass  # It has been told already.
+        self._lock.release()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._lock, name)
@@ -111,6 +82,8 @@ class Covered:
 
 
 def _is_users(frame: FrameType) -> bool:
+    if frame.f_code is _NEW_CONDITION and frame.f_back is not None:
+        frame = frame.f_back
     site = site_of(frame)
     if site.installed:
         return False

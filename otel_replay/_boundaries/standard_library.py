@@ -2,6 +2,7 @@
 
 from otel_replay._boundaries import (
     clock,
+    executors,
     locks,
     outside,
     patching,
@@ -28,6 +29,7 @@ def _install_order() -> None:
     clock.install_monotonic()
     tasks.install()
     threads.install()
+    executors.install()
     thread_pool.install()
     locks.install()
     outside.install()

@@ -1,5 +1,6 @@
 """`multiprocessing.pool.ThreadPool` (`multiprocessing.dummy.Pool`) carries the run along."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,8 @@ import wrapt
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._boundaries.threads import Job
 from otel_replay._run import Strand, Unwind, carried
+
+_AT_HAND = (list, tuple, range, str, set, dict)
 
 
 def _as_job(parent: Strand, function: Any) -> Any:
@@ -40,7 +43,10 @@ def _tasks(real: Any) -> Any:
         strand = carried()
         if strand is None or strand.mode == "opaque":
             return real(*args)
-        return _as_jobs(strand.spawn("map"), real(*args))
+        jobs = _as_jobs(strand.spawn("map"), real(*args))
+        # Jobs that are made here start in turn. What `imap` is given may be slow, or endless.
+        at_hand = sys._getframe(1).f_code.co_name == "_map_async" or type(args[-1]) in _AT_HAND
+        return iter(list(jobs)) if at_hand else jobs
 
     return tasks
 

@@ -1,28 +1,26 @@
-"""Threads and pools carry the run along, and go on from a wait only in their turn."""
+"""Threads carry the run along, and go on from a wait only in their turn."""
 
 from __future__ import annotations
 
 import _thread
 import contextlib
 import functools
-import os
 import sys
 import threading
 import time
 import weakref
 from collections.abc import Callable
-from concurrent import futures
 from contextvars import Context
 from types import FrameType
 from typing import Any
 
-from otel_replay._boundaries.futures import steady_hash
 from otel_replay._boundaries.patching import replace_function, replace_method
 from otel_replay._run import STRAND, THREAD, Strand, carried, ordered
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import waiter
 
-_real_join = threading.Thread.join
+_real_join, _real_is_alive = threading.Thread.join, threading.Thread.is_alive
+_finished: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 class Job:
@@ -39,6 +37,8 @@ class Job:
         self.strand = parent.spawn(f"job {place.site.library} {what}")
         self._schedule = parent.run.schedule
         self._start = Wake(self.strand.id, f"the start of {what}", ready=False, hurry=hurry)
+        self.obsolete: Callable[[], bool] = bool
+        """True once nobody wants the job any more."""
         self._ordered = parent.mode == "ordered"
         if self._ordered:
             self._schedule.share()
@@ -46,12 +46,12 @@ class Job:
 
     def run(self, work: Callable[[], Any], posts_result: bool = False) -> Any:
         """With `posts_result` the turn lasts until the worker's next call_soon_threadsafe."""
+        if self._ordered and not self._schedule.take(self._start, self.obsolete):
+            return None
         strand = self.strand
         strand.thread = threading.get_ident()
         token, outer, THREAD.strand = STRAND.set(strand), THREAD.strand, strand
         try:
-            if self._ordered:
-                self._schedule.take(self._start)
             return work()
         finally:
             STRAND.reset(token)
@@ -97,7 +97,7 @@ def start_apart(start: Callable[[], object]) -> None:
             schedule.starting.discard(threading.get_ident())
 
 
-def _pause(
+def pause(
     strand: Strand, frame: FrameType, what: str, timeout: Any, live: Callable[[Any], bool]
 ) -> bool:
     place = waiter(frame, strand.run.app_packages, False)
@@ -128,10 +128,16 @@ def _start(real: Any) -> Any:
             return
         job, run = Job(strand, getattr(thread, "_target", None), ()), thread.run
 
+        def work() -> None:
+            try:
+                run()
+            finally:
+                _finished.add(thread)
+
         def run_in_turn() -> None:
             vars(thread).pop("run", None)
             try:
-                job.run(run)
+                job.run(work)
             except BaseException:
                 # A thread that a replay leaves behind has been stopped on purpose.
                 stopped = strand.run.schedule.closed and strand.run.after_end(strand)
@@ -144,23 +150,26 @@ def _start(real: Any) -> Any:
     return start
 
 
+def _is_alive(real: Any) -> Any:
+    # A thread lets go of the baton a moment before it dies, and the next in turn may look.
+    return lambda thread: not (ordered() and thread in _finished) and real(thread)
+
+
 def _join(real: Any) -> Any:
     def join(thread: threading.Thread, timeout: float | None = None) -> None:
         strand = ordered()
         if strand is None or thread.ident in (None, threading.get_ident()):
             real(thread, timeout)
         else:
-            _pause(
-                strand, sys._getframe(1), "join", timeout, lambda limit: _joined([thread], limit)
-            )
+            pause(strand, sys._getframe(1), "join", timeout, lambda limit: joined([thread], limit))
 
     return join
 
 
-def _joined(threads: list[threading.Thread], timeout: float | None) -> bool:
+def joined(threads: list[threading.Thread], timeout: float | None) -> bool:
     for thread in threads:
         _real_join(thread, timeout)
-        if thread.is_alive():
+        if _real_is_alive(thread):
             return False
     return True
 
@@ -183,7 +192,7 @@ def _wait(real: Any) -> Any:
             return signal.acquire(True, -1 if limit is None else max(limit, 0))
 
         try:
-            notified = _pause(strand, sys._getframe(1), "wait", timeout, live)
+            notified = pause(strand, sys._getframe(1), "wait", timeout, live)
             return notified
         finally:
             condition._acquire_restore(saved)
@@ -213,94 +222,9 @@ def _sleep(real: Any) -> Any:
     return sleep
 
 
-class Future(futures.Future[Any]):
-    """Its result is set within the job's turn, and it hashes the same in every process."""
-
-    def __init__(self, hashed: int) -> None:
-        super().__init__()
-        self._hashed = hashed
-
-    def __hash__(self) -> int:
-        return self._hashed
-
-    def fulfil(self, work: Callable[[], Any]) -> None:
-        if self.set_running_or_notify_cancel():
-            try:
-                result = work()
-            except BaseException as error:
-                self.set_exception(error)
-            else:
-                self.set_result(result)
-
-
-_unstarted: weakref.WeakKeyDictionary[Any, dict[Future, None]] = weakref.WeakKeyDictionary()
-
-
-def _submit(real: Any) -> Any:
-    def submit(pool: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-        strand = carried()
-        if strand is None or strand.mode == "opaque" or "Interpreter" in type(pool).__name__:
-            return real(pool, fn, *args, **kwargs)
-        job = Job(strand, fn, args, lambda: _grow(pool))
-        future = Future(steady_hash(strand, job.strand.id))
-        queued = _unstarted.setdefault(pool, {})
-
-        def work() -> None:
-            queued.pop(future, None)
-            future.fulfil(lambda: fn(*args, **kwargs))
-
-        def never_ran(inner: futures.Future[Any]) -> None:
-            if future in queued:
-                del queued[future]
-                job.drop()
-                if not inner.cancelled() and (error := inner.exception()) and not future.done():
-                    future.set_exception(error)
-                future.cancel()
-
-        queued[future] = None
-        try:
-            job.hand_over(lambda: real(pool, job.run, work).add_done_callback(never_ran))
-        except BaseException:
-            del queued[future]
-            raise
-        return future
-
-    return submit
-
-
-def _grow(pool: Any) -> None:
-    """A default pool is as large as the machine, and the recording one may have been larger."""
-    default = min(32, (getattr(os, "process_cpu_count", os.cpu_count)() or 1) + 4)
-    if pool._max_workers == default:
-        pool._max_workers = 32
-    if pool._max_workers == 32:
-        pool._adjust_thread_count()
-
-
-def _shutdown(real: Any) -> Any:
-    def shutdown(pool: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        strand = ordered()
-        if strand is None:
-            real(pool, wait, cancel_futures=cancel_futures)
-            return
-        if cancel_futures:
-            for future in list(_unstarted.get(pool, ())):
-                future.cancel()
-        real(pool, False, cancel_futures=cancel_futures)
-        if wait:
-            # One wait for all workers: how many there are is itself a race.
-            workers = list(pool._threads)
-            _pause(
-                strand, sys._getframe(1), "shutdown", None, lambda limit: _joined(workers, limit)
-            )
-
-    return shutdown
-
-
 def install() -> None:
     replace_method(threading.Thread, "start", _start)
     replace_method(threading.Thread, "join", _join)
+    replace_method(threading.Thread, "is_alive", _is_alive)
     replace_method(threading.Condition, "wait", _wait)
-    replace_method(futures.ThreadPoolExecutor, "submit", _submit)
-    replace_method(futures.ThreadPoolExecutor, "shutdown", _shutdown)
     replace_function(time, "sleep", _sleep)

@@ -1,12 +1,14 @@
 """AnyIO on asyncio: its worker threads carry the run, and its scopes cancel in a steady order."""
 
+import asyncio
 import functools
+import math
 from collections.abc import Iterator
 from typing import Any
 
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._boundaries.threads import Job, start_apart
-from otel_replay._run import carried, ordered
+from otel_replay._run import PROCESS, carried, ordered
 
 
 class _InOrder(dict[Any, None]):
@@ -41,17 +43,20 @@ def hook(backend: Any) -> None:
         strand = carried()
         if strand is None or strand.mode == "opaque":
             return await run_sync(cls, func, args, *more, **options)
-        job, abandoned = Job(strand, func, args), False
-
-        def work() -> Any:
-            # The worker makes this check too, but before its turn, which is a race.
-            return None if abandoned else func(*args)
-
+        job, over = Job(strand, func, args), False
+        task: Any = asyncio.current_task()
+        # The worker looks for a cancellation too, but before its turn, which is a race.
+        job.obsolete = lambda: over or bool((waited := task._fut_waiter) and waited.cancelled())
         try:
-            return await run_sync(cls, job.run, (work, True), *more, **options)
+            return await run_sync(cls, job.run, (lambda: func(*args), True), *more, **options)
         finally:
-            abandoned = True
+            over = True
             job.drop()
+
+    def cancellation_pending() -> bool:
+        return bool(backend.AsyncIOBackend.current_effective_deadline() == -math.inf)
+
+    PROCESS.cancellation_pending = cancellation_pending
 
     def start(real: Any) -> Any:
         # A worker serves every run on its loop, so only its jobs belong to one.

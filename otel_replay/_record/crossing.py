@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import math
-import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +11,7 @@ from opentelemetry import trace
 
 from otel_replay._core.calls import Call, End
 from otel_replay._record.call_writer import CallWriter
-from otel_replay._run import STRAND, Strand, ordered, raise_as_it_is, restore
+from otel_replay._run import PROCESS, STRAND, Strand, ordered, raise_as_it_is, restore
 from otel_replay._run.schedule import Wake
 
 if TYPE_CHECKING:
@@ -95,7 +93,10 @@ class RecordedCrossing:
             if attached:
                 self._detach(attached)
             restore(token)
-        pressed = bool(task and (task.cancelling() > cancels or (not self._http and _shielded())))
+        pressed = bool(
+            task
+            and (task.cancelling() > cancels or (not self._http and PROCESS.cancellation_pending()))
+        )
         if loop and in_turn and run.active:
             lane, number = run.schedule.lane(loop), self._writer.number
             if not run.schedule.arrive_inline(lane, number) and (
@@ -163,9 +164,3 @@ class RecordedCrossing:
         # A generator may have opened a span of its own. A response body opens none.
         self._context = None if self._http else otel_context.get_current()
         otel_context.detach(attached)
-
-
-def _shielded() -> bool:
-    """AnyIO keeps a cancellation from a shielded tool, but cannot from a replayed one."""
-    anyio = sys.modules.get("anyio._backends._asyncio")
-    return bool(anyio and anyio.AsyncIOBackend.current_effective_deadline() == -math.inf)

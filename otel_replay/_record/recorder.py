@@ -245,8 +245,8 @@ class Recorder:
         try:
             if failed and error is not None and self._findings.reason in ("fault", "budget"):
                 self.mark_error(self.span, error)
-            size = {names.BYTES: self.tape.written, names.MANIFEST: self.tape.parts.manifest()}
-            self.span.set_attributes(labels | self._findings.labels() | size)
+            labels |= {names.BYTES: self.tape.written, names.MANIFEST: self.tape.parts.manifest()}
+            self.span.set_attributes(labels | self._findings.labels())
             self.span.end()
         except Exception as fault:
             warn_once("end", f"could not end a run's span: {type(fault).__name__}.")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from otel_replay._boundaries.generators import scope
 from otel_replay._core.calls import Call, End, Later, Upload
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
@@ -36,7 +36,7 @@ class ReplayedCrossing:
             self._inner = Strand(self._run, "inside", event.step)
             self._run.entered.append(event)
 
-    @contextmanager
+    @scope
     def _draining(self) -> Iterator[None]:
         """An upload is matched by what its source gave, even if the source then raised."""
         failure = None
@@ -119,7 +119,7 @@ class ReplayedCrossing:
             if cancellation := await lane.wait(Wake(strand.next_id("close"), "close")):
                 raise cancellation
 
-    @contextmanager
+    @scope
     def _within(self, strand: Strand) -> Iterator[None]:
         """Runs the user's code apart from the order: an upload's source, or an entered tool."""
         self._run.schedule.entered += 1

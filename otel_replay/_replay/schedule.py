@@ -45,8 +45,6 @@ class ReplaySchedule(Schedule):
         self._tape, self._listener = tape, listener
         # The tape does not count the callbacks after its last turn, but none takes under 1 µs.
         self._most_callbacks = tape.outcome.at_ms * 1000 if tape.outcome else 0
-        self._had_races = any(turn.stolen for turn in tape.turns)
-        """Threads ran side by side, most likely contending for a lock that the tape cannot see."""
         self._at = 0
         self._done = bytearray(len(tape.turns))
         self._left: dict[int, deque[int]] = {}
@@ -147,7 +145,7 @@ class ReplaySchedule(Schedule):
     def _may_go(self, wake: Wake, free: bool) -> bool:
         if not self._is_next(wake):
             return False
-        return free or self.overdue or (self._may_steal(wake) and self.out_of_patience())
+        return free or (self._may_steal(wake) and self.out_of_patience())
 
     def _may_steal(self, wake: Wake) -> bool:
         turn = self._turn_of(wake.key)
@@ -188,11 +186,10 @@ class ReplaySchedule(Schedule):
             head = self.head()
             if head and (wake := self.waiting.get(head.key)) and wake.hurry and not wake.ready:
                 wake.hurry()
-            if self._had_races and self.holder is not None:
+            if self.holder is not None:  # Most likely it waits for a lock that we cannot see.
                 self.loose.add(self.holder)
                 self.holder = None
-            if self.holder is None:
-                self._announce()
+            self._announce()
 
     def _settle(self) -> None:
         """If the next recorded wake-up has no taker, find what may go in its place."""
@@ -224,7 +221,7 @@ class ReplaySchedule(Schedule):
         if head is None:
             return None
         event = self._tape.events[head.key - 1]
-        any_strand = self._had_races and self.overdue and bool(self.loose)
+        any_strand = self.overdue and bool(self.loose)
         able = [
             wake
             for wake in list(self.waiting.values())

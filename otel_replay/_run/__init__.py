@@ -135,6 +135,8 @@ class _Process:
     """The application's own redaction. A replay needs the parts that cannot go on a tape."""
     unhooked: ClassVar[dict[str, str]] = {}
     """What to say on each tape about a library whose version we could not hook."""
+    cancellation_pending: Callable[[], bool] = bool
+    """AnyIO keeps a cancellation from a shielded tool, but cannot from a replayed one."""
     for_replay = False
     """This process exists only to replay, so even its imports should not look for credentials."""
     seal: Strand | None = None
@@ -197,5 +199,6 @@ def raise_as_it_is(error: BaseException) -> NoReturn:
     try:
         raise error
     finally:
-        error.__context__ = context or error.__context__
+        # Past __setattr__, which a frozen dataclass forbids.
+        vars(BaseException)["__context__"].__set__(error, context or error.__context__)
         del error, context

@@ -130,9 +130,11 @@ class Schedule(ABC):
     def release(self, pumping: Lane | None = None) -> None:
         me = get_ident()
         with self.changed:
-            self.loose.discard(me)
             if self.holder == me:
                 self.holder = None
+            elif me not in self.loose:
+                return  # Two idle loops would otherwise wake each other for ever.
+            self.loose.discard(me)
             if self.holder is None:
                 self._announce(pumping)
 
@@ -142,16 +144,20 @@ class Schedule(ABC):
             if lane.wakes and lane is not pumping:
                 lane.poke()
 
-    def take(self, wake: Wake) -> None:
-        """Wait for this thread's turn."""
+    def take(self, wake: Wake, obsolete: Callable[[], bool] = bool) -> bool:
+        """Wait for this thread's turn. False if it became obsolete first, and none was taken."""
         if self.closed:
-            return
+            return True
         with self.changed:
             wake.ready = True
-            while not self.claim(wake):
+            while not obsolete():
+                if self.claim(wake):
+                    return True
                 if self.holder == get_ident():
                     self.release()
                 real_wait(self.changed, POLL if self._may_steal(wake) else _SLOW_POLL)
+            self.withdraw(wake)
+            return False
 
     def claim(self, wake: Wake, force: bool = False) -> bool:
         """Take the baton if it is this wake-up's turn. The caller holds `changed`."""
