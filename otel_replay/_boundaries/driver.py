@@ -66,6 +66,7 @@ class Driver:
 
     def _finish_unstarted(self) -> None:
         if self._generator is None:
+            self._run.resumed("close", None)
             self._run.finish(None, None)
 
     async def acall(self) -> Any:
