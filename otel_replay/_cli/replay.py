@@ -52,7 +52,15 @@ def _read(name: str) -> str:
         ) from None
     if content.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise click.BadParameter(f"{name} is saved as UTF-16. Save it as UTF-8.")
-    text = content.decode("utf-8-sig", "surrogateescape")
+    if not content:
+        raise click.BadParameter(f"{name} is empty. For an empty answer, put nothing after the =.")
+    try:
+        # A zero byte marks a binary body, which goes as it is.
+        text = content.decode("utf-8-sig", "surrogateescape" if 0 in content else "strict")
+    except UnicodeDecodeError as error:
+        raise click.BadParameter(
+            f"{name} is not UTF-8 (at byte {error.start}). Save it as UTF-8."
+        ) from None
     # An editor ends a file with a line break, which is no part of a reply. Two end a stream.
     return text if text.endswith(("\n\n", "\n\r\n")) else text.removesuffix("\n").removesuffix("\r")
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from otel_replay._core.errors import TapeError
 from otel_replay._core.limits import MAX_SPANS
 from otel_replay._core.spans import ENTRY, Span
+from otel_replay._core.text import printable
 from otel_replay._sources.documents import read_record, too_many_spans
 from otel_replay._sources.query import has_tape
 from otel_replay._sources.records import Damaged, read_records
@@ -119,7 +120,7 @@ def _parts(batch: list[Span]) -> Iterator[tuple[str, int | None, bytes]]:
 
 def _describe(span: Span) -> str:
     started = datetime.fromtimestamp(span.start_ns // 10**9, UTC)
-    entry = ascii(str(span.attributes.get(ENTRY, ""))[:100])[1:-1]
+    entry = printable(str(span.attributes.get(ENTRY, ""))[:100])
     return f"{span.trace_id}  {started:%Y-%m-%d %H:%M:%S}Z  {entry}".rstrip()
 
 
@@ -147,10 +148,12 @@ class _Archive:
             except OSError as error:
                 if file == self._path:
                     raise TapeError(f"Cannot read {file}: {error.strerror}.") from None
-                _log.warning("Skipped %s: %s.", file, error.strerror)
+                _log.warning("Skipped %s: %s.", printable(file), error.strerror)
         if self._holds_spans:
             for file in self._damaged:
-                _log.warning("Part of %s is cut off or damaged; the rest was read.", file)
+                _log.warning(
+                    "Part of %s is cut off or damaged; the rest was read.", printable(file)
+                )
         elif self._damaged:
             file, damage = next(iter(self._damaged.items()))
             raise TapeError(

@@ -106,3 +106,17 @@ def test_show_says_what_the_model_said():
     tape = Path(__file__).parents[1] / "tapes/v1/real_model.json"
     said = load(tape).events[1].output["body"]["choices"][0]["message"]["content"]
     assert f"bytes: {said.split()[0]}" in CliRunner().invoke(main, ["show", str(tape)]).stdout
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"caf\xe9", "not UTF-8"), (b"", "is empty")])
+def test_an_answer_file_is_not_misread(tmp_path, content, cause):
+    (file := tmp_path / "answer").write_bytes(content)
+    done = CliRunner().invoke(main, ["replay", "tape.json", "--answer", f"1=@{file}"])
+    assert (done.exit_code, cause in done.stderr) == (2, True)
+
+
+def test_a_warning_names_a_file_without_its_control_codes(app, tmp_path, caplog):
+    (tmp_path / "whole.jsonl").write_text(app.tape.read_text())
+    (tmp_path / "cut\x1b[2J.jsonl").write_text(app.tape.read_text()[:200])
+    load(tmp_path)
+    assert "cut\\x1b[2J.jsonl" in caplog.messages[0]
