@@ -13,7 +13,6 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from otel_replay._boundaries.patching import redirect
-from otel_replay._boundaries.threads import pause
 from otel_replay._run import STRAND, ordered
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import is_installed, site_of, waiter

@@ -1,14 +1,15 @@
 """`multiprocessing.pool.ThreadPool` (`multiprocessing.dummy.Pool`) carries the run along."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import Context
 from typing import Any
 
 import wrapt
 
 from otel_replay._boundaries.patching import replace_method
-from otel_replay._boundaries.threads import Job
-from otel_replay._run import Strand, Unwind, carried
+from otel_replay._boundaries.threads import Job, pause
+from otel_replay._run import Strand, Unwind, carried, ordered
 
 _AT_HAND = (list, tuple, range, str, set, dict)
 
@@ -56,9 +57,38 @@ def _as_jobs(parent: Strand, tasks: Iterator[Any]) -> Iterator[Any]:
         yield result, index, _as_job(parent, function), *arguments
 
 
+def _after_one_turn(is_ready: Callable[[Any, float | None], bool]) -> Any:
+    """Results come through a thread outside the run, so whether a reader must wait is a race."""
+
+    def make(real: Any) -> Any:
+        def read(result: Any, timeout: float | None = None) -> Any:
+            if (strand := ordered()) is None:
+                return real(result, timeout)
+
+            def live(limit: float | None) -> bool:
+                return Context().run(is_ready, result, limit)
+
+            pause(strand, sys._getframe(1), "wait", timeout, live)
+            return Context().run(real, result, 0)
+
+        return read
+
+    return make
+
+
+def _has_item(items: Any, limit: float | None) -> bool:
+    with items._cond:
+        return bool(
+            items._cond.wait_for(lambda: items._items or items._index == items._length, limit)
+        )
+
+
 def _hook(module: Any) -> None:
     replace_method(module.ThreadPool, "apply_async", _apply_async)
     replace_method(module.ThreadPool, "_guarded_task_generation", _tasks)
+    replace_method(module.ApplyResult, "wait", _after_one_turn(lambda r, t: r._event.wait(t)))
+    for name in ("next", "__next__"):
+        replace_method(module.IMapIterator, name, _after_one_turn(_has_item))
 
 
 def install() -> None:

@@ -6,7 +6,17 @@ def cases(play):
     return play("everyday")
 
 
-@pytest.mark.parametrize("name", ["local_lock", "module_lock", "field_lock", "closure_lock"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "local_lock",
+        "module_lock",
+        "field_lock",
+        "closure_lock",
+        "condition_lock",
+        "lock_held_by_a_stranger",
+    ],
+)
 def test_a_lock_held_across_a_call_is_won_in_the_recorded_order(cases, name):
     assert len(set(cases[name].reproduced)) == 12
 

@@ -10,6 +10,7 @@ import time
 import traceback
 import types
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from dataclasses import dataclass, field
 from multiprocessing.pool import ThreadPool
 
@@ -79,6 +80,20 @@ def field_lock():
 @replayable
 def closure_lock():
     return answers_under(limiter())
+
+
+@replayable
+def condition_lock():
+    return answers_under(threading.Condition())
+
+
+@replayable
+def lock_held_by_a_stranger():
+    lock = threading.Lock()
+    if not CHANGED:
+        lock.acquire(blocking=False)
+        Context().run(threading.Timer(0.02, lock.release).start)
+    return answers_under(lock)
 
 
 @replayable
