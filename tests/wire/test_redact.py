@@ -71,6 +71,7 @@ def test_key_formats(key, around):
         "see https://example.com/a?key={}&b=1 for more",
         "Cookie: sid={}",
         "**Password:** {}",
+        "user.password\n  Too short [type=string_too_short, input_value='{}', input_type=str]",
         "- **API key**: `{}`",
         'api_key = """{}"""',
         "Command '['deploy', '--api-key', '{}']' failed",

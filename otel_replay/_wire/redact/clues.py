@@ -7,7 +7,7 @@ starts at a rare letter that several names share, and looks behind for the rest.
 from otel_replay._wire.redact.edits import Lazy
 from otel_replay._wire.redact.formats import key_spans
 
-_END = rb"""\d{0,9}+(?:[\\"'=:>\]*]|[ \t]{1,8}+[=:']| is)"""
+_END = rb"""\d{0,9}+(?:[\\"'=:>\]*]|[ \t]{1,8}+[=:']| is|\n  )"""
 # Every name in names.py must match one of these.
 _NAMES = (
     Lazy(
