@@ -13,6 +13,7 @@ from typing import Any
 from otel_replay._boundaries.generators import apush, async_relay, push, relay, scope
 from otel_replay._core.calls import End
 from otel_replay._run import PROCESS, STRAND, EntryRun, Strand, restore
+from otel_replay._run.collection import as_finalizer
 from otel_replay._run.schedule import Wake
 
 
@@ -38,7 +39,7 @@ class Driver:
                 restore(strand_token)
                 self._context = run.detach(context_token)
         except BaseException as error:
-            run.finish(None, error)
+            as_finalizer(run.finish, None, error)
             raise
 
     def call(self) -> Any:
@@ -61,7 +62,7 @@ class Driver:
     def _ended_if_dropped(self, generator: Any) -> Any:
         """One that is never started runs no `finally`, and the run's span would stay open."""
         if self._run is not getattr(PROCESS.seal, "run", None):
-            weakref.finalize(generator, self._finish_unstarted)
+            weakref.finalize(generator, as_finalizer, self._finish_unstarted)
         return generator
 
     def _finish_unstarted(self) -> None:

@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Any
 
 from otel_replay._core.calls import End
+from otel_replay._run.collection import as_finalizer
 
 
 def push(generator: Generator[Any, Any, Any], how: str, value: Any) -> Any:
@@ -49,7 +50,7 @@ def relay(advance: Callable[[str, Any], Any]) -> Generator[Any, Any, Any]:
         try:
             how, value = "send", (yield item)
         except GeneratorExit:
-            advance("close", None)
+            as_finalizer(advance, "close", None)
             raise
         except BaseException as error:
             how, value = "throw", error

@@ -12,7 +12,7 @@ import wrapt
 
 from otel_replay._boundaries import finalizers, futures
 from otel_replay._boundaries.patching import replace_method
-from otel_replay._run import STRAND, THREAD, Strand, current, ordered
+from otel_replay._run import STRAND, THREAD, Strand, collection, current, ordered
 from otel_replay._run.lane import STARTS, Callback
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import site_of, waiter
@@ -193,4 +193,4 @@ def install() -> None:
     patch_loop(asyncio.BaseEventLoop)
     wrapt.register_post_import_hook(lambda uvloop: patch_loop(uvloop.Loop), "uvloop")
     futures.install()
-    finalizers.install()
+    collection.install()

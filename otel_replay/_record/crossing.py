@@ -12,6 +12,7 @@ from opentelemetry import trace
 from otel_replay._core.calls import Call, End
 from otel_replay._record.call_writer import CallWriter
 from otel_replay._run import PROCESS, STRAND, Strand, ordered, raise_as_it_is, restore
+from otel_replay._run.collection import as_finalizer
 from otel_replay._run.schedule import Wake
 
 if TYPE_CHECKING:
@@ -125,6 +126,9 @@ class RecordedCrossing:
         self._run.safely(self._writer.step, value, error, extra)
 
     def close(self, live: Callable[[], object] | None = None) -> None:
+        as_finalizer(self._close, live)
+
+    def _close(self, live: Callable[[], object] | None) -> None:
         token, attached = STRAND.set(self._inner), live and self._context and self._attach()
         try:
             if live:
@@ -154,7 +158,7 @@ class RecordedCrossing:
         if attached:
             self._detach(attached)
         restore(token)
-        self._run.safely(self._writer.end)
+        as_finalizer(self._run.safely, self._writer.end)
 
     def _attach(self) -> Any:
         assert self._context is not None

@@ -53,7 +53,7 @@ class ReplaySchedule(Schedule):
         self._skipped: dict[int, Turn] = {}
         self._chosen: Wake | None = None
         self._unknown_timers = 0
-        self._expects_cancels = False
+        self._expects_cancels = self._spinning = False
 
     def begin_here(self) -> None:
         self.root = threading.get_ident()
@@ -145,7 +145,7 @@ class ReplaySchedule(Schedule):
     def _may_go(self, wake: Wake, free: bool) -> bool:
         if not self._is_next(wake):
             return False
-        return free or (self._may_steal(wake) and self.out_of_patience())
+        return free or self._spinning or (self._may_steal(wake) and self.out_of_patience())
 
     def _may_steal(self, wake: Wake) -> bool:
         turn = self._turn_of(wake.key)
@@ -155,13 +155,15 @@ class ReplaySchedule(Schedule):
         self._tick_off(wake.key)
         self._chosen = None
         self.progress += 1
-        self.overdue = False
+        self.overdue = self._spinning = False
 
     def _due(self, lane: Lane) -> Wake | None:
         head = self.head()
         position = (head and head.after) or 0
         if lane.pending and lane.ran > position + _SPIN_SLACK and lane.ran % SPIN == 0:
-            self._settle()  # The loop polls for something, and will never rest.
+            self._spinning = True  # The loop polls for something, and will never let go.
+            self._settle()
+            self.changed.notify_all()
             endless = _ENDLESS_SPIN * (30 if self.something_is_coming() else 1)
             if lane.ran > (position if head else self._most_callbacks) + endless:
                 self._listener.cannot_move()
