@@ -59,7 +59,7 @@ def _seed(real: Any) -> Any:
             # Other runs draw from it too, so its values come from the tape whatever the seed.
             mark = hash(a) if isinstance(a, int | float) else zlib.crc32(repr(a).encode())
             if draw(sys._getframe(1), "seed", lambda: mark % 2**16) != mark % 2**16:
-                strand.run.note("random.seed() got another value than in the recording.")
+                strand.run.note("random.seed() got another value than in the recording.", "seed")
 
     return seed
 

@@ -261,7 +261,7 @@ class Replayer:
         )
 
     def note(self, text: str, spoils: str = "") -> None:
-        self.verdict.note(text)
+        (self.verdict.change if spoils else self.verdict.note)(text)
 
     def flag(self, reason: str) -> None:
         pass

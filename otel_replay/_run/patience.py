@@ -5,33 +5,30 @@ from time import monotonic
 
 _BETWEEN_LOOKS = 0.001
 _LOOKS_WHILE_BLOCKED = 10
-_LOOKS_WHILE_BUSY = 50
-_LOOKS_WHILE_STARVED = 1000
+_MOST_LOOKS = 1000
+_MOST_CPU = 0.25
 
 
 class Patience:
-    """It counts looks at the holder, not time, so that a loaded machine changes no order."""
+    """It goes by the holder's own progress, not by time, so a loaded machine changes no order."""
 
     def __init__(self, task: int) -> None:
         self._task = task
-        self._last_look = self._cpu = 0.0
-        self._blocked = self._busy = self._starved = 0
+        self._last_look = self._first_cpu = self._cpu = 0.0
+        self._looks = self._blocked = 0
 
     def spent(self, excused: bool) -> bool:
         """True once the holder has been blocked, on a plain lock say, or has computed for long."""
         if monotonic() - self._last_look >= _BETWEEN_LOOKS:
             runnable, cpu = activity(self._task)
-            if cpu != self._cpu:
-                self._cpu, self._blocked, self._busy = cpu, 0, self._busy + 1
-            elif runnable or excused:
-                self._starved += 1
-            else:
-                self._blocked += 1
-            self._last_look = monotonic()
+            if not self._looks:
+                self._first_cpu = cpu
+            self._blocked = 0 if runnable or excused or cpu != self._cpu else self._blocked + 1
+            self._looks, self._cpu, self._last_look = self._looks + 1, cpu, monotonic()
         return (
             self._blocked >= _LOOKS_WHILE_BLOCKED
-            or self._busy >= _LOOKS_WHILE_BUSY
-            or self._starved >= _LOOKS_WHILE_STARVED
+            or self._cpu - self._first_cpu >= _MOST_CPU
+            or self._looks >= _MOST_LOOKS
         )
 
 
