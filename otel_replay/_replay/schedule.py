@@ -156,14 +156,15 @@ class ReplaySchedule(Schedule):
         self._chosen = None
         self.progress += 1
         self.overdue = self._spinning = False
+        if (head := self.head()) and head.stolen:  # It will not wait for the baton to be let go.
+            super()._announce(wake.lane)
 
     def _due(self, lane: Lane) -> Wake | None:
         head = self.head()
         position = (head and head.after) or 0
         if lane.pending and lane.ran > position + _SPIN_SLACK and lane.ran % SPIN == 0:
             self._spinning = True  # The loop polls for something, and will never let go.
-            self._settle()
-            self.changed.notify_all()
+            self._announce(lane)
             endless = _ENDLESS_SPIN * (30 if self.something_is_coming() else 1)
             if lane.ran > (position if head else self._most_callbacks) + endless:
                 self._listener.cannot_move()
