@@ -15,10 +15,10 @@ lint: .venv/installed
 	.venv/bin/lint-imports
 
 test-newest: .venv/installed services
-	.venv/bin/pytest -n 2
+	.venv/bin/pytest -n 3 --dist loadfile
 
 test-oldest: .venv-oldest/installed services
-	.venv-oldest/bin/pytest -n 2 $(CORE_TESTS)
+	.venv-oldest/bin/pytest -n 3 --dist loadfile $(CORE_TESTS)
 
 # Builds Jaeger and a Collector once, if Go is installed. Without them, the tests that need them skip.
 services:

@@ -13,6 +13,7 @@ import pytest
 
 from otel_replay._cli.app import AppError, configured_app, find_entry, import_object
 from otel_replay._cli.outcome import change_list, report_text
+from otel_replay._core.calls import MODULE
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt
 from otel_replay._core.tape import Tape, parse_input
@@ -63,10 +64,13 @@ class Replay:
 
 
 def _input(attempt: Attempt) -> Any:
+    given = attempt.input
     if attempt.request is None:
         with contextlib.suppress(TapeError):  # An argument that cannot be rebuilt shows as text.
-            return Codec().decode(parse_input(attempt.body))
-    return attempt.input
+            given = Codec().decode(parse_input(attempt.body))
+    if isinstance(given, dict):
+        given.pop(MODULE, None)  # It is there only if the test process has loaded a namesake.
+    return given
 
 
 @dataclass(frozen=True)

@@ -297,7 +297,7 @@ def test_nesting_limit():
         return functools.reduce(lambda x, _: {1: x}, range(levels), b"leaf")
 
     assert round_trip(nested(MAX_NESTING)) == nested(MAX_NESTING)
-    assert "leaf" in plain(stored(nested(MAX_NESTING)))
+    assert "leaf" in str(plain(stored(nested(MAX_NESTING))))
     assert Codec().encode(nested(5000))[1] == ["builtins:dict"]
 
 
