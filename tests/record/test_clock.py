@@ -64,9 +64,11 @@ def test_a_generator_seeded_in_the_run_needs_no_tape(cases):
     assert not cases["seeded"].tape.events
 
 
-def test_another_seed_for_the_shared_generator_is_noted(cases):
-    assert cases["reseeded"].reproduced == random.Random(1).random()
-    assert "random.seed()" in cases["reseeded"].replay["notes"][0]
+def test_another_seed_for_the_shared_generator_makes_the_run_altered(cases):
+    replay = cases["reseeded"].replay
+
+    assert (replay["status"], replay["result"]) == ("altered", random.Random(1).random())
+    assert "random.seed()" in replay["changes"][0]
 
 
 def test_a_whole_number_is_shown_as_it_was_drawn(cases):
