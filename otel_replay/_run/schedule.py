@@ -26,7 +26,6 @@ _SLOW_POLL = 0.1
 
 # Taken before anything is patched, since the patches lead here.
 real_wait = threading.Condition.wait
-real_sleep = time.sleep
 real_monotonic = time.monotonic
 
 
