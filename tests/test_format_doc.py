@@ -69,12 +69,17 @@ def frames_of(path):
     run, stream = stream_of(path)
     start = 1 + 84 * stream[0]
     cipher = cipher_for(stream[1:start], run) if stream[0] else None
-    history = b""
+    history, reader = b"", None
     for number, packed in enumerate(packed_frames(stream[start:]), 1):
         if cipher:
             packed = cipher.decrypt(number.to_bytes(12, "big"), packed, None)
-        earlier = zstandard.ZstdCompressionDict(history[-65536:], zstandard.DICT_TYPE_RAWCONTENT)
-        frame = zstandard.ZstdDecompressor(earlier).decompress(b"\x28\xb5\x2f\xfd" + packed)
+        if reader is None or reader.eof:
+            earlier = zstandard.ZstdCompressionDict(
+                history[-65536:], zstandard.DICT_TYPE_RAWCONTENT
+            )
+            reader = zstandard.ZstdDecompressor(earlier).decompressobj()
+            packed = b"\x28\xb5\x2f\xfd" + packed
+        frame = reader.decompress(packed)
         history += frame
         text, _, blobs = frame.partition(b"\n")
         yield json.loads(text.decode(errors="surrogatepass")), bytearray(blobs)

@@ -1,5 +1,6 @@
 """A run's byte stream: frames, each compressed against the ones before it, and maybe sealed."""
 
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,20 +11,23 @@ from otel_replay._core.limits import MAX_JOURNAL_BYTES
 from otel_replay._wire import sealing
 
 HISTORY = 65_536
-"""Each frame may refer to this much of what came before it."""
+"""A Zstandard frame may refer to this much of what came before it."""
 
 _FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
 _SMALL = 16_384
-_SHORTEST_LOOK = 8192
+_LOOK_BACK = 8192
+_MOST_LASTING = 4
+# A block of 4 bytes can give 128 KiB, so this much input gives at most 8 MiB.
+_SIP = 256
 
 
-def _parameters(strategy: int, table_log: int, min_match: int) -> Any:
+def _parameters(strategy: int, hash_log: int, min_match: int) -> Any:
     return zstandard.ZstdCompressionParameters(
         format=_FORMAT,
-        window_log=20,
-        hash_log=table_log,
+        window_log=19,
+        hash_log=hash_log,
         chain_log=12,
-        search_log=2,
+        search_log=3,
         min_match=min_match,
         strategy=strategy,
         write_content_size=True,
@@ -34,6 +38,8 @@ def _parameters(strategy: int, table_log: int, min_match: int) -> Any:
 # A small frame's cost lies in setting up, so a thorough search comes almost free.
 _THOROUGH = _parameters(zstandard.STRATEGY_LAZY, 12, 4)
 _QUICK = _parameters(zstandard.STRATEGY_DFAST, 14, 5)
+_LASTING = _parameters(zstandard.STRATEGY_LAZY, 17, 5)
+_have_lasting: "weakref.WeakSet[FrameWriter]" = weakref.WeakSet()
 
 
 def _dictionary(history: bytes) -> zstandard.ZstdCompressionDict:
@@ -41,25 +47,43 @@ def _dictionary(history: bytes) -> zstandard.ZstdCompressionDict:
 
 
 class FrameWriter:
-    """A streaming compressor would do as well, but holds half a megabyte for each open run."""
+    """A compressor that lasts from frame to frame is quicker and looks further back.
+
+    It also holds about a megabyte, so only a few long runs of a process have one at a time.
+    """
 
     def __init__(self, recipients: Sequence[bytes], run_id: str) -> None:
         self._cipher: sealing.Cipher | None
         slots, self._cipher = sealing.lock(recipients, run_id) if recipients else (b"", None)
         self._start = bytes([len(recipients)]) + slots
         self._history = b""
+        self._lasting: zstandard.ZstdCompressionObj | None = None
 
     def pack(self, frame: bytes) -> bytes:
-        # Indexing the history is most of the cost, so a small frame looks back less far.
-        recent = _dictionary(self._history[-max(_SHORTEST_LOOK, 3 * len(frame)) :])
-        parameters = _THOROUGH if len(frame) < _SMALL else _QUICK
-        compressor = zstandard.ZstdCompressor(compression_params=parameters, dict_data=recent)
-        packed = compressor.compress(frame)
-        self._history = (self._history + frame[-HISTORY:])[-HISTORY:]
+        if not self._lasting and self._earns_lasting(frame):
+            _have_lasting.add(self)
+            self._lasting = zstandard.ZstdCompressor(compression_params=_LASTING).compressobj()
+            self._history = b""
+        if lasting := self._lasting:
+            packed = lasting.compress(frame) + lasting.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        else:
+            packed = self._compress_alone(frame)
         if self._cipher:
             packed = self._cipher.seal(packed)
         start, self._start = self._start, b""
         return start + _varint(len(packed)) + packed
+
+    def _earns_lasting(self, frame: bytes) -> bool:
+        is_long = len(self._history) > _LOOK_BACK
+        return is_long and len(frame) < _SMALL and len(_have_lasting) < _MOST_LASTING
+
+    def _compress_alone(self, frame: bytes) -> bytes:
+        # Indexing the history is most of the cost, so a small frame looks back less far.
+        recent = _dictionary(self._history[-max(_LOOK_BACK, 3 * len(frame)) :])
+        parameters = _THOROUGH if len(frame) < _SMALL else _QUICK
+        compressor = zstandard.ZstdCompressor(compression_params=parameters, dict_data=recent)
+        self._history = (self._history + frame[-HISTORY:])[-HISTORY:]
+        return compressor.compress(frame)
 
 
 def unpack(stream: bytes, keys: Sequence[bytes], run_id: str) -> Iterator[bytes]:
@@ -68,24 +92,33 @@ def unpack(stream: bytes, keys: Sequence[bytes], run_id: str) -> Iterator[bytes]
     if at > len(stream):
         return
     cipher = sealing.unlock(stream[1:at], keys, run_id) if stream[0] else None
-    history, room = b"", MAX_JOURNAL_BYTES
+    history, room, reader = b"", MAX_JOURNAL_BYTES, None
     while True:
         size, at = _read_varint(stream, at)
         if at + size > len(stream):
             return
         packed, at = stream[at : at + size], at + size
         packed = cipher.open(packed) if cipher else packed
-        size = zstandard.get_frame_parameters(packed, format=_FORMAT).content_size
-        if size > room:
-            raise TapeError(
-                f"The tape decompresses to more than the limit of {MAX_JOURNAL_BYTES >> 20} MiB. "
-                "Recording stops before that, so do not trust it."
-            )
-        room -= size
-        decompressor = zstandard.ZstdDecompressor(dict_data=_dictionary(history), format=_FORMAT)
-        frame = decompressor.stream_reader(packed).read(size)
+        if reader is None or reader.eof:
+            stated = zstandard.get_frame_parameters(packed, format=_FORMAT).content_size
+            _check_room(0 if stated == zstandard.CONTENTSIZE_UNKNOWN else stated, room)
+            earlier = _dictionary(history)
+            reader = zstandard.ZstdDecompressor(dict_data=earlier, format=_FORMAT).decompressobj()
+        frame = bytearray()
+        for start in range(0, len(packed), _SIP):
+            frame += reader.decompress(packed[start : start + _SIP])
+            _check_room(len(frame), room)
+        room -= len(frame)
         history = (history + frame[-HISTORY:])[-HISTORY:]
-        yield frame
+        yield bytes(frame)
+
+
+def _check_room(size: int, room: int) -> None:
+    if size > room:
+        raise TapeError(
+            f"The tape decompresses to more than the limit of {MAX_JOURNAL_BYTES >> 20} MiB. "
+            "Recording stops before that, so do not trust it."
+        )
 
 
 def _varint(number: int) -> bytes:

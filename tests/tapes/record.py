@@ -45,6 +45,7 @@ SAMPLES = {
         "redact_fields=['pin'], redact_patterns=['email']",
     ),
     "edges": Sample("asyncio.run(edges(url))"),
+    "long_run": Sample("long_run()"),
     "real_model": Sample("plan_outing(model_url, 'Lisbon')", module="real_model_agent"),
 }
 

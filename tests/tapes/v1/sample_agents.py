@@ -310,3 +310,9 @@ async def edges(url):
         broke_off,
         gzip.compress(b"", mtime=None).hex()[8:16],  # A library reads the clock.
     ]
+
+
+@replayable
+def long_run():
+    pages = [intercept("page", str(n), lambda: os.urandom(40).hex() * 50) for n in range(6)]
+    return [page[:8] for page in pages]
