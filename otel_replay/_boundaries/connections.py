@@ -14,7 +14,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from otel_replay._run import Run
-from otel_replay._run.sites import is_installed
+from otel_replay._run.sites import is_users_module
 
 Path = tuple[Any, ...]
 """ARGUMENT or MODULE, its name ("" for the entry's module), then attributes, keys and indexes."""
@@ -81,15 +81,6 @@ def _is_key(key: Any) -> bool:
     return type(key) is int or (type(key) is str and not key.startswith("__"))
 
 
-def _is_the_applications(run: Run, name: str) -> bool:
-    module = sys.modules.get(name)
-    file = vars(module).get("__file__") if type(module) is ModuleType else None
-    package = name.partition(".")[0]
-    if not isinstance(file, str) or package in sys.stdlib_module_names or package == "otel_replay":
-        return False
-    return package in run.app_packages or not is_installed(file)
-
-
 def _members(run: Run, value: Any) -> dict[Any, Any]:
     """What an object holds, found without running any of its code."""
     kind = type(value)
@@ -98,7 +89,7 @@ def _members(run: Run, value: Any) -> dict[Any, Any]:
     if kind in (list, tuple):
         return dict(enumerate(value[:_MOST_PATHS]))
     if issubclass(kind, type):
-        return dict(vars(value)) if _is_the_applications(run, str(value.__module__)) else {}
+        return dict(vars(value)) if is_users_module(value.__module__, run.app_packages) else {}
     try:
         return dict(object.__getattribute__(value, "__dict__"))
     except (AttributeError, TypeError):
@@ -109,7 +100,7 @@ def _root(run: Run, module: str, held: Mapping[str, Any], path: Path) -> Any:
     if path[0] == _ARGUMENT:
         return held.get(path[1])
     name = path[1] or module
-    return sys.modules.get(name) if not path[1] or _is_the_applications(run, name) else None
+    return sys.modules.get(name) if not path[1] or is_users_module(name, run.app_packages) else None
 
 
 def _follow(run: Run, module: str, held: Mapping[str, Any], path: Path) -> Any:

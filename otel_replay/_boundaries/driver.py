@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from threading import get_ident
 from typing import Any
 
+from opentelemetry import context as otel_context
+from opentelemetry import trace
+
 from otel_replay._boundaries.generators import apush, async_relay, push, relay, scope
-from otel_replay._core.calls import End
-from otel_replay._run import PROCESS, STRAND, EntryRun, Strand, restore
+from otel_replay._boundaries.shapes import shape_given
+from otel_replay._core.calls import End, Shape
+from otel_replay._run import STRAND, EntryRun, Strand, restore
 from otel_replay._run.collection import as_finalizer
 from otel_replay._run.schedule import Wake
 
@@ -21,49 +24,49 @@ class Driver:
     def __init__(self, run: EntryRun, start: Callable[[], Any]) -> None:
         self._run, self._start = run, start
         self._strand = Strand(run)
-        self._context: Any = None
+        self._context: otel_context.Context | None = None
         self._generator: Any = None
         self.task: asyncio.Task[Any] | None = None
-        self.resumable: str | None = None
+        self.resumable: Shape | None = None
         """The shape of what a plain function gave, if the run goes on in it."""
 
     @scope
     def _inside(self) -> Iterator[None]:
         run = self._run
         self._strand.thread = get_ident()
-        context_token, strand_token = run.attach(self._context), STRAND.set(self._strand)
+        context = self._context or trace.set_span_in_context(run.span)
+        context_token, strand_token = otel_context.attach(context), STRAND.set(self._strand)
         try:
             try:
                 yield
             finally:
                 restore(strand_token)
-                self._context = run.detach(context_token)
+                self._context = otel_context.get_current()
+                otel_context.detach(context_token)
         except BaseException as error:
             as_finalizer(run.finish, None, error)
             raise
 
     def call(self) -> Any:
+        result = self.call_plain()
+        if self.resumable is None:
+            return result
+        if self.resumable == "coroutine":
+            return self.acall()
+        is_async = self.resumable == "async generator"
+        generator = async_relay(lambda: self.aadvance)() if is_async else relay(self.advance)
+        # One that is never started runs no `finally`, and the run's span would stay open.
+        weakref.finalize(generator, as_finalizer, self._finish_unstarted)
+        return generator
+
+    def call_plain(self) -> Any:
+        """A plain decorator may stand between us and a coroutine or generator function."""
         with self._inside():
             result = self._start()
-        # A plain decorator may stand between us and a coroutine or generator function.
-        self._start = lambda: result
-        if inspect.iscoroutine(result):
-            self.resumable = "coroutine"
-            return self.acall()
-        if inspect.isgenerator(result):
-            self.resumable = "generator"
-            return self._ended_if_dropped(relay(self.advance))
-        if inspect.isasyncgen(result):
-            self.resumable = "async generator"
-            return self._ended_if_dropped(async_relay(lambda: self.aadvance)())
-        self._run.finish(result, None)
+        self._start, self.resumable = lambda: result, shape_given(result)
+        if self.resumable is None:
+            self._run.finish(result, None)
         return result
-
-    def _ended_if_dropped(self, generator: Any) -> Any:
-        """One that is never started runs no `finally`, and the run's span would stay open."""
-        if self._run is not getattr(PROCESS.seal, "run", None):
-            weakref.finalize(generator, as_finalizer, self._finish_unstarted)
-        return generator
 
     def _finish_unstarted(self) -> None:
         if self._generator is None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, overload
 from otel_replay._boundaries.generators import apush, async_relay, relay
 from otel_replay._boundaries.shapes import disguise, mark_inside
 from otel_replay._core.calls import Shape
-from otel_replay._run import PROCESS, EntryRun, at_boundary
+from otel_replay._run import PROCESS, at_boundary
 from otel_replay._run.entry import MARK, Entry, receiver_of, shape_of, skipped_names
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -61,9 +61,8 @@ def replayable(
 
 def _begin(entry: Entry, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """What drives this call as a run, or None if it is not recorded or is part of another."""
-    run: EntryRun | None = (
-        PROCESS.begin(entry, args, kwargs) if PROCESS.begin and not at_boundary() else None
-    )
+    begin = PROCESS.begin
+    run = begin(entry, args, kwargs) if begin and not at_boundary() else None
     if run is None:
         return None
     from otel_replay._boundaries.driver import Driver  # It needs asyncio, which is slow to import.
@@ -75,12 +74,20 @@ def _wrap(entry: Entry) -> Callable[..., Any]:
     function = entry.function
 
     def called(*args: Any, **kwargs: Any) -> Any:
-        if PROCESS.begin is None or (driver := _begin(entry, args, kwargs)) is None:
+        if (
+            PROCESS.begin is None
+            or PROCESS.refuses()
+            or not (driver := _begin(entry, args, kwargs))
+        ):
             return function(*args, **kwargs)
         return driver.call()
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        if PROCESS.begin is None or (driver := _begin(entry, args, kwargs)) is None:
+        if (
+            PROCESS.begin is None
+            or PROCESS.refuses()
+            or not (driver := _begin(entry, args, kwargs))
+        ):
             return await function(*args, **kwargs)
         return await driver.acall()
 

@@ -3,12 +3,11 @@
 import asyncio
 import contextlib
 import sys
-import weakref
 from contextvars import Context, copy_context
 from typing import Any
 
 from otel_replay._boundaries.patching import replace_function
-from otel_replay._run import PROCESS, STRAND, Strand, current, ordered
+from otel_replay._run import STRAND, Strand, current, ordered
 from otel_replay._run.sites import waiter
 
 _EAGER = getattr(asyncio, "eager_task_factory", None)
@@ -49,10 +48,7 @@ def create_task(real: Any) -> Any:
         place = waiter(sys._getframe(1), strand.run.app_packages, strand.app)
         what = f"task {place.site.library} {getattr(coro, '__name__', '')}"
         child = strand.spawn(what, place.role == "app")
-        if strand.run is getattr(PROCESS.seal, "run", None) and (
-            maker := asyncio.current_task(loop)
-        ):
-            child.starter = strand, weakref.ref(maker)
+        strand.run.task_starts(child, strand)
         given, context = context, copy_context() if context is None else context
         with contextlib.suppress(RuntimeError):  # The caller passed the context that it runs in.
             context.run(STRAND.set, child)

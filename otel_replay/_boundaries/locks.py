@@ -15,7 +15,7 @@ from typing import Any
 from otel_replay._boundaries.patching import redirect
 from otel_replay._run import STRAND, ordered
 from otel_replay._run.schedule import Wake
-from otel_replay._run.sites import is_installed, site_of, waiter
+from otel_replay._run.sites import is_installed, is_users_module, site_of, waiter
 
 _NATIVE = (_thread.LockType, _thread.RLock)
 _NEW_CONDITION = threading.Condition.__init__.__code__
@@ -36,30 +36,13 @@ class Covered:
             return lock.acquire(blocking, timeout)
         frame, schedule = sys._getframe(1), strand.run.schedule
         what = f"lock {site_of(frame).key}"
-        # Whoever held it in the recording may be absent from a replay, so there the tape decides.
-        turns_left = getattr(schedule, "turns_left", None)
-        if turns_left is None and lock.acquire(False):
+        if schedule.takes_at_once(lock):
             strand.counts[what] = strand.counts.get(what, 0) + 1
             return True
         wake = Wake(strand.next_id(what), "a lock", strand.id, ready=False)
-        if turns_left is not None and not turns_left(wake.key):
-            return lock.acquire(True, timeout)
         wake.delay = None if timeout == -1 else float(timeout)
         wake.place = waiter(frame, strand.run.app_packages, False)
-        if turns_left is not None:
-            return schedule.wait_for(wake, lambda _: True) and lock.acquire(True, timeout)
-        taken = False
-
-        def live(_: float | None) -> bool:
-            nonlocal taken
-            return (taken := bool(lock.acquire(True, timeout)))
-
-        try:
-            return schedule.wait_for(wake, live)
-        except BaseException:
-            if taken:
-                lock.release()
-            raise
+        return schedule.wait_for_lock(wake, lock, timeout)
 
     __enter__ = acquire
 
@@ -114,7 +97,7 @@ def install() -> None:
     # A recording and its replay should cover the same locks, whenever the application was imported.
     earlier = _Earlier()
     for name in list(sys.modules):
-        if _is_the_applications(name):
+        if is_users_module(name):
             earlier.cover(sys.modules[name], _DEPTH)
 
 
@@ -137,25 +120,17 @@ def _members(owner: Any, is_module: bool) -> tuple[dict[Any, Any], Callable[[Any
     kind = type(owner)
     if kind is dict and len(owner) <= _MOST_ENTRIES:
         return owner.copy(), owner.__setitem__
-    if kind is FunctionType and _is_the_applications(owner.__globals__.get("__name__")):
+    if kind is FunctionType and is_users_module(owner.__globals__.get("__name__")):
         cells = {}
         for index, cell in enumerate(owner.__closure__ or ()):
             with suppress(ValueError):  # An empty cell.
                 cells[index] = cell.cell_contents
         return cells, lambda index, new: setattr(owner.__closure__[index], "cell_contents", new)
     if issubclass(kind, type):
-        if _is_the_applications(vars(owner).get("__module__")):
+        if is_users_module(vars(owner).get("__module__")):
             return dict(vars(owner)), partial(type.__setattr__, owner)
-    elif is_module or _is_the_applications(vars(kind).get("__module__")):
+    elif is_module or is_users_module(vars(kind).get("__module__")):
         with suppress(AttributeError, TypeError):
             held = object.__getattribute__(owner, "__dict__")
             return {k: v for k, v in held.copy().items() if k != "__builtins__"}, held.__setitem__
     return {}, lambda key, new: None
-
-
-def _is_the_applications(name: object) -> bool:
-    if type(name) is not str or name.partition(".")[0] == "otel_replay":
-        return False
-    module = sys.modules.get(name)
-    file = vars(module).get("__file__") if type(module) is ModuleType else None
-    return isinstance(file, str) and not is_installed(file)

@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from logging import LogRecord
 from multiprocessing import process
 from types import FrameType
@@ -38,17 +39,23 @@ def excuse(frame: FrameType | None) -> str:
         return "harmless"
     depth = 0
     while frame is not None:
-        module = str(frame.f_globals.get("__name__"))
-        if module.startswith(_DEBUGGERS) and depth < _DEBUGGER_DEPTH and "monkey" not in module:
+        site = site_of(frame)
+        kind = _kind_of(site.module)
+        if kind == "debugger" and depth < _DEBUGGER_DEPTH:
             return "harmless"
-        if not (site := site_of(frame)).installed and site.role == "code":
+        if not site.installed and site.role == "code":
             break
-        if module in _PROBES:
-            return "harmless"
-        if module.startswith(_EXPORTERS):
-            return "telemetry"
+        if kind and kind != "debugger":
+            return kind
         frame, depth = frame.f_back, depth + 1
     return ""
+
+
+@lru_cache(maxsize=1024)
+def _kind_of(module: str) -> str:
+    if module.startswith(_DEBUGGERS) and "monkey" not in module:
+        return "debugger"
+    return "harmless" if module in _PROBES else "telemetry" * module.startswith(_EXPORTERS)
 
 
 def reach(what: Callable[[], str], frame: FrameType) -> None:

@@ -8,6 +8,7 @@ import tempfile
 import uuid
 import zlib
 from collections.abc import Callable
+from functools import lru_cache
 from types import FrameType
 from typing import Any
 
@@ -16,6 +17,7 @@ from otel_replay._run import STRAND, Strand, current
 from otel_replay._run.sites import Place, reader
 
 _SHARED = vars(random)["_inst"]
+_UUID = vars(uuid)
 _EXACT = 2**53
 
 
@@ -30,23 +32,33 @@ def _reading(frame: FrameType) -> tuple[Strand, Place] | None:
 def draw(frame: FrameType, name: str, live: Callable[[], Any]) -> Any:
     """A float, a small int or a string through the tape, for the code in `frame`."""
     reading = _reading(frame)
-    if reading is None or "rng" not in reading[0].run.captures:
+    if reading is None or "rng" not in (run := reading[0].run).captures:
         return live()
     strand, place = reading
-    if place.via and place.via.isidentifier() and not place.via.startswith("_"):
-        name = f"{place.via}/{name}"
-    # What `live` itself reads is part of this one value.
+    via = place.via
+    return run.read(strand, "rng", _through(via, name) if via else name, place, live)
+
+
+@lru_cache(maxsize=1024)
+def _through(helper: str, name: str) -> str:
+    return f"{helper}/{name}" if helper.isidentifier() and not helper.startswith("_") else name
+
+
+def _apart(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """What `real` reads in turn is part of its one value."""
     token = STRAND.set(None)
     try:
-        return strand.run.read(strand, "rng", name, place, live)
+        return real(*args, **kwargs)
     finally:
         STRAND.reset(token)
 
 
-def _follows_its_seed(generator: random.Random) -> bool:
-    """Outside a run, or seeded within this one, a generator needs no tape."""
+def _needs_no_tape(generator: random.Random) -> bool:
+    """Outside a run, or seeded within this one."""
     strand = STRAND.get()
-    return strand is None or getattr(generator, "_otel_replay_seeded", None) == strand.run.salt
+    if strand is None or strand.mode == "opaque":
+        return True
+    return getattr(generator, "_otel_replay_seeded", None) == strand.run.salt
 
 
 def _seed(real: Any) -> Any:
@@ -66,7 +78,7 @@ def _seed(real: Any) -> Any:
 
 def _random(real: Any) -> Any:
     def random(self: Any) -> Any:
-        if _follows_its_seed(self):
+        if _needs_no_tape(self):
             return real(self)
         return draw(sys._getframe(1), "random", lambda: real(self))
 
@@ -75,7 +87,7 @@ def _random(real: Any) -> Any:
 
 def _getrandbits(real: Any) -> Any:
     def getrandbits(self: Any, k: int, /) -> Any:
-        if _follows_its_seed(self):
+        if _needs_no_tape(self):
             return real(self, k)
         if k <= 53:
             return draw(sys._getframe(1), f"bits({k})", lambda: real(self, k))
@@ -88,15 +100,19 @@ def _randbelow(real: Any) -> Any:
     """One read for each whole number, as the caller gets it, and not its rejected bits."""
 
     def randbelow(self: Any, n: int) -> Any:
-        if _follows_its_seed(self) or n <= 0:
+        if _needs_no_tape(self) or n <= 0:
             return real(self, n)
         caller = sys._getframe(1)
         if n >= _EXACT:
             return (
-                int(draw(caller, f"bits({n.bit_length()})", lambda: f"{real(self, n):x}"), 16) % n
+                int(
+                    draw(caller, f"bits({n.bit_length()})", lambda: f"{_apart(real, self, n):x}"),
+                    16,
+                )
+                % n
             )
         low = _range_start(caller)
-        drawn = draw(caller, f"{low}..{low + n - 1}", lambda: low + real(self, n))
+        drawn = draw(caller, f"{low}..{low + n - 1}", lambda: low + _apart(real, self, n))
         # A stand-in knows nothing of the range.
         return (drawn - low if isinstance(drawn, int) else zlib.crc32(str(drawn).encode())) % n
 
@@ -115,9 +131,9 @@ def _range_start(frame: FrameType) -> int:
 def _gauss(real: Any) -> Any:
     # It makes two values at a time, and another run may have left one behind.
     def gauss(self: Any, mu: float = 0.0, sigma: float = 1.0) -> Any:
-        if _follows_its_seed(self):
+        if _needs_no_tape(self):
             return real(self, mu, sigma)
-        return mu + sigma * draw(sys._getframe(1), "gauss", lambda: real(self, 0.0, 1.0))
+        return mu + sigma * draw(sys._getframe(1), "gauss", lambda: _apart(real, self, 0.0, 1.0))
 
     return gauss
 
@@ -128,19 +144,23 @@ def uuid_through_tape(real: Any) -> Any:
     def make(*args: Any, **kwargs: Any) -> Any:
         if STRAND.get() is None:
             return real(*args, **kwargs)
-        return uuid.UUID(draw(sys._getframe(1), real.__name__, lambda: str(real(*args, **kwargs))))
+        drawn = draw(sys._getframe(1), real.__name__, lambda: str(_apart(real, *args, **kwargs)))
+        return uuid.UUID(drawn)
 
     return make
 
 
 def _urandom(real: Any) -> Any:
     def urandom(size: int, /) -> Any:
-        if STRAND.get() is None or (reading := _reading(frame := sys._getframe(1))) is None:
+        if STRAND.get() is None:
+            return real(size)
+        frame = sys._getframe(1)
+        # Caught here, not as uuid4, so that `default_factory=uuid4` is caught too.
+        if frame.f_globals is _UUID:
+            return bytes.fromhex(draw(frame, "bytes", lambda: real(size).hex()))
+        if (reading := _reading(frame)) is None:
             return real(size)
         strand, place = reading
-        # Caught here, not as uuid4, so that `default_factory=uuid4` is caught too.
-        if frame.f_globals.get("__name__") == "uuid":
-            return bytes.fromhex(draw(frame, "bytes", lambda: real(size).hex()))
         if "secrets" in strand.run.captures:
             name = f"urandom({size})"
             return bytes.fromhex(

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from otel_replay._core.calls import Shape
 from otel_replay._run.entry import named_arguments
 
 _CONTEXT_MANAGERS: dict[object, Callable[[Any], Any]] = {
@@ -32,6 +33,15 @@ def disguise(wrapper: Callable[..., Any], function: Any) -> Any:
         if hasattr(function, name):
             setattr(wrapper, name, getattr(function, name))
     return wrapper
+
+
+def shape_given(result: Any) -> Shape | None:
+    """What a call gave, if its work goes on in that."""
+    if inspect.iscoroutine(result):
+        return "coroutine"
+    if inspect.isgenerator(result):
+        return "generator"
+    return "async generator" if inspect.isasyncgen(result) else None
 
 
 def given_arguments(

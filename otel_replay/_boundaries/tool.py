@@ -7,7 +7,13 @@ from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
 from otel_replay._boundaries.generators import apush, async_relay, push, relay
-from otel_replay._boundaries.shapes import defaults_of, disguise, given_arguments, mark_inside
+from otel_replay._boundaries.shapes import (
+    defaults_of,
+    disguise,
+    given_arguments,
+    mark_inside,
+    shape_given,
+)
 from otel_replay._core.calls import MODULE, Call, End, Later, Shape
 from otel_replay._run import Crossing, Strand, at_boundary
 from otel_replay._run.entry import receiver_of, shape_of, skipped_names
@@ -77,17 +83,10 @@ class _Rest:
         self._live: Any = None
 
     def keep(self, result: Any) -> Any:
-        shape: Shape
-        if inspect.iscoroutine(result):
-            shape = "coroutine"
-        elif inspect.isgenerator(result):
-            shape = "generator"
-        elif inspect.isasyncgen(result):
-            shape = "async generator"
-        elif isinstance(result, Iterator) and type(result).__module__ in ("builtins", "itertools"):
-            # A `map` or the like, which can do nothing that a generator cannot.
-            shape, result = "generator", (item for item in result)
-        else:
+        if isinstance(result, Iterator) and type(result).__module__ in ("builtins", "itertools"):
+            # A `map` or the like can do nothing that a generator cannot.
+            result = result if inspect.isgenerator(result) else (item for item in result)
+        if (shape := shape_given(result)) is None:
             return result
         self._live = result
         return Later(shape)
@@ -204,7 +203,7 @@ def _wrap(function: Any, describe: Callable[..., Call]) -> Callable[..., Any]:
                 return function(*args, **kwargs)
 
             if generator is None:
-                strand = at_boundary()
+                strand = None if COVERED.get() is inner else at_boundary()
                 generator = await (
                     across(strand, describe(args, kwargs), make) if strand else make()
                 )

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
@@ -24,10 +25,9 @@ _VOLATILE = words("""
     x-ms-client-request-id x-ms-date x-ms-useragent x-server-timeout
     content-md5 x-amz-decoded-content-length x-amz-security-token
 """)
-_VOLATILE_PREFIXES = tuple(
-    words(
-        "x-stainless- x-b3- x-datadog- x-litellm- ot-tracer- x-amz-checksum-crc x-amz-checksum-sha"
-    )
+_VOLATILE_PREFIXES = (
+    *("x-stainless-", "x-b3-", "x-datadog-", "x-litellm-", "ot-tracer-"),
+    *("x-amz-checksum-crc", "x-amz-checksum-sha"),
 )
 _CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie"})
 _SIGNING_PARAMETERS = frozenset({"x-amz-date", "x-goog-date"})
@@ -37,6 +37,8 @@ _MODEL_PATH = re.compile(
     r"|:(generateContent|streamGenerateContent|embedContent|rawPredict|streamRawPredict)$"
     r"|/model/.+/(converse|invoke)[-a-z]*$"
 )
+_MODEL_FIELD = re.compile(rb'"model": ?"([^"\\]{1,200})"')
+_MODEL_IN_URL = re.compile(r"/(?:models?|deployments)/([^/]+?)(?:/|:[a-z]+[A-Z])")
 
 
 class Request(NamedTuple):
@@ -92,6 +94,7 @@ def refitted(head: Head, chunks: Sequence[bytes]) -> Head:
     return head._replace(headers=headers)
 
 
+@lru_cache(maxsize=64)
 def is_model_path(path: str) -> bool:
     return _MODEL_PATH.search(path) is not None
 
@@ -102,13 +105,13 @@ def short_name(request: Request) -> str:
 
 def model_in(request: Request, body: bytes) -> str:
     """The model that a request names, found without parsing a long conversation."""
-    named = re.search(r"/(?:models?|deployments)/([^/]+?)(?:/|:[a-z]+[A-Z])", request.url)
     at = body.find(b'"model":', 0, 256)
     at = at if at >= 0 else body.rfind(b'"model":')
     while at >= 0:
-        if found := re.match(rb'"model": ?"([^"\\]{1,200})"', body[at : at + 220]):
+        if found := _MODEL_FIELD.match(body, at):
             return found[1].decode(errors="replace")
         at = body.rfind(b'"model":', 0, at)
+    named = _MODEL_IN_URL.search(request.url)
     return named[1] if named else ""
 
 
@@ -124,8 +127,8 @@ def envelope(request: Request) -> dict[str, Any]:
         "method": request.method,
         "host": f"{url.scheme}://{url.netloc.rpartition('@')[2]}",
         "path": url.path,
-        "query": _grouped(pair for pair in query if pair[0].lower() not in _SIGNING_PARAMETERS),
-        "headers": _grouped(
+        "query": grouped(pair for pair in query if pair[0].lower() not in _SIGNING_PARAMETERS),
+        "headers": grouped(
             (name, _BOUNDARY.sub("boundary", value) if name == "content-type" else value)
             for name, value in request.headers
             if name not in _CREDENTIALS and "[REDACTED]" not in value
@@ -139,10 +142,10 @@ def body_identity(request: Request, body: bytes) -> Any:
     if content_type.startswith("multipart/") and (found := _BOUNDARY.search(content_type)):
         parts = body.split(b"--" + found[1].encode(errors="replace"))[1:-1]
         if parts:  # Otherwise all malformed bodies would be equal.
-            return _grouped(map(_form_part, parts))
+            return grouped(map(_form_part, parts))
     if content_type.startswith("application/x-www-form-urlencoded"):
         form = body.decode(errors="surrogateescape")
-        return _grouped(parse_qsl(form, keep_blank_values=True, errors="surrogateescape"))
+        return grouped(parse_qsl(form, keep_blank_values=True, errors="surrogateescape"))
     try:
         return json.loads(body)
     except (ValueError, RecursionError):
@@ -169,7 +172,7 @@ def _text_or_digest(content: bytes) -> str:
         return f"<{len(content)} bytes, sha256 {hashlib.sha256(content).hexdigest()}>"
 
 
-def _grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     groups: dict[str, list[Any]] = {}
     for name, value in pairs:
         groups.setdefault(name, []).append(value)
@@ -186,7 +189,7 @@ def show_response(head: Head, body: bytes) -> dict[str, Any]:
 
 def _show(headers: Headers, body: bytes) -> dict[str, Any]:
     body = decoded(body, header(headers, "content-encoding"))
-    shown = {"headers": _grouped(headers)}
+    shown = {"headers": grouped(headers)}
     try:
         return {**shown, "body": json.loads(body, parse_constant=str)}
     except (ValueError, RecursionError):

@@ -162,7 +162,7 @@ class Matcher:
     def candidates(self, attempt: Attempt) -> Iterator[Event]:
         """Events of the same name: first by call id, then by strand, then by occurrence."""
         later: list[tuple[bool, bool, int, Event]] = []
-        for event in list(self._unclaimed.get(_group(attempt), {}).values()):
+        for event in self._unclaimed.get(_group(attempt), {}).values():
             rank = event.call_id != attempt.call_id, event.strand != attempt.strand
             if any(rank):
                 later.append((*rank, event.step, event))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import context as otel_context
@@ -39,7 +40,8 @@ class CallWriter:
         if not isinstance(call.input, Upload):
             body = inputs.body(call.request, call.input, self._given)
         self._before = inputs.snapshot(call.watch)
-        name, span_name, attributes = self._names(body or b"")
+        name = inputs.name(call, self._request, body or b"", self._given)
+        span_name, attributes = self._labels(name)
         self.number, run.calls = run.calls, run.calls + 1
         flat = self._request and [*self._request[:2], _flat(self._request.headers)]
         who = [strand.id, strand.within]
@@ -50,16 +52,14 @@ class CallWriter:
         run.crossings[self.number] = self
         run.tape.spill(self.span)
 
-    def _names(self, body: bytes) -> tuple[str, str, dict[str, Any]]:
+    def _labels(self, name: str) -> tuple[str, Mapping[str, Any]]:
         call, request = self._call, self._request
         if request is not None:
-            model = http.model_in(request, body) if call.kind == "model" else ""
-            return model or http.short_name(request), *labels.for_request(call.kind, request, model)
-        name = self._run.inputs.redactor.text(call.name, self._given)
+            model = "" if name.startswith(f"{request.method} /") else name
+            return labels.for_request(call.kind, request.method, request.url, model)
         # An intercept's key may be a query's text, which is content and no label.
         hidden = self._run.settings.recipients and call.kind != "tool"
-        span_name, attributes = labels.for_call(call.kind, "" if hidden else name, call.call_id)
-        return name, span_name.rstrip(), attributes
+        return labels.for_call(call.kind, "" if hidden else name, call.call_id)
 
     def _parent(self, strand: Strand) -> otel_context.Context | None:
         run = self._run
@@ -162,10 +162,7 @@ class CallWriter:
         fresh = self.chunks[:]
         del self.chunks[: len(fresh)]
         self._fed += len(fresh)
-        released: list[bytes] = []
-        for chunk in fresh if self._stream else ():
-            released += self._stream.feed(chunk)  # type: ignore[union-attr]
-        return released
+        return self._stream.feed(*fresh) if self._stream else []
 
     def _write_chunks(self, chunks: list[bytes]) -> None:
         while self._pauses and (before := self._pauses[0] - self._written) <= len(chunks):
@@ -194,9 +191,7 @@ class CallWriter:
         journal = run.journal()
         if closed:
             journal.add("close", self.number, run.elapsed_ms())
-        if self._usage:
-            self.span.set_attributes(self._usage.labels())
-        run.tape.flush(self.span)
+        run.tape.flush(self.span, self._usage.labels() if self._usage else {})
         del run.crossings[self.number]
         self.span.end()
 

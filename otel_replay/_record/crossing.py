@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _BATCH = 16 * 1024
 _CHUNK_OVERHEAD = 64
+_CHUNKS = (bytes, bytearray, memoryview)
 
 
 class Unrecorded:
@@ -114,7 +115,7 @@ class RecordedCrossing:
             del error
 
     def _write(self, value: Any, error: BaseException | None, sent: Any, pressed: bool) -> None:
-        if self._http and isinstance(value, bytes | bytearray | memoryview):
+        if self._http and isinstance(value, _CHUNKS):
             self._writer.chunks.append(bytes(value))
             self._unwritten += len(value) + _CHUNK_OVERHEAD
             if self._unwritten > _BATCH:

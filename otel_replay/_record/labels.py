@@ -1,11 +1,12 @@
 """The names and cleartext attributes that make a tape read as an ordinary GenAI trace."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
-from otel_replay._core import http
 from otel_replay._core.content_coding import Uninspectable, codings
 
 _PROVIDERS = {
@@ -29,18 +30,19 @@ _EDGE = 1024
 
 def for_call(kind: str, name: str, call_id: str) -> tuple[str, dict[str, Any]]:
     if kind != "tool":
-        return f"{kind} {name}", {}
+        return f"{kind} {name}".rstrip(), {}
     labels = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
     return f"execute_tool {name}", labels | ({"gen_ai.tool.call.id": call_id} if call_id else {})
 
 
-def for_request(kind: str, request: http.Request, model: str) -> tuple[str, dict[str, Any]]:
+@lru_cache(maxsize=64)
+def for_request(kind: str, method: str, address: str, model: str) -> tuple[str, Mapping[str, Any]]:
     if kind == "request":
         return "request body", {}
-    url = urlsplit(request.url)
+    url = urlsplit(address)
     if kind != "model":
-        labels = {"http.request.method": request.method, "server.address": url.hostname or ""}
-        return f"{request.method} {url.hostname}", labels
+        labels = {"http.request.method": method, "server.address": url.hostname or ""}
+        return f"{method} {url.hostname}", labels
     operation = "embeddings" if "/embeddings" in url.path or ":embed" in url.path else "chat"
     provider = next((name for end, name in _PROVIDERS.items() if url.path.endswith(end)), "openai")
     return f"{operation} {model}".rstrip(), {
@@ -70,8 +72,8 @@ class Usage:
         labels: dict[str, Any] = {}
         if model := _MODEL.search(text):
             labels["gen_ai.response.model"] = model[1].decode(errors="replace")
+        at = max(text.rfind(b'"usage'), 0)
         for name, pattern in _COUNTS.items():
-            at = max(text.rfind(b'"usage'), 0)
             if counts := pattern.findall(text, at) or pattern.findall(text):
                 labels[name] = int(counts[-1])
         return labels

@@ -11,6 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Span, SpanProcessor, TracerProvider
 
 from otel_replay._core import spans as names
+from otel_replay._record.unsampled import quick_refusal
 from otel_replay._run import PROCESS, STRAND
 from otel_replay._run.log import log, warn_once
 
@@ -64,7 +65,6 @@ class ReplaySpanProcessor(SpanProcessor):
             given["encrypt_to"] = encrypt_to
         self._tracer = trace.get_tracer("otel_replay", tracer_provider=tracer_provider)
         self._provider = tracer_provider
-        self._follows_parent: bool | None = None
         self._attribute_length = 0
         # The last processor counts. If its settings are bad, an earlier one must not stand in.
         if isinstance(earlier := getattr(PROCESS.begin, "__self__", None), ReplaySpanProcessor):
@@ -102,10 +102,6 @@ class ReplaySpanProcessor(SpanProcessor):
     def _begin(
         self, entry: Entry, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Recorder | None:
-        if self._follows_parent:
-            parent = trace.get_current_span().get_span_context()
-            if not parent.trace_flags & trace.TraceFlags.SAMPLED and parent.is_valid:
-                return None
         try:
             span = self._start_span(entry)
             if span is None:
@@ -141,8 +137,9 @@ class ReplaySpanProcessor(SpanProcessor):
                 "ReplaySpanProcessor(tracer_provider=provider).",
             )
         span.end()
-        if self._follows_parent is None:
-            self._follows_parent = _drops_with_parent(self._provider or trace.get_tracer_provider())
+        provider = self._provider or trace.get_tracer_provider()
+        if PROCESS.refuses is bool and isinstance(provider, TracerProvider):
+            PROCESS.refuses = quick_refusal(provider.sampler)
         return None
 
     def _longest_attribute(self, span: Span) -> int:
@@ -167,15 +164,7 @@ class ReplaySpanProcessor(SpanProcessor):
 
     def shutdown(self) -> None:
         if PROCESS.begin == self._begin:
-            PROCESS.begin = None
+            PROCESS.begin, PROCESS.refuses = None, bool
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return True
-
-
-def _drops_with_parent(provider: trace.TracerProvider) -> bool | None:
-    """Whether a run in an unsampled trace is sure to be dropped, so that it needs no span."""
-    if not isinstance(provider, TracerProvider):
-        return None
-    rule = provider.sampler.get_description()
-    return rule.startswith("ParentBased{") and rule.count("NotSampled:AlwaysOffSampler") == 2

@@ -10,7 +10,6 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any, TypeVar
 
-from opentelemetry import context as otel_context
 from opentelemetry import trace
 from opentelemetry.trace import Span, StatusCode, Tracer
 
@@ -130,14 +129,6 @@ class Recorder:
     def refuse(self, why: str) -> None:
         self.safely(self._fail, Uninspectable(why))
 
-    def attach(self, context: Any) -> Any:
-        return otel_context.attach(context or trace.set_span_in_context(self.span))
-
-    def detach(self, token: Any) -> Any:
-        context = otel_context.get_current()
-        otel_context.detach(token)
-        return context
-
     def open(self, strand: Strand, call: Call) -> Crossing:
         opaque = strand.mode == "opaque"
         return (not opaque and self.safely(RecordedCrossing, self, strand, call)) or Unrecorded()
@@ -162,6 +153,9 @@ class Recorder:
     def timer(self, strand: Strand, place: Place, delay: float) -> bool:
         self.read(strand, "timer", place.via, place, lambda: repr(float(delay)))
         return True
+
+    def task_starts(self, child: Strand, parent: Strand) -> None:
+        pass
 
     def watches(self, strand: Strand) -> bool:
         return strand.mode == "ordered"
@@ -250,9 +244,8 @@ class Recorder:
             self.span.end()
         except Exception as fault:
             warn_once("end", f"could not end a run's span: {type(fault).__name__}.")
-        # Tasks and connections keep the run alive through their context, so let go of its bulk.
-        del self.inputs, self.tape.journal
-        self.tape.inbox.clear()
+        del self.inputs
+        self.tape.let_go()
 
     def _write_end(self, value: Any, error: BaseException | None) -> None:
         self.schedule.note_unfinished()
@@ -263,7 +256,7 @@ class Recorder:
         data = self.inputs.value(value if error is None else error, "in")[0]
         kind = "value" if error is None else "error"
         self.journal().add("outcome", kind, data, self.elapsed_ms())
-        self.tape.flush(self.span)
+        self.tape.flush(self.span, {})
         self._stop()
 
     def disown(self) -> None:

@@ -26,6 +26,23 @@ class RecordingSchedule(Schedule):
             self.take(wake)
         return not wake.timed_out
 
+    def takes_at_once(self, lock: Any) -> bool:
+        return bool(lock.acquire(False))
+
+    def wait_for_lock(self, wake: Wake, lock: Any, timeout: float) -> bool:
+        taken = False
+
+        def live(_: float | None) -> bool:
+            nonlocal taken
+            return (taken := bool(lock.acquire(True, timeout)))
+
+        try:
+            return self.wait_for(wake, live)
+        except BaseException:
+            if taken:
+                lock.release()
+            raise
+
     def sleep_unordered(self, delay: float) -> float:
         return delay
 

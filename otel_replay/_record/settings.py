@@ -14,6 +14,7 @@ from otel_replay._wire.redact import Rules
 from otel_replay._wire.redact.patterns import READY
 
 _CAPTURES = ("clock", "rng", "secrets")
+_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 class BadVariable(ValueError):
@@ -43,7 +44,7 @@ class Settings:
 
 
 def is_on(variable: str) -> bool:
-    return os.environ.get(variable, "").strip().lower() in ("1", "true", "yes", "on")
+    return os.environ.get(variable, "").strip().lower() in _ON
 
 
 def read_settings(given: dict[str, Any]) -> Settings:
@@ -123,9 +124,9 @@ def _is_ready(text: str) -> bool:
 
 
 def _boolean(text: str) -> bool:
-    if text.lower() not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+    if text.lower() not in (*_ON, *_OFF):
         raise ValueError("Set it to true or false.")
-    return text.lower() in ("1", "true", "yes", "on")
+    return text.lower() in _ON
 
 
 def _listed(value: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Puts the journal's frames on spans, within the run's budget."""
 
+from collections.abc import Mapping
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -39,6 +40,8 @@ class TapeWriter:
     def catch_up(self, parent: Span) -> Journal:
         """The journal, with all that came before written. A row of reads gets one span a kind."""
         journal, waiting = self.journal, self.inbox[:]
+        if not waiting:
+            return journal
         del self.inbox[: len(waiting)]
         self.events += len(waiting)
         counts: dict[str, int] = {}
@@ -49,9 +52,7 @@ class TapeWriter:
                 continue
             journal.reads(source, values)
             kind, _, _, role, _, _, within = source
-            if (
-                role == "app" and kind != "timer" and within is None
-            ):  # Others ride on a call's span.
+            if role == "app" and kind != "timer" and within is None:  # Others ride on a call.
                 counts[kind] = counts.get(kind, 0) + len(values)
         for kind, reads in counts.items():
             self._read_span(parent, kind, reads)
@@ -59,8 +60,7 @@ class TapeWriter:
 
     def _read_span(self, parent: Span, kind: str, reads: int) -> None:
         span = self._tracer.start_span(kind, trace.set_span_in_context(parent))
-        span.set_attribute("otel_replay.reads", reads)
-        self.flush(span)
+        self.flush(span, {"otel_replay.reads": reads})
         span.end()
 
     def has_room_for_input(self, size: int) -> bool:
@@ -69,10 +69,13 @@ class TapeWriter:
 
     def spill(self, parent: Span) -> None:
         if self.journal.waiting > _SPILL:
-            self.flush(parent, keep_last=False)
+            self.flush(parent)
 
-    def flush(self, span: Span, keep_last: bool = True) -> None:
-        """Send what is waiting: the last part on `span` itself, the rest on children of it."""
+    def flush(self, span: Span, labels: Mapping[str, Any] | None = None) -> None:
+        """Send what is waiting, on children of `span`.
+
+        With `labels` the span is about to end, so it takes those and the last part itself.
+        """
         frame = self.journal.take_frame()
         self._raw += len(frame)
         if self._raw > MAX_JOURNAL_BYTES or self.events > MAX_EVENTS:
@@ -83,10 +86,14 @@ class TapeWriter:
             raise OverBudget
         self.written += size
         parts = list(self.parts.cut(stream))
-        own = parts.pop() if keep_last and span.is_recording() else None
+        if labels is not None and span.is_recording():
+            span.set_attributes({**labels, **parts.pop()})
         for part in parts:
             context = trace.set_span_in_context(span)
             child = self._tracer.start_span(names.PART_SPAN_NAME, context, attributes=part)
             child.end()
-        if own:
-            span.set_attributes(own)
+
+    def let_go(self) -> None:
+        """Tasks and connections keep a run alive through their context, but need not its bulk."""
+        del self.journal, self._frames
+        self.inbox.clear()

@@ -1,7 +1,6 @@
 """Replay: call an entry again, with every boundary answered from its tape."""
 
 import asyncio
-import inspect
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -19,6 +18,7 @@ from otel_replay._replay import explain, seal
 from otel_replay._replay.arguments import bind, entry_of
 from otel_replay._replay.options import Options, Report
 from otel_replay._replay.replayer import Replayer
+from otel_replay._replay.resent import remembering_messages
 from otel_replay._replay.watchdog import Watchdog, can_interrupt_here
 from otel_replay._replay.web import takes_applications
 from otel_replay._run import PROCESS, STRAND, Strand, Unwind
@@ -95,7 +95,7 @@ def _sealed_replay(run: Replayer, driver: Driver) -> Report:
     run.root_task = lambda: driver.task
     context = copy_context()
     context.run(STRAND.set, None)
-    with seal.sealed(Strand(run, "opaque"), run.tape):
+    with seal.sealed(Strand(run, "opaque"), run.tape), remembering_messages():
         if can_interrupt_here() and asyncio._get_running_loop() is None:
             with watchdog.watching(interrupts=True):
                 context.run(_play, run, driver)
@@ -135,9 +135,7 @@ def _play(run: Replayer, driver: Driver) -> None:
     try:
         shape: str | None = run.entry.shape
         if shape == "function":
-            report.result = later = driver.call()
-            if inspect.iscoroutine(later) and driver.resumable:
-                later.close()
+            report.result = driver.call_plain()
             shape = driver.resumable
         if shape == "coroutine":
             report.result = _on_new_loop(run, driver.acall)

@@ -6,7 +6,7 @@ from types import FrameType
 from typing import Any, Literal
 
 from otel_replay._core.divergence import Divergence, ReplayDivergence
-from otel_replay._core.errors import TapeCut, TapeError
+from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt
 from otel_replay._core.tape import Event, Step
 
@@ -54,7 +54,7 @@ class Report:
         if self.divergence is not None:
             raise ReplayDivergence(self.divergence) from self.error
         if self.status in ("unusable", "partial"):
-            raise (TapeCut if self.status == "partial" else TapeError)(self.reason)
+            raise TapeError(self.reason)
         if self.error is not None:
             raise self.error
         return self.result

@@ -5,12 +5,10 @@ from __future__ import annotations
 import asyncio
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Mapping
 from types import FrameType
 from typing import Any
-
-from opentelemetry import context as otel_context
-from opentelemetry import trace
 
 from otel_replay._core import http
 from otel_replay._core.calls import Call
@@ -41,7 +39,7 @@ _AT_PROMPT = "otel-replay: calls made at the debugger's prompt are not on the ta
 class Replayer:
     def __init__(self, tape: Tape, entry: Entry, options: Options) -> None:
         self.tape, self.entry, self.options = tape, entry, options
-        self.salt = int(tape.run_id, 16)
+        self.salt, self.span = int(tape.run_id, 16), seal.recorded_span(tape)
         self.captures = frozenset(tape.header["captures"])
         self.app_packages = frozenset([*tape.header["app"], entry.module.partition(".")[0]])
         self.active = True
@@ -115,12 +113,7 @@ class Replayer:
         with self._lock:
             request = call.request and self.inputs.request(call.request, series)
             body = self.inputs.body(call.request, given, series)
-            if request is None:
-                name = self.inputs.redactor.text(call.name, series)
-            else:
-                name = (call.kind == "model" and http.model_in(request, body)) or http.short_name(
-                    request
-                )
+            name = self.inputs.name(call, request, body, series)
             attempt = Attempt(
                 call.kind, name, request, body, strand.id, strand.within, call.call_id
             )
@@ -235,6 +228,10 @@ class Replayer:
             )
         )
 
+    def task_starts(self, child: Strand, parent: Strand) -> None:
+        if asyncio._get_running_loop() and (maker := asyncio.current_task()):
+            child.starter = parent, weakref.ref(maker)
+
     def watches(self, strand: Strand) -> bool:
         return True
 
@@ -269,16 +266,6 @@ class Replayer:
     def after_end(self, strand: Strand) -> Strand:
         """Work that outlives a replay stays sealed."""
         return strand
-
-    def attach(self, context: Any) -> Any:
-        return otel_context.attach(
-            context or trace.set_span_in_context(seal.recorded_span(self.tape))
-        )
-
-    def detach(self, token: Any) -> Any:
-        context = otel_context.get_current()
-        otel_context.detach(token)
-        return context
 
     def yielded(self, item: Any) -> None:
         with self._lock:

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from otel_replay._core.tape import FIRST_WAKE_KEY, Event, Tape, Turn
 from otel_replay._replay.debugger import at_prompt
@@ -111,6 +111,13 @@ class ReplaySchedule(Schedule):
         if only_time or not (came or worker or wake.ends_alone):
             raise Unwind
         return came or live(wake.delay)  # A long-lived worker goes on waiting, apart from the run.
+
+    def takes_at_once(self, lock: Any) -> bool:
+        return False  # Whoever held it in the recording may be absent now, so the tape decides.
+
+    def wait_for_lock(self, wake: Wake, lock: Any, timeout: float) -> bool:
+        in_time = not self.turns_left(wake.key) or self.wait_for(wake, lambda _: True)
+        return in_time and bool(lock.acquire(True, timeout))
 
     def sleep_unordered(self, delay: float) -> float:
         return 0

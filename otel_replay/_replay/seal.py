@@ -35,7 +35,7 @@ _installed = False
 @contextlib.contextmanager
 def sealed(stray: Strand, tape: Tape) -> Iterator[None]:
     """`stray` answers for everything that belongs to no run."""
-    with _one_at_a_time, _variables(stand_in_keys(tape)), _time_zone(tape):
+    with _one_at_a_time, variables(stand_in_keys(tape)), _time_zone(tape):
         _install()
         _lifted.clear()
         PROCESS.seal = stray
@@ -64,7 +64,7 @@ def recorded_span(tape: Tape) -> trace.Span:
 
 
 @contextlib.contextmanager
-def _variables(values: Mapping[str, str]) -> Iterator[None]:
+def variables(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
@@ -77,7 +77,7 @@ def _variables(values: Mapping[str, str]) -> Iterator[None]:
 @contextlib.contextmanager
 def _time_zone(tape: Tape) -> Iterator[None]:
     try:
-        with _variables({"TZ": os.environ.get("TZ", "")}):
+        with variables({"TZ": os.environ.get("TZ", "")}):
             set_time_zone(tape)
             yield
     finally:

@@ -11,6 +11,8 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Protocol
 
 if TYPE_CHECKING:
+    from opentelemetry.trace import Span
+
     from otel_replay._core.calls import Call
     from otel_replay._run.entry import Entry
     from otel_replay._run.schedule import Schedule
@@ -101,6 +103,9 @@ class Run(Protocol):
     def timer(self, strand: Strand, place: Place, delay: float) -> bool:
         """Note a delay. True if the tape knows this timer."""
 
+    def task_starts(self, child: Strand, parent: Strand) -> None:
+        """The running code of `parent` is about to make a task for `child`."""
+
     def watches(self, strand: Strand) -> bool:
         """Whether it matters that this strand reaches the outside."""
 
@@ -119,10 +124,9 @@ class Run(Protocol):
 class EntryRun(Run, Protocol):
     """A run as its entry sees it."""
 
-    def attach(self, context: Any) -> Any:
-        """Make the run's trace context current, or the one that `detach` last gave."""
+    @property
+    def span(self) -> Span: ...
 
-    def detach(self, token: Any) -> Any: ...
     def yielded(self, item: Any) -> None: ...
     def resumed(self, how: str, value: Any) -> None: ...
     def finish(self, value: Any, error: BaseException | None) -> None: ...
@@ -131,6 +135,8 @@ class EntryRun(Run, Protocol):
 class _Process:
     begin: Callable[[Entry, tuple[Any, ...], dict[str, Any]], EntryRun | None] | None = None
     """Set by the processor. It gives None for a run that is not sampled."""
+    refuses: Callable[[], bool] = bool
+    """A quick test that is true where `begin` would give None."""
     rules: Rules | None = None
     """The application's own redaction. A replay needs the parts that cannot go on a tape."""
     unhooked: ClassVar[dict[str, str]] = {}

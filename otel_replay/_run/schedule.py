@@ -13,7 +13,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import get_ident
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from otel_replay._run.lane import Lane
 from otel_replay._run.patience import Patience
@@ -74,6 +74,13 @@ class Schedule(ABC):
     @abstractmethod
     def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
         """Block this thread. `live(timeout)` really waits, and is False if time ran out."""
+
+    @abstractmethod
+    def takes_at_once(self, lock: Any) -> bool:
+        """Acquire a native lock if that needs no turn."""
+
+    @abstractmethod
+    def wait_for_lock(self, wake: Wake, lock: Any, timeout: float) -> bool: ...
 
     @abstractmethod
     def set_alarm(self, lane: Lane, wake: Wake, when: float) -> Callable[[], None]:

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
-from types import CodeType, FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import NamedTuple
 
 from otel_replay._core.text import words
@@ -25,6 +25,8 @@ _PLUMBING = words("""
     multiprocessing opentelemetry otel_replay pdb profile pydevd requests selectors sentry_sdk
     socket ssl structlog subprocess tempfile tqdm urllib urllib3 zipimport
 """)
+# These draw an id for each request, for a header that is neither stored nor compared.
+_SDK_CLIENTS = ("openai._base_client", "anthropic._base_client")
 # Below these frames lies the event loop or the thread's start, which say nothing of the caller.
 _FLOORS = frozenset({"Handle._run", "Lane._run", "Job.run", "Thread._bootstrap_inner"})
 _SUSPENDABLE = CO_COROUTINE | CO_ASYNC_GENERATOR | CO_GENERATOR
@@ -39,6 +41,7 @@ class Site(NamedTuple):
     """"through", "scheduling", "plumbing" or "code"."""
     installed: bool
     """It is in the standard library or an installed distribution."""
+    module: str = ""
 
     @property
     def library(self) -> str:
@@ -64,10 +67,13 @@ def site_of(frame: FrameType) -> Site:
     known = _sites.get(id(code))
     if known is not None:
         return known[0]
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    module = str(frame.f_globals.get("__name__"))
+    package = module.partition(".")[0]
     installed = is_installed(code.co_filename)
     role = "code"
-    if code.co_name == "__init__" and code.co_filename.startswith("<"):
+    if code.co_name == "_idempotency_key" and module in _SDK_CLIENTS:
+        role = "plumbing"
+    elif code.co_name == "__init__" and code.co_filename.startswith("<"):
         role = "through"  # Written by dataclasses or attrs, to call a default factory.
     elif installed or package == "otel_replay":
         role = (
@@ -80,7 +86,7 @@ def site_of(frame: FrameType) -> Site:
     names = code.co_qualname.split(".")
     function = ".".join(n for n in names if n != "<locals>" and not n.endswith("comp>"))
     stem = os.path.basename(code.co_filename).removesuffix(".py")
-    site = Site(f"{stem}:{function or '<module>'}", package, role, installed)
+    site = Site(f"{stem}:{function or '<module>'}", package, role, installed, module)
     if len(_sites) > _MOST_SITES:
         _sites.clear()
     _sites[id(code)] = site, code
@@ -138,6 +144,15 @@ def waiter(frame: FrameType, app_packages: frozenset[str], app_task: bool) -> Pl
 def is_users(frame: FrameType, app_packages: frozenset[str]) -> bool:
     site = site_of(frame)
     return site.role == "code" and (site.package in app_packages or not site.installed)
+
+
+def is_users_module(name: object, app_packages: frozenset[str] = frozenset()) -> bool:
+    """Whether a loaded module is the user's own, found without running any of its code."""
+    module = sys.modules.get(name) if type(name) is str else None
+    file = vars(module).get("__file__") if type(module) is ModuleType else None
+    if not isinstance(file, str) or (package := str(name).partition(".")[0]) == "otel_replay":
+        return False
+    return package in app_packages or not is_installed(file)
 
 
 def user_frame(frame: FrameType | None, app_packages: frozenset[str]) -> FrameType | None:

@@ -67,7 +67,10 @@ def _anchored(new: bytes, start: int, end: int, base: bytes, low: int, high: int
 
 def _run_after(new: bytes, at: int, base: bytes, source: int, most: int) -> int:
     view = memoryview(base)
-    same = 0
+    # Most often a body was only added to, just before its end.
+    same = max(most - _STEPS[-1] + 1, 0)
+    if not new.startswith(view[source : source + same], at):
+        same = 0
     for step in _STEPS:
         while same + step <= most and new.startswith(
             view[source + same : source + same + step], at + same

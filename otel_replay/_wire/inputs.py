@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from otel_replay._core import http
+from otel_replay._core.calls import Call
 from otel_replay._core.values import Codec
 from otel_replay._wire.journal import input_bytes
 from otel_replay._wire.redact import Redactor, Rules
@@ -39,6 +40,12 @@ class Inputs:
     def request(self, request: http.Request, series: str) -> http.Request:
         headers = self.redactor.headers(list(request.headers), series)
         return http.Request(request.method, self.redactor.url(request.url, series), tuple(headers))
+
+    def name(self, call: Call, request: http.Request | None, body: bytes, series: str) -> str:
+        """`request` and `body` are the call's, redacted."""
+        if request is None:
+            return self.redactor.text(call.name, series)
+        return (call.kind == "model" and http.model_in(request, body)) or http.short_name(request)
 
     def body(self, request: http.Request | None, given: Any, series: str) -> bytes:
         if request is None:

@@ -9,6 +9,7 @@ import pytest
 import zstandard
 
 from otel_replay._wire.redact import Redactor, Rules, Uninspectable
+from otel_replay._wire.redact.events import Events
 
 SECRET = "tr0ub" + "4dor-x9"
 KEY = "sk-" + "aB3dE5gH7j" * 5
@@ -207,3 +208,21 @@ def test_what_cannot_be_decoded_is_refused(encoding):
 def test_a_decompression_bomb_is_refused():
     with pytest.raises(Uninspectable, match="64 MB"):
         through([zstandard.compress(bytes(70 * 2**20))], "text/plain", "zstd")
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_events_that_begin_alike_are_redacted_as_any_others(seed, monkeypatch):
+    source = random.Random(seed)
+    shape = SHAPES[source.choice(["chat", "call", "anthropic"])]
+    text = "".join(
+        source.choices(["word ", '"', "é\n", "\\", f" {KEY} ", f"token={SECRET} "], k=300)
+    )
+    events = [shape(piece) for piece in cut(text, source.choice([2, 5, 40]))]
+    for odd in source.sample([shape(""), call("x", 3), {"api_key": SECRET}, {}], seed % 3):
+        events.insert(source.randrange(len(events)), odd)
+    for event in source.sample(events, seed % 4):
+        event[source.choice(["padding", "text", "password"])] = str(source.random())
+    chunks = cut(b"".join(sse(events)), source.choice([50, 4000]))
+    quick = through(chunks, SSE)
+    monkeypatch.setattr(Events, "_one_text", lambda *_: None)
+    assert quick == through(chunks, SSE)

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from otel_replay._wire.delta import Copy, align
-from otel_replay._wire.redact.edits import Edit, Lazy, in_bytes, shifted, to_text
+from otel_replay._wire.redact.edits import (
+    Edit,
+    Lazy,
+    edited_bytes,
+    in_bytes,
+    shifted,
+    to_bytes,
+    to_text,
+)
 from otel_replay._wire.redact.scanner import Scanner
 
 _BOUNDARY = Lazy(r'(?i)boundary="?([^";]+)')
@@ -55,9 +63,21 @@ def _multipart(scanner: Scanner, data: bytes, boundary: bytes) -> Iterator[Edit]
 
 
 class _Seen(NamedTuple):
-    data: bytes
+    """It keeps the redacted body, which the journal holds anyway, and the way back from that."""
+
+    redacted: bytes
+    undo: list[Edit]
     edits: list[Edit]
     known: int
+
+    @classmethod
+    def of(cls, data: bytes, edits: list[Edit], known: int) -> "_Seen":
+        undo, shift = [], 0
+        for start, end, text in edits:
+            length = len(to_bytes(text))
+            undo.append(Edit(start + shift, start + shift + length, to_text(data[start:end])))
+            shift += length - (end - start)
+        return cls(edited_bytes(data, edits), undo, edits, known)
 
 
 class RecentBodies:
@@ -67,36 +87,37 @@ class RecentBodies:
         self._scanner = scanner
         self._seen: list[_Seen] = []
 
-    def edits(self, data: bytes) -> list[Edit]:
+    def redacted(self, data: bytes) -> bytes:
         scanner = self._scanner
         scanner.tangled = False
-        base, copies = self._nearest(data)
-        edits = self._from_base(data, base, copies) if base else None
+        base, kept = self._nearest(data)
+        edits = self._from_base(data, base, kept) if base else None
         if edits is None:
             edits = scanner.settled(lambda: scanner.document(data))
+        seen = _Seen.of(data, edits, len(scanner.ledger.anchors))
         if len(data) >= _SHORTEST_KEPT and not scanner.tangled:
-            others = [seen for seen in self._seen if seen is not base]
-            self._seen = [_Seen(data, edits, len(scanner.ledger.anchors)), *others][:_MOST_KEPT]
-        return edits
+            self._seen = [seen, *(other for other in self._seen if other is not base)][:_MOST_KEPT]
+        return seen.redacted
 
     def forget(self) -> None:
         self._seen = []
 
     def _nearest(self, data: bytes) -> tuple[_Seen | None, list[Copy]]:
+        """The body that this one continues, and the whole objects that it repeats of it."""
         best: tuple[int, _Seen | None, list[Copy]] = (0, None, [])
-        # A body whose last words this one repeats in place is the one that it continues.
-        for seen in sorted(self._seen, key=lambda seen: not _continues(data, seen.data)):
-            copies = align(data, seen.data)
+        bases = [(seen, edited_bytes(seen.redacted, seen.undo)) for seen in self._seen]
+        for seen, base in sorted(bases, key=lambda pair: not _continues(data, pair[1])):
+            copies = align(data, base)
             shared = sum(copy.length for copy in copies)
-            if shared > max(best[0], len(seen.data) // 2):
-                best = (shared, seen, copies)
-                if shared > len(seen.data) * 0.75:
+            if shared > max(best[0], len(base) // 2):
+                parts = (_whole_objects(data, base, copy) for copy in copies)
+                best = (shared, seen, list(filter(None, parts)))
+                if shared > len(base) * 0.75:
                     break
         return best[1:]
 
-    def _from_base(self, data: bytes, base: _Seen, copies: list[Copy]) -> list[Edit] | None:
+    def _from_base(self, data: bytes, base: _Seen, kept: list[Copy]) -> list[Edit] | None:
         scanner = self._scanner
-        kept = [part for copy in copies if (part := _whole_objects(data, base.data, copy))]
 
         def scan() -> list[Edit]:
             edits: list[Edit] = []

@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, count
+from operator import add
 
 from otel_replay._wire.redact.edits import (
     Edit,
@@ -20,9 +21,9 @@ _PIECE_KEYS = (
     "content arguments delta text partial_json thinking reasoning reasoning_content refusal "
     "response input transcript completion generation outputText"
 )
-_PIECE = Lazy(
-    rb'"(%b)": ?"((?=[^"])[^"\\\n]*+(?:\\.[^"\\\n]*+)*+)' % _PIECE_KEYS.replace(" ", "|").encode()
-)
+_INSIDE = rb'[^"\\\n]*+(?:\\.[^"\\\n]*+)*+'
+_PIECE = Lazy(rb'"(%b)": ?"((?=[^"])%b)' % (_PIECE_KEYS.replace(" ", "|").encode(), _INSIDE))
+_MARKED_PIECE = Lazy(rb"\x00(%b)" % _INSIDE)
 _IS_DELTA = Lazy(rb'"(?:delta|choices|candidates|done|completion|generation|outputText|token)":')
 _WHOLE_ARGUMENTS = Lazy(rb'"(?:args|arguments)": ?\{')
 _INDEX = Lazy(rb'ndex": ?(\d+)')
@@ -98,7 +99,7 @@ class Events:
             if scanner.rules.function and not overdue:
                 return [], 0
             data = data[: data.rfind(b"\n") + 1 or (len(data) if overdue else 0)]
-        texts, around = self._texts(data)
+        texts, around = self._one_text(data) or self._texts(data)
         edits = scanner.settled(lambda: self._edits(data, texts, b"\n".join(around)))
         if final or scanner.rules.function:
             return edits, len(data)
@@ -125,6 +126,27 @@ class Events:
             for line in _PAYLOAD.re.finditer(bytes(blanked)):
                 edits += shifted(self._scanner.document(line[1]), line.start(1))
         return merged(edits)
+
+    def _one_text(self, data: bytes) -> tuple[dict[_Channel, _Text], set[bytes]] | None:
+        """As `_texts`, with no loop in Python, if all events with a piece begin alike."""
+        first = _PIECE.re.search(data)
+        if first is None or b"\0" in data:
+            return None
+        at, stop = first.span(2)
+        before = data[data.rfind(b"\n", 0, at) + 1 : at]
+        if len(before) >= _NEAR or b'ndex"' not in before:
+            return None
+        parts = _MARKED_PIECE.re.split((b"\n" + data).replace(b"\n" + before, b"\0"))
+        around = set(parts[::2])
+        after = data[stop : stop + _NEAR].partition(b"\n")[0]
+        if _PIECE.re.search(b"\n".join(around)) or not _is_delta(before, after):
+            return None
+        channel = _channel(first[1], before, after)
+        text = _Text(self._released.get(channel, b""))
+        text.pieces = parts[1::2]
+        ends = list(accumulate(map(len, parts)))[:-1:2]
+        text.places = list(map(add, ends, count(len(before), len(before) + 1)))
+        return {channel: text}, {before, *around}
 
     def _texts(self, data: bytes) -> tuple[dict[_Channel, _Text], set[bytes]]:
         """The texts in `data`, and the distinct stretches around their pieces."""

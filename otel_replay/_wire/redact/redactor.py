@@ -74,7 +74,7 @@ class Redactor:
         if series == "in":
             self._binder.note_sent(content)
         if content.startswith((b'{"', b"[{", b"{\n")):
-            return edited_bytes(content, self._recent.edits(content))
+            return self._recent.redacted(content)
         edits = self._scanner.settled(lambda: body_edits(self._scanner, content, content_type))
         return edited_bytes(content, edits)
 

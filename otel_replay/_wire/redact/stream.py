@@ -22,7 +22,7 @@ _LINE_TYPES = ("event-stream", "ndjson", "jsonl", "json-seq", "stream+json")
 class StreamRedactor(Protocol):
     """All the lists that it returns hold, together, one chunk for each chunk fed, in order."""
 
-    def feed(self, chunk: bytes) -> list[bytes]: ...
+    def feed(self, *chunks: bytes) -> list[bytes]: ...
 
     def finish(self) -> list[bytes]: ...
 
@@ -87,9 +87,9 @@ class _Plain:
         # The redacted start of the first chunk held, of which only the rest is in `_held`.
         self._head = b""
 
-    def feed(self, chunk: bytes) -> list[bytes]:
-        self._held.append(chunk)
-        self._room -= len(chunk) or 1
+    def feed(self, *chunks: bytes) -> list[bytes]:
+        self._held += chunks
+        self._room -= sum(map(len, chunks)) + chunks.count(b"")
         return self._release(final=False) if self._room < 0 else []
 
     def finish(self) -> list[bytes]:
@@ -155,7 +155,10 @@ class _Encoded:
         # The last chunk waits, since it may have to close the encoding.
         self._last: list[bytes] = []
 
-    def feed(self, chunk: bytes) -> list[bytes]:
+    def feed(self, *chunks: bytes) -> list[bytes]:
+        return [released for chunk in chunks for released in self._feed(chunk)]
+
+    def _feed(self, chunk: bytes) -> list[bytes]:
         decoded = chunk
         for coding in self._codings:
             decoded = coding.decode(decoded)
