@@ -4,15 +4,14 @@ from typing import Literal
 
 Fault = Literal["damaged", "lost", "fault", "unfinished", "encrypted", "unreadable"]
 
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What walking JSON of the wrong shape raises."""
+
 
 class TapeError(Exception):
     """The tape is missing, incomplete, damaged or locked."""
 
     _fault: Fault = "unreadable"
-
-
-class TapeCut(TapeError):
-    """The replay matched as far as a tape whose end is missing."""
 
 
 def tape_error(fault: Fault, message: str) -> TapeError:

@@ -3,6 +3,7 @@
 import array
 import collections
 import contextlib
+import copy
 import dataclasses
 import datetime as dt
 import enum
@@ -41,23 +42,10 @@ from otel_replay._core.values import (
     plain_value,
     register_type,
 )
+from tests.core.storing import round_trip, stored
 
 T = TypeVar("T")
 constructed = []
-
-
-def stored(value):
-    data, unstorable = Codec().encode(value)
-    assert unstorable == []
-    return json.loads(json.dumps(data, allow_nan=False, ensure_ascii=False).encode())
-
-
-def round_trip(value):
-    data = stored(value)
-    back = Codec().decode(data)
-    assert type(back) is type(value)
-    assert canonical(stored(back)) == canonical(data)
-    return back
 
 
 @dataclasses.dataclass
@@ -317,9 +305,9 @@ def test_renamed_module():
     data, _ = codec.encode(Colour.RED)
     assert data["type"] == "agent:Colour"
     assert codec.decode(data) is Colour.RED
-    with pytest.raises(UnknownType, match="--app") as caught:
+    with pytest.raises(UnknownType, match=r"'agent:Colour'.*--app") as caught:
         Codec().decode(data)
-    assert caught.value.type_name == "agent:Colour"
+    assert str(copy.copy(caught.value)) == str(caught.value)  # As when it leaves a process pool.
 
 
 def test_local_class():

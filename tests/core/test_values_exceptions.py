@@ -12,18 +12,12 @@ import pytest
 
 from otel_replay._core.errors import TapeError
 from otel_replay._core.values import Codec, UnknownType, canonical
+from tests.core.storing import round_trip, stored
 
 
-def stored(value):
-    data, unstorable = Codec().encode(value)
-    assert unstorable == []
-    return json.loads(json.dumps(data, allow_nan=False))
-
-
-def round_trip(error):
-    back = Codec().decode(stored(error))
-    assert (type(back), str(back)) == (type(error), str(error))
-    assert canonical(stored(back)) == canonical(stored(error))
+def rebuilt(error):
+    back = round_trip(error)
+    assert str(back) == str(error)
     return back
 
 
@@ -96,7 +90,7 @@ LOGIN = {"tries": 0, "tags": 1, "name": "a", "password": "short"}
     ],
 )
 def test_attributes(error, attributes):
-    back = round_trip(error)
+    back = rebuilt(error)
     for name in ("args", *attributes):
         assert getattr(back, name) == getattr(error, name)
 
@@ -106,7 +100,7 @@ def test_attributes(error, attributes):
     [raised(Login.model_validate, LOGIN), raised(Login.model_validate_json, json.dumps(LOGIN))],
 )
 def test_validation_error(error):
-    assert round_trip(error).json() == error.json()
+    assert rebuilt(error).json() == error.json()
     assert stored(error)["items"][-1]["input"] == {"password": "short"}
 
 
@@ -122,7 +116,7 @@ def test_chain_and_notes():
     cause.__context__ = error
     error.__cause__ = error.__context__ = cause
     error.add_note("note")
-    back = round_trip(error)
+    back = rebuilt(error)
     assert back.__cause__ is back.__context__
     assert back.__cause__.__context__ is back
     assert (back.__suppress_context__, back.__cause__.__suppress_context__) == (True, False)
@@ -131,16 +125,15 @@ def test_chain_and_notes():
 
 def test_groups():
     group = ExceptionGroup("g", [KeyError(1), Errors([OSError(2, "a")], 5)])
-    back = round_trip(group)
+    back = rebuilt(group)
     assert repr(back.exceptions) == repr(group.exceptions)
     assert back.exceptions[1].code == 5
 
 
 def test_unknown_class():
     data = stored(KeyError(1)) | {"type": "shop:Missing"}
-    with pytest.raises(UnknownType) as caught:
+    with pytest.raises(UnknownType, match="shop:Missing"):
         Codec().decode(data)
-    assert caught.value.type_name == "shop:Missing"
 
 
 def test_stand_ins_for_parts():
@@ -182,7 +175,7 @@ def status_error(http, agent="a"):
 
 def test_httpx_status_error():
     error = status_error(httpx)
-    back = round_trip(error)
+    back = rebuilt(error)
     assert (back.response.status_code, back.response.json()) == (429, {"a": "é"})
     assert back.response.headers == error.response.headers
     assert back.request is back.response.request
@@ -193,7 +186,7 @@ def test_httpx_status_error():
 def test_openai_status_error():
     openai, httpx2 = pytest.importorskip("openai"), pytest.importorskip("httpx2")
     response = status_error(httpx2).response
-    back = round_trip(openai.RateLimitError("slow", response=response, body={"code": "x"}))
+    back = rebuilt(openai.RateLimitError("slow", response=response, body={"code": "x"}))
     assert (back.status_code, back.code, back.response.text) == (429, "x", response.text)
 
 
@@ -203,5 +196,5 @@ def test_requests_status_error():
     response.status_code, response._content = 404, b"[1]"
     response.request = requests.Request("GET", "http://example.com").prepare()
     response.headers["Retry-After"] = "1"
-    back = round_trip(raised(response.raise_for_status)).response
+    back = rebuilt(raised(response.raise_for_status)).response
     assert (back.status_code, back.json(), back.headers["retry-after"]) == (404, [1], "1")

@@ -1,21 +1,19 @@
 """The values of the libraries that agents use."""
 
 import datetime as dt
-import json
 
+import httpx
 import pytest
 
 from otel_replay._core.errors import TapeError
-from otel_replay._core.values import Codec, canonical
+from otel_replay._core.values import Codec
+from tests.core.storing import round_trip, stored
 
 
 def check(*values):
     for value in values:
-        data, unstorable = Codec().encode(value)
-        assert unstorable == []
-        back = Codec().decode(json.loads(json.dumps(data, allow_nan=False)))
-        assert (type(back), repr(back)) == (type(value), repr(value))
-        assert canonical(Codec().encode(back)[0]) == canonical(data)
+        back = round_trip(value)
+        assert repr(back) == repr(value)
     return back
 
 
@@ -52,6 +50,28 @@ def test_numpy():
     layout = {"dtype": "<U400000000", "shape": [1]}
     with pytest.raises(TapeError, match="memory"):
         Codec().decode({"$": "numpy", "type": "numpy:ndarray", "value": layout, "items": ["a"]})
+
+
+def test_numpy_array_is_changed_in_place():
+    np = pytest.importorskip("numpy")
+    grid = np.zeros(2)
+    target = {"grid": grid, "resized": np.zeros(1), "total": np.int64(1)}
+    wanted = {"grid": np.ones(2), "resized": np.ones(3), "total": np.int64(2)}
+    assert Codec().restore(target, stored(wanted))
+    assert target["grid"] is grid
+    assert repr(target) == repr(wanted)
+
+
+def test_httpx_response_keeps_the_encoding_that_the_code_chose():
+    latin = {"Content-Type": "text/plain; charset=latin-1"}
+    corrected = httpx.Response(200, headers=latin, content="é".encode())
+    corrected.encoding = "utf-8"
+    by_default = httpx.Response(200, content="é".encode("cp850"), default_encoding="cp850")
+    as_stated = httpx.Response(200, headers=latin, content="é".encode("latin-1"))
+    for response in (corrected, by_default, as_stated):
+        unread = stored(response)
+        assert round_trip(response).text == response.text == "é"
+        assert stored(response) == unread
 
 
 def test_pytz():

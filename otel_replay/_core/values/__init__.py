@@ -1,6 +1,6 @@
 """Python values as JSON-ready tagged data, and back. docs/values.md describes the form."""
 
-from otel_replay._core.values.canonical import canonical
+from otel_replay._core.values.canonical import canonical, canonical_data
 from otel_replay._core.values.classes import UnknownType
 from otel_replay._core.values.codec import Codec
 from otel_replay._core.values.display import fields_of, plain, plain_value
@@ -10,6 +10,7 @@ __all__ = [
     "Codec",
     "UnknownType",
     "canonical",
+    "canonical_data",
     "fields_of",
     "plain",
     "plain_value",

@@ -5,7 +5,7 @@ import re
 from typing import Any, TypeGuard
 
 from otel_replay._core.http import steady_headers
-from otel_replay._core.values.form import Node
+from otel_replay._core.values.form import ERROR_TAGS, Node
 from otel_replay._core.values.sharing import too_deep, unshare
 
 _dumps = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
@@ -34,6 +34,11 @@ def canonical(data: Any) -> str:
         raise too_deep() from None
 
 
+def canonical_data(data: Any) -> Any:
+    """The same as tagged data, to be compared part by part."""
+    return json.loads(canonical(data))
+
+
 def _normal(data: Any, in_error: bool) -> Any:
     if type(data) is str:
         return _ADDRESS.sub("0x", data) if in_error else data
@@ -43,7 +48,7 @@ def _normal(data: Any, in_error: bool) -> Any:
         return data
     if type(tag := data.get("$")) is not str:
         return {key: _normal(item, in_error) for key, item in data.items()}
-    in_error = in_error or tag in ("exception", "validation_error")
+    in_error = in_error or tag in ERROR_TAGS
     node = {key: _normal(item, in_error) for key, item in _essence(data, in_error).items()}
     if (key := _UNORDERED.get(tag)) and type(node.get(key)) is list:
         node[key].sort(key=_dumps)
@@ -64,7 +69,7 @@ def _essence(node: Node, in_error: bool) -> Node:
         return node | {"pairs": [list(pair) for pair in steady_headers(pairs, "")]}
     if type(fields) is not dict:
         return node
-    if tag in ("exception", "validation_error"):
+    if tag in ERROR_TAGS:
         return node | {"fields": _without(fields, "__context__")}
     if tag == "http_response" and not in_error:
         return node | {"fields": _without(fields, "_elapsed")}

@@ -35,15 +35,13 @@ _NOT_STATE = frozenset({"__orig_class__", "__weakref__", "__dict__", "_attrs_cac
 class UnknownType(TapeError):
     """The tape holds a value of a class that this process has not loaded or registered."""
 
-    def __init__(self, type_name: str, message: str | None = None) -> None:
-        module = type_name.partition(":")[0]
-        super().__init__(
-            message
-            or f"The tape holds a value of type {type_name!r}, but no such class is loaded. "
-            f"Import {module!r} in the module given to --app, or before calling replay(). "
-            "A class defined inside a tool must move out of it: the tool's body does not run."
-        )
-        self.type_name = type_name
+
+def _not_loaded(name: str) -> UnknownType:
+    return UnknownType(
+        f"The tape holds a value of type {name!r}, but no such class is loaded. "
+        f"Import {name.partition(':')[0]!r} in the module given to --app, or before calling "
+        "replay(). A class defined inside a tool must move out of it: the tool's body does not run."
+    )
 
 
 def type_name(cls: Any, modules: Mapping[str, str]) -> str:
@@ -59,7 +57,7 @@ def library_name(cls: type) -> str:
 def loaded_module(name: str, needed_for: str) -> Any:
     """A library that this package supports but never imports."""
     if (module := sys.modules.get(name)) is None:
-        raise UnknownType(f"{name}:{needed_for}")
+        raise _not_loaded(f"{name}:{needed_for}")
     return module
 
 
@@ -80,7 +78,7 @@ class ClassFinder:
             if issubclass(type(found), type):
                 return found  # type: ignore[no-any-return]
         if name not in self._every_class:
-            raise UnknownType(name)
+            raise _not_loaded(name)
         return self._every_class[name]
 
     @functools.cached_property

@@ -10,7 +10,7 @@ from typing import Any
 from otel_replay._core.errors import TapeError
 from otel_replay._core.limits import MAX_JOURNAL_BYTES, MAX_NESTING
 from otel_replay._core.values.classes import ClassFinder, UnknownType, changed_class, type_name
-from otel_replay._core.values.form import REDACTED, Node, expect, is_redacted
+from otel_replay._core.values.form import ERROR_TAGS, REDACTED, Node, expect, is_redacted
 from otel_replay._core.values.kinds import KINDS, kind_of
 from otel_replay._core.values.opaque import ArgumentStandIn, ErrorStandIn, StandIn, stand_in
 from otel_replay._core.values.sharing import too_deep
@@ -109,7 +109,7 @@ class Decoder:
 
     def _stand_in(self, node: Node) -> Any:
         fields = self.fields(node.get("fields", {}))
-        if node["$"] not in ("exception", "validation_error"):
+        if node["$"] not in ERROR_TAGS:
             prints = node["$"] == "opaque" and "text" in node
             return stand_in(ArgumentStandIn if prints else StandIn, node, fields)
         error = stand_in(ErrorStandIn, node, fields)

@@ -8,18 +8,17 @@ from math import isfinite
 from types import MappingProxyType
 from typing import Any
 
-from otel_replay._core.errors import TapeError
+from otel_replay._core.errors import MALFORMED, TapeError
 from otel_replay._core.limits import MAX_NESTING
 from otel_replay._core.values.canonical import canonical
 from otel_replay._core.values.codec import Codec
-from otel_replay._core.values.form import Node, tag_of
+from otel_replay._core.values.form import ERROR_TAGS, MAX_DECIMAL_BITS, Node, tag_of
 from otel_replay._core.values.kinds.objects import base_value, builtin_base
-from otel_replay._core.values.reprs import MALFORMED, entries, show, shown_name
+from otel_replay._core.values.reprs import entries, show, shown_name
 from otel_replay._core.values.sharing import unshare
 
 _LISTS = ("list", "tuple", "set", "frozenset", "deque")
 _DICTS = ("dict", "ordereddict", "defaultdict", "counter", "mappingproxy")
-_MAX_PRINTED_BITS = 2000
 _MAX_REPEATED_SIZE = 500_000
 
 
@@ -81,7 +80,7 @@ def _parts(node: Node) -> dict[str, Any]:
         name = key if type(key) is str else show(key)
         repeated = tag == "http_headers" and name in parts
         parts[name] = f"{parts[name]}, {value}" if repeated else value
-    if tag in ("exception", "validation_error"):
+    if tag in ERROR_TAGS:
         parts.pop("__context__", None)
         parts.pop("__suppress_context__", None)
         head = {"type": shown_name(node), "message": node.get("text"), "args": node["items"]}
@@ -90,7 +89,7 @@ def _parts(node: Node) -> dict[str, Any]:
 
 
 def _scalar(value: Any) -> Any:
-    if type(value) is int and value.bit_length() > _MAX_PRINTED_BITS:
+    if type(value) is int and value.bit_length() > MAX_DECIMAL_BITS:
         return hex(value)
     return repr(value) if type(value) is float and not isfinite(value) else value
 

@@ -9,7 +9,7 @@ from otel_replay._core.limits import MAX_NESTING
 from otel_replay._core.values.classes import get_state, type_name
 from otel_replay._core.values.form import Kind, Node, are_names, is_text
 from otel_replay._core.values.kinds import kind_of
-from otel_replay._core.values.opaque import StandIn, code_of, is_describable
+from otel_replay._core.values.opaque import StandIn, is_code, is_describable
 from otel_replay._core.values.sharing import unshare
 
 _MAX_EXACT_INT = 2**53
@@ -39,14 +39,16 @@ class Encoder:
         self._open: dict[int, bool] = {}
         """The values that enclose the current one, and whether a `ref` may point at each."""
         self._limit = inf
+        """The size at which the description under way is given up."""
         self._described_depth = 0
         self._undescribed = 0
+        """How many opaque values so far could not be described in full."""
 
     def encode(self, value: Any) -> Any:
         data = self._walk(value)
         if self._repeated:
             # Only now is it known which values need an id. Most have no repeats and one walk.
-            _keep_ids_unique = self._seen
+            _alive = self._seen  # A freed temporary's id() could go to another object.
             data = self._walk(value)
         return data
 
@@ -61,7 +63,7 @@ class Encoder:
     def value(self, value: Any) -> Any:
         cls: type = type(value)
         if cls is str:
-            if id(value) not in self._handles and (value.isascii() or is_text(value)):
+            if value.isascii() or is_text(value):
                 return value
         elif (
             value is None
@@ -181,9 +183,9 @@ class Encoder:
         """What can be said of a value that cannot be rebuilt, the same in every process."""
         cls: type = type(value)
         node = self._opaque(cls)
-        if (code := code_of(value)) is not None:
+        if is_code(cls):
             self._undescribed -= 1
-            return node | {"value": self.name(code)}
+            return node | {"value": self.name(value)}
         if self._described_depth >= _MAX_DESCRIBED_DEPTH or not is_describable(cls):
             return node
         state = get_state(value)

@@ -17,6 +17,9 @@ Node = dict[str, Any]
 """A tagged object: `{"$": tag, ...}`."""
 
 REDACTED = "[REDACTED]"
+ERROR_TAGS = ("exception", "validation_error")
+MAX_DECIMAL_BITS = 2000
+"""Reading decimal digits takes quadratic time, and Python may refuse more than 640 of them."""
 
 
 class Kind(NamedTuple):

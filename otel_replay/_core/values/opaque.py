@@ -24,10 +24,9 @@ def is_describable(cls: type) -> bool:
     )
 
 
-def code_of(value: Any) -> Any:
-    """The value if it is a function or a class, which its qualified name describes."""
-    is_code = issubclass(type(value), (type, FunctionType, MethodType, BuiltinFunctionType))
-    return value if is_code else None
+def is_code(cls: type) -> bool:
+    """Whether its instances are functions or classes, which a qualified name describes."""
+    return issubclass(cls, (type, FunctionType, MethodType, BuiltinFunctionType))
 
 
 class StandIn:

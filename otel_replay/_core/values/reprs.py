@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from otel_replay._core.errors import TapeError
+from otel_replay._core.errors import MALFORMED, TapeError
 from otel_replay._core.values.codec import Codec
 from otel_replay._core.values.form import Node, read_bytes, read_text
-
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
 # Rebuilt from the standard library's own classes, cheaply, and printed without an address.
 _REBUILT = frozenset(

@@ -84,7 +84,7 @@ class _Plan:
 
     def _items(self, old: list[Any], new: list[Any]) -> list[Any]:
         """Unchanged items keep their identity wherever they move; changed ones, in their place."""
-        places = defaultdict(deque)  # type: ignore[var-annotated]
+        places: dict[str, deque[int]] = defaultdict(deque)
         for index, item in enumerate(old):
             places[self.identity(item)].append(index)
         sources: list[int | None] = []
@@ -144,20 +144,21 @@ class _Plan:
         content = self._decoder.value(node)
         if node["$"] in ("bytesio", "stringio"):
             self._later(live.__setstate__, content.__getstate__())
-        elif node["$"] != "numpy":
-            self._later(live.__setitem__, slice(None), content)
-        elif self.identity(live) == canonical(node):
-            return live
-        elif node["type"] == "numpy:ndarray" and (live.shape, live.dtype) == (
-            content.shape,
-            content.dtype,
-        ):
-            self._later(live.__setitem__, ..., content)
         else:
-            return content
+            self._later(live.__setitem__, slice(None), content)
         return live
 
-    def fixed(self, live: Any, node: Node) -> Any:
+    def numpy(self, live: Any, node: Node) -> Any:
+        content = self._decoder.value(node)
+        if self.identity(live) == canonical(node):
+            return live
+        fits = live.shape == content.shape and live.dtype == content.dtype
+        if not fits or node["type"] != "numpy:ndarray":
+            return content
+        self._later(live.__setitem__, ..., content)
+        return live
+
+    def tuple_like(self, live: Any, node: Node) -> Any:
         if "fields" in node:
             items = list(self._fields(live._asdict(), node["fields"]).values())
         else:
@@ -183,12 +184,12 @@ class _Plan:
             return live
         old = get_state(live)
         new = self._fields(old, node["fields"])
-        # A description leaves attributes out, and those are not the tool's deletions.
-        stored = (
-            self._new_encoder().encode(live).get("fields", {}) if node["$"] == "opaque" else old
-        )
-        if node["$"] == "opaque" and not any(name[:1] == "_" for name in new):
-            stored = [name for name in stored if name[:1] != "_"]
+        stored = list(old)
+        if node["$"] == "opaque":
+            # A description leaves attributes out, and those are not the tool's deletions.
+            has_private = any(name[:1] == "_" for name in new)
+            described = self._new_encoder().encode(live).get("fields", {})
+            stored = [name for name in described if has_private or name[:1] != "_"]
         if _is_frozen(live) and not _is_same_state(old, new):
             live = object.__new__(type(live))
         else:
@@ -237,9 +238,10 @@ def _is_frozen(instance: Any) -> bool:
 _MERGERS: dict[str, Callable[[_Plan, Any, Node], Any]] = {
     **dict.fromkeys(("list", "deque"), _Plan.sequence),
     **dict.fromkeys(("dict", "ordereddict", "defaultdict", "counter"), _Plan.mapping),
-    **dict.fromkeys(("bytearray", "array", "bytesio", "stringio", "numpy"), _Plan.buffer),
-    **dict.fromkeys(("tuple", "namedtuple"), _Plan.fixed),
+    **dict.fromkeys(("bytearray", "array", "bytesio", "stringio"), _Plan.buffer),
+    **dict.fromkeys(("tuple", "namedtuple"), _Plan.tuple_like),
     **dict.fromkeys(("object", "opaque"), _Plan.instance),
+    "numpy": _Plan.numpy,
     "set": _Plan.members,
     "chainmap": _Plan.chain,
     "subclass": _Plan.subclass,

@@ -95,5 +95,8 @@ def _is_numpy_scalar(cls: type) -> bool:
 
 _NUMPY = Kind("numpy", _store_numpy, _numpy, shared=True)
 
-BY_CLASS = {"array:array": Kind("array", _store_array, _array, True), "numpy:ndarray": _NUMPY}
+BY_CLASS = {
+    "array:array": Kind("array", _store_array, _array, shared=True),
+    "numpy:ndarray": _NUMPY,
+}
 FAMILIES = [(_is_numpy_scalar, _NUMPY)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
+from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -103,42 +104,39 @@ def _store_pairs(encoder: Encoder, mapping: Any) -> Node:
     return {"pairs": encoder.pairs(mapping.items())}
 
 
+_shared = partial(Kind, shared=True)
+_cyclic = partial(Kind, shared=True, cyclic=True)
+
 BY_CLASS = {
-    "builtins:list": Kind("list", _store_items, _sequence(lambda _: []), True, True),
-    "builtins:dict": Kind("dict", _store_mapping, _mapping(lambda _: {}), True, True),
-    "builtins:tuple": Kind("tuple", _store_items, lambda d, n: tuple(d.items(n["items"])), True),
-    "builtins:set": Kind("set", _store_members, lambda d, n: set(d.keys(n["items"])), True),
-    "builtins:frozenset": Kind(
-        "frozenset", _store_members, lambda d, n: frozenset(d.keys(n["items"])), True
+    "builtins:list": _cyclic("list", _store_items, _sequence(lambda _: [])),
+    "builtins:dict": _cyclic("dict", _store_mapping, _mapping(lambda _: {})),
+    "builtins:tuple": _shared("tuple", _store_items, lambda d, n: tuple(d.items(n["items"]))),
+    "builtins:set": _shared("set", _store_members, lambda d, n: set(d.keys(n["items"]))),
+    "builtins:frozenset": _shared(
+        "frozenset", _store_members, lambda d, n: frozenset(d.keys(n["items"]))
     ),
-    "builtins:slice": Kind(
+    "builtins:slice": _shared(
         "slice",
         lambda e, v: _store_items(e, (v.start, v.stop, v.step)),
         lambda d, n: slice(*d.items(n["items"])),
-        True,
     ),
-    "builtins:mappingproxy": Kind(
-        "mappingproxy", _store_mapping, lambda d, n: MappingProxyType(_entries(d, n)), True
+    "builtins:mappingproxy": _shared(
+        "mappingproxy", _store_mapping, lambda d, n: MappingProxyType(_entries(d, n))
     ),
-    "collections:deque": Kind(
+    "collections:deque": _cyclic(
         "deque",
         lambda e, v: {"value": v.maxlen, **_store_items(e, v)},
         _sequence(lambda n: deque(maxlen=n["value"])),
-        True,
-        True,
     ),
-    "collections:OrderedDict": Kind(
-        "ordereddict", _store_pairs, _mapping(lambda _: OrderedDict()), True, True
+    "collections:OrderedDict": _cyclic(
+        "ordereddict", _store_pairs, _mapping(lambda _: OrderedDict())
     ),
-    "collections:defaultdict": Kind("defaultdict", _store_defaultdict, _defaultdict, True, True),
-    "collections:Counter": Kind(
-        "counter", _store_mapping, _mapping(lambda _: Counter()), True, True
-    ),
-    "collections:ChainMap": Kind(
+    "collections:defaultdict": _cyclic("defaultdict", _store_defaultdict, _defaultdict),
+    "collections:Counter": _cyclic("counter", _store_mapping, _mapping(lambda _: Counter())),
+    "collections:ChainMap": _shared(
         "chainmap",
         lambda e, v: _store_items(e, v.maps),
         lambda d, n: ChainMap(*d.items(n["items"])),
-        True,
     ),
     **_view("keys", _store_keys, lambda d, n: dict.fromkeys(d.keys(n["items"]))),
     **_view("values", _store_items, lambda d, n: enumerate(d.items(n["items"]))),

@@ -78,14 +78,14 @@ def _store_response(encoder: Encoder, response: Any) -> Node:
             for name in ("http_version", "reason_phrase")
             if name in extensions
         },
-        **{
-            name: vars(response)[name]
-            for name in ("_elapsed", "_encoding")
-            if name in vars(response)
-        },
     }
-    if fields.get("_encoding") == response.charset_encoding or fields.get("_encoding") == "utf-8":
-        fields.pop("_encoding", None)  # Only the trace of somebody having read `text`.
+    if "_elapsed" in vars(response):
+        fields["_elapsed"] = response._elapsed
+    # Reading `text` sets it too, so it is stored only if a rebuilt response would find another.
+    stated = response.charset_encoding
+    encoding = vars(response).get("_encoding") or stated or response.default_encoding
+    if type(encoding) is str and encoding != (stated or "utf-8"):
+        fields["_encoding"] = encoding
     return _typed(response, fields=encoder.fields(fields))
 
 

@@ -160,7 +160,10 @@ _URL = Kind("url", lambda e, v: {"type": e.name(type(v)), "text": str(v)}, _url)
 
 BY_CLASS = {"pydantic_core:Url": _URL, "pydantic_core:MultiHostUrl": _URL}
 FAMILIES: list[tuple[Callable[[Any], bool], Kind]] = [
-    (_inherits("pydantic:BaseModel"), Kind("model", _store_model, _model, True, True)),
+    (
+        _inherits("pydantic:BaseModel"),
+        Kind("model", _store_model, _model, shared=True, cyclic=True),
+    ),
     (
         _inherits("pydantic:_SecretBase", "pydantic:SecretStr", "pydantic:SecretBytes"),
         Kind("secret", lambda e, v: {"type": e.name(type(v)), "text": REDACTED}, _secret),

@@ -35,9 +35,8 @@ def _decode(decoder: Decoder, node: Node) -> Any:
             [content] = decoder.items(node["items"])
             return converter.decode(content)
     raise UnknownType(
-        name,
         f"The tape holds a value of the registered type {name!r}, which is not registered here. "
-        "Call otel_replay.register_type() for it in the module given to --app, or one it imports.",
+        "Call otel_replay.register_type() for it in the module given to --app, or one it imports."
     )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.limits import MAX_JOURNAL_BYTES
 from otel_replay._core.values.form import (
+    MAX_DECIMAL_BITS,
     Kind,
     Node,
     expect,
@@ -22,15 +23,13 @@ if TYPE_CHECKING:
     from otel_replay._core.values.decoder import Decoder
     from otel_replay._core.values.encoder import Encoder
 
-_MAX_DECIMAL_BITS = 2000
-"""Reading decimal digits takes quadratic time, and Python may refuse more than 640 of them."""
 _MAX_DIVIDED_BITS = 2**16
 _PATHS = ("PurePosixPath", "PureWindowsPath", "PosixPath", "WindowsPath")
 _ADDRESSES = tuple(f"IPv{v}{what}" for v in "46" for what in ("Address", "Network", "Interface"))
 
 
 def _store_int(number: int) -> str:
-    return str(number) if number.bit_length() <= _MAX_DECIMAL_BITS else hex(number)
+    return str(number) if number.bit_length() <= MAX_DECIMAL_BITS else hex(number)
 
 
 def _read_int(text: Any) -> int:
