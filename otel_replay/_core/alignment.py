@@ -10,6 +10,7 @@ from difflib import SequenceMatcher
 from functools import cache
 from typing import NamedTuple
 
+from otel_replay._core.diff import shared_start
 from otel_replay._core.facts import Facts
 
 _MOST_RIVALS = 50
@@ -26,9 +27,9 @@ class Pair(NamedTuple):
 def align(left: Sequence[Facts], right: Sequence[Facts]) -> list[Pair]:
     """Every call of both, in the first run's order. They are the calls of one tool or entry."""
     lineup = _Lineup(left, right)
-    lineup.anywhere(lambda call: (_exactly(call), call.answer_key), only_parallel=True)
+    lineup.anywhere(lambda call: (_exactly(call), call.answer_key), *map(sorted, lineup.parallel))
     lineup.in_order(_exactly, *lineup.free())
-    out_of_order = lineup.anywhere(_exactly)
+    out_of_order = lineup.anywhere(_exactly, *lineup.free())
     lineup.by_likeness()
     for gap in lineup.gaps():
         lineup.in_order(_roughly, *gap)
@@ -61,9 +62,11 @@ def _in_parallel(calls: Sequence[Facts]) -> set[int]:
 
 
 class _Lineup:
+    """The pairs found so far. `a` is a position in the first run, and `b` in the second."""
+
     def __init__(self, left: Sequence[Facts], right: Sequence[Facts]) -> None:
         self._left, self._right = left, right
-        self._parallel = _in_parallel(left), _in_parallel(right)
+        self.parallel = _in_parallel(left), _in_parallel(right)
         self._partner: dict[int, int] = {}
 
     def free(self) -> tuple[list[int], list[int]]:
@@ -76,8 +79,7 @@ class _Lineup:
     def in_order(self, key: Callable[[Facts], Hashable], a: list[int], b: list[int]) -> None:
         left, right = [key(self._left[at]) for at in a], [key(self._right[at]) for at in b]
         # difflib alone would pair a loop's rounds with later ones, if more of those agree.
-        most = min(len(a), len(b))
-        same = next((at for at in range(most) if left[at] != right[at]), most)
+        same = shared_start(left, right)
         self._partner.update(zip(a[:same], b[:same], strict=True))
         quick = (len(a) - same) * (len(b) - same) > _MOST_FOR_AN_EXACT_SEARCH
         for i, j, size in SequenceMatcher(
@@ -85,10 +87,10 @@ class _Lineup:
         ).get_matching_blocks():
             self._partner.update((a[same + i + n], b[same + j + n]) for n in range(size))
 
-    def anywhere(self, key: Callable[[Facts], Hashable], only_parallel: bool = False) -> set[int]:
-        left, right = self.free()
-        if only_parallel:
-            left, right = map(sorted, self._parallel)
+    def anywhere(
+        self, key: Callable[[Facts], Hashable], left: list[int], right: list[int]
+    ) -> set[int]:
+        """Pairs equal calls in any order, and gives the first run's positions that it paired."""
         waiting: dict[Hashable, deque[int]] = defaultdict(deque)
         for b in right:
             waiting[key(self._right[b])].append(b)
@@ -109,7 +111,7 @@ class _Lineup:
             same = waiting[_roughly(self._left[a])]
             start = max(bisect_left(same, a) - _MOST_RIVALS // 2, 0)
             for b in same[start : start + _MOST_RIVALS]:
-                if a in self._parallel[0] and b in self._parallel[1]:
+                if a in self.parallel[0] and b in self.parallel[1]:
                     one, other = words(self._left[a]), words(self._right[b])
                     ranked.append((-len(one & other) / len(one | other), abs(a - b), a, b))
         taken = set()

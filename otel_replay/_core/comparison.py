@@ -7,12 +7,12 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from otel_replay._core.alignment import Pair, align
-from otel_replay._core.content import stored_arguments, stored_output
-from otel_replay._core.diff import ABSENT, Difference, differences
-from otel_replay._core.facts import Facts, RunFacts, typed
+from otel_replay._core.content import stored_arguments
+from otel_replay._core.diff import ABSENT, Difference, differences, shared_ends
+from otel_replay._core.facts import Facts, RunFacts
 from otel_replay._core.matching import value_differences
-from otel_replay._core.tape import Event, Tape, parse_input
-from otel_replay._core.values import plain
+from otel_replay._core.tape import Event, Tape, parse_input, stored_output
+from otel_replay._core.values import canonical, canonical_data, plain
 
 Change = Literal["same", "changed", "carried", "moved", "only_a", "only_b"]
 """`carried`: a model was sent what already differed earlier, and answered the same."""
@@ -46,7 +46,7 @@ def compare_runs(a: Tape, b: Tape) -> list[Row]:
 def _start(a: Tape, b: Tape) -> Row:
     found = list(differences(a.entry.partition(":")[2], b.entry.partition(":")[2], "entry"))
     for name in ("arguments", "state"):
-        if typed(a.header[name]) != typed(b.header[name]):
+        if canonical(a.header[name]) != canonical(b.header[name]):
             opened = list(differences(stored_arguments(a, name), stored_arguments(b, name), name))
             found += opened or _in_values(a.header[name], b.header[name], name)
     return Row("start", "changed" if found else "same", asked=found)
@@ -59,7 +59,7 @@ def _end(a: Tape, b: Tape) -> Row:
         if name not in left or name not in right:
             sides = (plain(side[name]) if name in side else ABSENT for side in (left, right))
             found.append(Difference(name, *sides))
-        elif typed(left[name]) != typed(right[name]):
+        elif canonical(left[name]) != canonical(right[name]):
             found += _in_values(left[name], right[name], name)
     return Row("end", "changed" if found else "same", answered=found)
 
@@ -75,7 +75,7 @@ def _ending(tape: Tape) -> dict[str, Any]:
 
 def _in_values(a: Any, b: Any, path: str) -> list[Difference]:
     """For tagged values that are not equal, if only in a class or a list for a tuple."""
-    return value_differences(a, b, path) or [Difference(path, typed(a), typed(b))]
+    return value_differences(a, b, path) or [Difference(path, canonical_data(a), canonical_data(b))]
 
 
 class _Comparison:
@@ -105,7 +105,7 @@ class _Comparison:
             stack += [*inner, row] if row.asked else [row, *inner]
 
     def _inside(self, a: int | None, b: int | None) -> list[Pair | Row]:
-        """Last first."""
+        """The calls and reads inside these two steps, in reverse order, to go on the stack."""
         reads = _read_rows(self._reads[0, a], self._reads[1, b])
         reads.sort(key=lambda row: row.event.step, reverse=True)
         items: list[Pair | Row] = []
@@ -124,27 +124,28 @@ class _Comparison:
             events = a.event if a else None, b.event if b else None
             return Row("step", "only_a" if a else "only_b", *events)
         row = Row("step", "same", a.event, b.event)
-        row.asked = self._sorted(row, a.given, b.given, a.given_key == b.given_key)
-        row.answered = self._sorted(row, a.answer, b.answer, a.answer_key == b.answer_key)
+        same_input, same_answer = a.given_key == b.given_key, a.answer_key == b.answer_key
+        row.asked = self._sift(row, a.given, b.given, same_input)
+        row.answered = self._sift(row, a.answer, b.answer, same_answer)
         row.incidental += differences(a.aside, b.aside)
-        if a.answer_key == b.answer_key:
+        if same_answer:
             row.incidental += differences(a.whole_reply, b.whole_reply, "response")
-        if a.given_key != b.given_key:
+        if not same_input:
             row.asked += self._messages(a, b)
             if not row.asked and not a.event.request:
-                inputs = (parse_input(call.event.body.read()) for call in (a, b))
-                row.asked = _in_values(next(inputs), next(inputs), "input")
-        if a.answer_key != b.answer_key and not row.answered:
+                one, other = (parse_input(call.event.body.read()) for call in (a, b))
+                row.asked = _in_values(one, other, "input")
+        if not same_answer and not row.answered:
             row.answered = _in_values(stored_output(a.event), stored_output(b.event), "result")
         if row.asked or row.answered:
             row.change = "changed"
         elif pair.moved:
             row.change = "moved"
-        elif a.given_key != b.given_key:
+        elif not same_input:
             row.change = "carried"
         return row
 
-    def _sorted(self, row: Row, a: Any, b: Any, same: bool) -> list[Difference]:
+    def _sift(self, row: Row, a: Any, b: Any, same: bool) -> list[Difference]:
         """Gives the differences that matter, and puts the others among the row's incidental."""
         telling = []
         for each in differences(a, b):
@@ -177,9 +178,7 @@ class _Comparison:
 
 def _unmatched(keys: list[str], others: list[str]) -> list[int]:
     """Of equal messages, those in the common start and the common end are matched first."""
-    most = min(len(keys), len(others))
-    start = next((at for at in range(most) if keys[at] != others[at]), most)
-    end = next((n for n in range(most - start) if keys[-1 - n] != others[-1 - n]), most - start)
+    start, end = shared_ends(keys, others)
     unused = Counter(others[start : len(others) - end])
     places = []
     for at in range(start, len(keys) - end):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from otel_replay._core import http
 from otel_replay._core.content_coding import decoded
 from otel_replay._core.conversation import Prompt, Reply, read_prompt, read_reply, reassemble
-from otel_replay._core.tape import Event, Tape, parse_input
+from otel_replay._core.tape import Event, Tape, parse_input, stored_output
 from otel_replay._core.values import fields_of
 
 
@@ -48,14 +48,6 @@ def _whole_reply(event: Event) -> tuple[dict[str, Any], int] | None:
     body = b"".join(step.data for step in event.steps if step.type == "chunk")
     body = decoded(body, http.header(headers, "content-encoding"))
     return reassemble(body, http.header(headers, "content-type"))
-
-
-def stored_output(event: Event) -> Any:
-    """The tagged result of a call that is not HTTP. A generator gives a list."""
-    values = [step.data for step in event.steps if step.type == "value"]
-    if event.steps and event.steps[0].type == "later" and event.steps[0].data != "coroutine":
-        return values
-    return values[0] if values else None
 
 
 def stored_arguments(tape: Tape, field: str = "arguments") -> dict[str, Any]:

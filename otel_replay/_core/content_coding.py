@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import Any
 
 _MOST_FROM_ONE_CHUNK = 64 * 2**20
-_STEP = 2**20
+# Most decoders take no limit on their output, so each gets only this many bytes at a time.
+_FED_AT_ONCE = {"gzip": 2**14, "deflate": 2**14, "zstd": 256, "br": 16}
 
 
 class Uninspectable(Exception):
@@ -19,7 +20,7 @@ class Coding:
 
     def __init__(self, name: str) -> None:
         self._name = {"x-gzip": "gzip"}.get(name, name)
-        if self._name not in ("gzip", "deflate", "zstd", "br"):
+        if self._name not in _FED_AT_ONCE:
             raise Uninspectable(
                 f"A body with Content-Encoding {name[:40]!r} cannot be searched for secrets. "
                 "Ask the server for gzip with an Accept-Encoding header."
@@ -64,17 +65,14 @@ class Coding:
         )
 
     def _parts(self, chunk: bytes) -> Iterator[bytes]:
+        step = _FED_AT_ONCE[self._name]
+        pieces = (chunk[at : at + step] for at in range(0, len(chunk), step))
         if self._brotli:
             self._decoder = self._decoder or self._brotli.Decompressor()
-            # These decoders take no limit on their output, so they get little input at a time.
-            yield from (
-                self._decoder.process(chunk[at : at + 16]) for at in range(0, len(chunk), 16)
-            )
+            yield from map(self._decoder.process, pieces)
             return
-        step = 256 if self._name == "zstd" else _STEP // 64
-        for at in range(0, len(chunk), step):
-            rest = chunk[at : at + step]
-            while rest:
+        for rest in pieces:
+            while rest:  # A body may be several compressed streams, one after another.
                 if self._decoder is None or self._decoder.eof:
                     self._decoder = self._new_decoder(rest)
                 yield self._decoder.decompress(rest)

@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 _SHOWN = 160
+"""Characters in an excerpt."""
 _LEAD = 40
-_WHOLE = 1000
+"""Of those, how many equal ones stand on each side of the change."""
+_LONGEST_IN_JSON = 1000
 
 
 class _Absent:
@@ -34,8 +37,8 @@ class Difference(NamedTuple):
         if max(len(self.recorded), len(self.replayed)) <= _SHOWN:
             return _text(self.recorded), _text(self.replayed)
         sides = [self.recorded, self.replayed]
-        start = max(_shared_start(*sides) - _LEAD, 0)
-        same_end = max(_shared_start(*(side[start:][::-1] for side in sides)) - _LEAD, 0)
+        start = max(shared_start(*sides) - _LEAD, 0)
+        same_end = max(shared_start(*(side[start:][::-1] for side in sides)) - _LEAD, 0)
         ends = [min(len(side) - same_end, start + _SHOWN) for side in sides]
         before, after = (
             f"{'...' * (start > 0)}{_text(side[start:end])}{'...' * (end < len(side))}"
@@ -50,7 +53,7 @@ class Difference(NamedTuple):
         for (name, value), excerpt in zip(sides.items(), self.excerpts(), strict=True):
             if value is ABSENT:
                 shown |= {name: None, "absent": name}
-            elif type(value) is not Shown and len(text := _text(value)) <= _WHOLE:
+            elif type(value) is not Shown and len(text := _text(value)) <= _LONGEST_IN_JSON:
                 shown[name] = json.loads(text, parse_constant=str)
             else:
                 shown[name] = excerpt
@@ -59,23 +62,28 @@ class Difference(NamedTuple):
     @property
     def only_in_order(self) -> bool:
         """The same items in another order, as when a set is written out."""
-        words = [sorted(re.findall(r"[\w@.-]+", _text(side))) for side in self[1:]]
-        return words[0] == words[1] and len(set(words[0])) > 1 and _comparable(self)
+        sides = self.recorded, self.replayed
+        old, new = (sorted(re.findall(r"[\w@.-]+", _text(side))) for side in sides)
+        return old == new and len(set(old)) > 1 and all(map(_is_data, sides))
 
 
-def _comparable(difference: Difference) -> bool:
-    return not any(side is ABSENT or type(side) is Shown for side in difference[1:])
-
-
-def _shared_start(left: str, right: str) -> int:
+def shared_start(left: Sequence[object], right: Sequence[object]) -> int:
     pairs = enumerate(zip(left, right, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
 
 
+def shared_ends(left: Sequence[object], right: Sequence[object]) -> tuple[int, int]:
+    """How many items are equal at the start, and how many of the rest at the end."""
+    start = shared_start(left, right)
+    return start, shared_start(left[start:][::-1], right[start:][::-1])
+
+
+def _is_data(value: Any) -> bool:
+    return value is not ABSENT and type(value) is not Shown
+
+
 def _text(value: Any) -> str:
-    if value is ABSENT or type(value) is Shown:
-        return str(value)
-    return json.dumps(value, ensure_ascii=False, default=repr)
+    return json.dumps(value, ensure_ascii=False, default=repr) if _is_data(value) else str(value)
 
 
 def brief(value: Any, width: int = _SHOWN) -> str:
@@ -101,16 +109,10 @@ def _in_lists(recorded: list[Any], replayed: list[Any], path: str) -> Iterator[D
             yield Difference(path, recorded, replayed)
             return
     # With the common end set aside, an item put in the middle does not shift all after it.
-    tail = 0
-    if len(recorded) != len(replayed):
-        most = min(len(recorded), len(replayed))
-        head = next((i for i in range(most) if recorded[i] != replayed[i]), most)
-        while tail < most - head and recorded[-1 - tail] == replayed[-1 - tail]:
-            tail += 1
+    tail = 0 if len(recorded) == len(replayed) else shared_ends(recorded, replayed)[1]
     left, right = recorded[: len(recorded) - tail], replayed[: len(replayed) - tail]
-    for index in range(max(len(left), len(right))):
-        sides = (side[index] if index < len(side) else ABSENT for side in (left, right))
-        yield from differences(next(sides), next(sides), f"{path}[{index}]")
+    for index, (old, new) in enumerate(zip_longest(left, right, fillvalue=ABSENT)):
+        yield from differences(old, new, f"{path}[{index}]")
 
 
 def _in_json_text(recorded: Any, replayed: Any, path: str) -> list[Difference]:

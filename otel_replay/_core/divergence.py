@@ -10,6 +10,7 @@ from otel_replay._core.text import printable
 Kind = Literal["unrecorded", "changed", "leftover", "outcome", "stall", "outside"]
 
 _MOST_DIFFERENCES = 12
+_MOST_DIFFERENCES_IN_JSON = 100
 
 
 class Location(NamedTuple):
@@ -47,7 +48,9 @@ class Divergence:
             **place,
             "call": self.call,
             "nearest": self.nearest,
-            "differences": [each.as_json() for each in self.differences[:100]],
+            "differences": [
+                each.as_json() for each in self.differences[:_MOST_DIFFERENCES_IN_JSON]
+            ],
             "details": self.details,
             "causes": self.causes,
             "environment": [each._asdict() for each in self.environment],
@@ -95,6 +98,5 @@ class Divergence:
 class ReplayDivergence(Exception):
     """The code left the tape. Its text is the whole report."""
 
-    def __init__(self, divergence: Divergence) -> None:
-        super().__init__(divergence)
-        self._divergence = divergence
+    def __init__(self, report: Divergence | str) -> None:
+        super().__init__(str(report))  # As text, so that `args` holds no private class.

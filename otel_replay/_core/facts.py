@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from otel_replay._core import http
-from otel_replay._core.content import Content, content_of, stored_output
+from otel_replay._core.content import Content, content_of
 from otel_replay._core.conversation import Message
 from otel_replay._core.incidental import Mask
-from otel_replay._core.tape import Event, Tape, parse_input
+from otel_replay._core.tape import Event, Tape, parse_input, stored_output
 from otel_replay._core.text import words
-from otel_replay._core.values import canonical
+from otel_replay._core.values import canonical_data
 
 _ID_OF_A_REQUEST = re.compile(r"(?i)(x-)?(request|correlation|trace)[-_]?id|idempotency[-_]?key")
 _TELLING_HEADERS = ("location", "content-type")
@@ -33,12 +33,13 @@ class Facts:
     whole_reply: Any = None
     """A model's reply as it came, with the ids that `answer` leaves out."""
     messages: list[int] = field(default_factory=list)
+    """What a model was sent, as positions in the run's `messages`."""
     said: list[int] = field(default_factory=list)
-    """These two are positions in the run's `messages`."""
+    """What it answered, likewise."""
     message_keys: list[str] = field(default_factory=list)
     given_key: str = ""
     answer_key: str = ""
-    """Equal where all that matters is equal."""
+    """Each key is equal in two runs where all that matters is equal."""
 
 
 class RunFacts:
@@ -130,10 +131,5 @@ def _end(event: Event) -> dict[str, Any]:
 
 def _stored(event: Event) -> tuple[Any, Any]:
     """With their types, which `fields_of` leaves out."""
-    given = event.body.digest or typed(parse_input(event.body.read()))
-    return given, [typed(stored_output(event)), _end(event)]
-
-
-def typed(data: Any) -> Any:
-    """Tagged data in which equal values look the same."""
-    return json.loads(canonical(data))
+    given = event.body.digest or canonical_data(parse_input(event.body.read()))
+    return given, [canonical_data(stored_output(event)), _end(event)]

@@ -14,7 +14,7 @@ _CANDIDATE = re.compile(
     rf"(?<![0-9A-Za-z])(?:(?P<time>{_TIME})|(?P<issued>(?:call|toolu|tooluse|resp)_[\w-]+)"
     rf"|(?P<epoch>\d{{10}}(?:\d{{3}}|\d{{9}}|\.\d+)?\b(?!-))|(?P<uuid>{_UUID}))"
 )
-NOW = "<the time>"
+_NOW = "<the time>"
 
 
 class Mask:
@@ -43,7 +43,7 @@ class Mask:
             return [*map(self, value)]
         if isinstance(value, str):
             return _CANDIDATE.sub(self._word, value)
-        return NOW if isinstance(value, int | float) and self._is_now(value) else value
+        return _NOW if isinstance(value, int | float) and self._is_now(value) else value
 
     def _is_now(self, number: float) -> bool:
         return any(
@@ -58,8 +58,8 @@ class Mask:
         if found["issued"]:
             return "<id>" if text in self._issued else text
         if found["epoch"]:
-            return NOW if self._is_now(float(text)) else text
-        return NOW if self._names_now(text) else text
+            return _NOW if self._is_now(float(text)) else text
+        return _NOW if self._names_now(text) else text
 
     def _names_now(self, text: str) -> bool:
         try:

@@ -9,8 +9,8 @@ from typing import Any
 
 from otel_replay._core import http
 from otel_replay._core.diff import Difference, Shown, brief, differences
-from otel_replay._core.tape import Event, parse_input
-from otel_replay._core.values import canonical, fields_of, plain
+from otel_replay._core.tape import Event, parse_input, plain_input
+from otel_replay._core.values import canonical, canonical_data, fields_of
 from otel_replay._core.values.reprs import show
 from otel_replay._core.values.sharing import unshare
 
@@ -46,9 +46,7 @@ class Attempt:
 
     @property
     def input(self) -> Any:
-        if self.request:
-            return http.show_request(self.request, self.body)
-        return plain(parse_input(self.body))
+        return plain_input(self.request, self.body)
 
     def __str__(self) -> str:
         if self.request:
@@ -87,11 +85,8 @@ def compare(event: Event, attempt: Attempt) -> list[Difference]:
         if event.request and attempt.request:
             found += differences(http.envelope(event.request), http.envelope(attempt.request))
         if event.body.digest != attempt.digest:
-            found.append(
-                Difference(
-                    "input (the tape has only its digest)", event.body.digest, attempt.digest
-                )
-            )
+            path = "input (the tape has only its digest)"
+            found.append(Difference(path, event.body.digest, attempt.digest))
         return found
     recorded = Attempt.of(event)
     if attempt.request:
@@ -103,8 +98,8 @@ def value_differences(recorded: Any, replayed: Any, path: str) -> list[Differenc
     """The fields in which two tagged values differ, or else the types."""
     found = list(differences(fields_of(recorded), fields_of(replayed), path))
     if len(found) > 1:  # Leave out what does not count, such as the headers on an exception.
-        essences = [fields_of(json.loads(canonical(side))) for side in (recorded, replayed)]
-        counting = [each.path for each in differences(essences[0], essences[1], path)]
+        old, new = (fields_of(canonical_data(side)) for side in (recorded, replayed))
+        counting = [each.path for each in differences(old, new, path)]
         found = [each for each in found if _among(each.path, counting)] or found
     return found or list(_in_type(unshare(recorded), unshare(replayed), path))
 

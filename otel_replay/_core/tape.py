@@ -40,10 +40,9 @@ class Body:
     """False for an upload that broke off."""
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Body) and (self.digest, self.read()) == (
-            other.digest,
-            other.read(),
-        )
+        if not isinstance(other, Body):
+            return NotImplemented
+        return self.digest == other.digest and self.read() == other.read()
 
     def __repr__(self) -> str:
         return f"<{self.size} bytes>"
@@ -54,7 +53,10 @@ NO_BODY = Body(0, bytes)
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """One crossing of a boundary."""
+    """One crossing of a boundary.
+
+    `step`, `kind`, `name`, `parent`, `input`, `output` and `error` are public; the rest may change.
+    """
 
     step: int
     kind: str
@@ -77,22 +79,15 @@ class Event:
         """What went in, as plain JSON data."""
         if self.body.digest:
             return {"digest": self.body.digest}
-        if self.request:
-            return http.show_request(self.request, self.body.read())
-        return plain(parse_input(self.body.read()))
+        return plain_input(self.request, self.body.read())
 
     @property
     def output(self) -> Any:
         """What came out, as plain JSON data. A generator gives a list."""
-        if not self.steps:
-            return None
-        if self.steps[0].type == "head":
+        if self.steps and self.steps[0].type == "head":
             chunks = [step.data for step in self.steps if step.type == "chunk"]
             return http.show_response(self.steps[0].data, b"".join(chunks))
-        values = [plain(step.data) for step in self.steps if step.type == "value"]
-        if self.steps[0].type == "later" and self.steps[0].data != "coroutine":
-            return values
-        return values[0] if values else None
+        return plain(stored_output(self))
 
     @property
     def error(self) -> str | None:
@@ -103,6 +98,18 @@ class Event:
             if step.type == "cancelled":
                 return "CancelledError()"
         return None
+
+
+def stored_output(event: Event) -> Any:
+    """The tagged result of a call that is not HTTP. A generator gives a list."""
+    values = [step.data for step in event.steps if step.type == "value"]
+    if event.steps and event.steps[0].type == "later" and event.steps[0].data != "coroutine":
+        return values
+    return values[0] if values else None
+
+
+def plain_input(request: http.Request | None, body: bytes) -> Any:
+    return http.show_request(request, body) if request else plain(parse_input(body))
 
 
 def parse_input(body: bytes) -> Any:

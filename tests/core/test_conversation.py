@@ -129,6 +129,13 @@ def test_calls_that_share_an_index_stay_apart():
     assert [part["name"] for part in parts(read_reply(whole).messages)] == ["a", "b"]
 
 
+def test_items_without_an_index_are_appended():
+    tokens = [{"token": token} for token in "aab"]
+    events = [{"choices": [{"text": "", "logprobs": {"content": [each]}}]} for each in tokens]
+    whole, _ = reassemble(sse(events), "")
+    assert whole["choices"][0]["logprobs"]["content"] == tokens
+
+
 TEXT = {"type": "text", "text": "Let me look."}
 USE = {"name": "weather", "input": CALL["value"]}
 PROMPTS = {

@@ -5,10 +5,9 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-Message = dict[str, Any]
-"""`role`, and `parts`. Each part has a `type`: text, thinking, call, result or other."""
+from otel_replay._core.conversation.messages import Message
 
 _WORTH_FOLDING = 200
 _RIVALS = 8
@@ -60,7 +59,7 @@ class History:
             for position in new
             if position < len(before)
             and before[position] in gone
-            and (shared := _shared_start(self._messages[before[position]], sent[position]))
+            and (shared := _known_length(self._messages[before[position]], sent[position]))
         }
         self._calls[step] = numbers, replies
         self._last_holder.update(dict.fromkeys(numbers + replies, step))
@@ -79,7 +78,8 @@ class History:
         )
 
 
-def _shared_start(old: Message, new: Message) -> int:
+def _known_length(old: Message, new: Message) -> int:
+    """How much text at the start of `new` was in `old`, if enough to be worth folding away."""
     match old["parts"], new["parts"]:
         case [{"type": "text", "text": str(was)}], [{"type": "text", "text": str(now)}]:
             shared = was if now.startswith(was) else os.path.commonprefix([was, now])  # noqa: RUF071

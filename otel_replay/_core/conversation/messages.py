@@ -2,8 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from otel_replay._core.conversation.history import Message
-from otel_replay._core.conversation.streams import MALFORMED, parsed
+from otel_replay._core.conversation.streams import parsed
+from otel_replay._core.errors import MALFORMED
+
+Message = dict[str, Any]
+"""`role`, and `parts`. Each part has a `type`: text, thinking, call, result or other."""
 
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 _MESSAGES = ("messages", "contents", "input", "prompt")
@@ -82,7 +85,8 @@ def _message(message: dict[str, Any]) -> Message:
         parts = _text(thought or message.get("thinking"), "thinking")
         for field in ("content", "parts", "refusal", "tool_calls"):
             parts += _parts(message.get(field))
-        parts += [_part({"function": call}) for call in [message.get("function_call")] if call]
+        if call := message.get("function_call"):
+            parts.append(_part({"function": call}))
         parts += _parts([{key: message[key]} for key in ("audio", "images") if message.get(key)])
     if parts and all(part["type"] == "result" for part in parts):
         role = "tool"

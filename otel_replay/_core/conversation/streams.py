@@ -7,8 +7,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
-"""What data of another shape than the API's makes the code that reads it raise."""
+from otel_replay._core.errors import MALFORMED
 
 _NAMES = ("role", "id", "type", "name")
 """Some servers repeat these in every delta."""
@@ -78,8 +77,8 @@ def _grow(whole: dict[str, Any], delta: dict[str, Any]) -> None:
         elif isinstance(value, list):
             items = whole[key] = old or []
             for item in value:
-                if same := [each for each in items if _continues(item, each)]:
-                    _grow(same[-1], item)
+                if begun := _continued_by(item, items):
+                    _grow(begun, item)
                 else:
                     items.append(item)
         elif isinstance(value, str) and old and not (key in _NAMES and value == old):
@@ -88,11 +87,15 @@ def _grow(whole: dict[str, Any], delta: dict[str, Any]) -> None:
             whole[key] = value
 
 
-def _continues(item: Any, known: Any) -> bool:
-    if not isinstance(item, dict) or "index" not in item or item["index"] != known.get("index"):
-        return False
-    # Some servers give every tool call the index 0.
-    return not (item.get("id") and known.get("id")) or item["id"] == known["id"]
+def _continued_by(item: Any, items: list[Any]) -> Any:
+    if not isinstance(item, dict) or "index" not in item:
+        return None
+    for known in reversed(items):
+        # Some servers give every tool call the index 0.
+        other_call = item.get("id") and known.get("id") and item["id"] != known["id"]
+        if item["index"] == known.get("index") and not other_call:
+            return known
+    return None
 
 
 def _latest(event: dict[str, Any], *but: str) -> dict[str, Any]:
