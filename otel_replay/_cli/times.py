@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import click
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_AMOUNT = r"(\d+(?:\.\d+)?) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) ?"
+from otel_replay._core.durations import seconds_in
+
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _TIME_OF_DAY = re.compile(r"(?:(today|yesterday) (?:at )?)?(\d\d?:\d\d.*)")
 
@@ -17,13 +17,6 @@ class Period(NamedTuple):
 
     start: datetime
     end: datetime
-
-
-def parse_duration(text: str) -> timedelta:
-    if not re.fullmatch(f"(?:{_AMOUNT})+", text):
-        raise ValueError(text)
-    amounts = re.findall(_AMOUNT, text)
-    return timedelta(seconds=sum(float(count) * _UNITS[unit[0]] for count, unit in amounts))
 
 
 def parse_period(text: str, now: datetime) -> Period:
@@ -52,7 +45,7 @@ def _moment(text: str, now: datetime) -> datetime:
         return yesterday if found[1] == "yesterday" or (not found[1] and today > now) else today
     if re.match(r"\d{4}-", text):
         return datetime.fromisoformat(text.upper()).astimezone()
-    return now - parse_duration(text.removesuffix(" ago"))
+    return now - timedelta(seconds=seconds_in(text.removesuffix(" ago")))
 
 
 def time_option(text: str) -> Period:
@@ -67,6 +60,6 @@ def time_option(text: str) -> Period:
 
 def duration_option(text: str) -> timedelta:
     try:
-        return parse_duration(text.lower())
+        return timedelta(seconds=seconds_in(text.lower()))
     except (ValueError, OverflowError):
         raise click.BadParameter(f"{text!r} is not a duration. Write 90s, 10m, 2h or 1d.") from None

@@ -1,6 +1,5 @@
 """Another time for a whole run, or another value for one clock or random read."""
 
-import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any
@@ -8,14 +7,13 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from otel_replay._core.diff import brief
+from otel_replay._core.durations import seconds_in
 from otel_replay._core.tape import Event, Read, Step, Tape
 from otel_replay._replay.options import BadOption
 from otel_replay._replay.what_if.written import Written
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_AMOUNT = r"(\d{1,10}(?:\.\d+)?)([smhdw])"
 _FORMS = "Give a time such as 2026-03-29T02:30 or 2026-03-29T02:30Z, or a shift such as +2h or -1d."
 
 
@@ -76,17 +74,17 @@ def _with_reads(tape: Tape, reads: list[Read]) -> Tape:
 
 def _moment(given: Any, recorded: int, zone: tzinfo) -> int:
     """In nanoseconds. A time without a zone is in the recorded one."""
-    if isinstance(given, str) and re.fullmatch(rf"[+-]({_AMOUNT})+", given):
-        seconds = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_AMOUNT, given))
-        moment = recorded + round(seconds * 1e9) * (-1 if given[0] == "-" else 1)
-    elif isinstance(given, timedelta):
-        moment = recorded + given // _MICROSECOND * 1000
-    else:
-        try:
-            time = datetime.fromisoformat(str(given).strip())
-        except ValueError:
-            raise BadOption(f"{brief(given)} is not a time. {_FORMS}") from None
-        moment = (time.replace(tzinfo=time.tzinfo or zone) - _EPOCH) // _MICROSECOND * 1000
+    text = str(given).strip()
+    try:
+        if isinstance(given, timedelta):
+            moment = recorded + given // _MICROSECOND * 1000
+        elif sign := {"+": 1, "-": -1}.get(text[:1]):
+            moment = recorded + sign * round(seconds_in(text[1:]) * 1e9)
+        else:
+            time = datetime.fromisoformat(text)
+            moment = (time.replace(tzinfo=time.tzinfo or zone) - _EPOCH) // _MICROSECOND * 1000
+    except ValueError:
+        raise BadOption(f"{brief(given)} is not a time. {_FORMS}") from None
     if not 0 <= moment < 2**63:
         raise BadOption(f"{given} is outside what the clock can tell, 1970 to 2262.")
     return moment
