@@ -80,9 +80,20 @@ def _named(runs: list[RunSpans], wanted: str | None) -> list[RunSpans]:
 
 
 def _describe(run: RunSpans) -> str:
-    span = run.own or run.parts[0]
-    status = run.own.attributes.get(names.STATUS, "") if run.own else "unfinished"
-    return printable("  ".join(filter(None, (run.run, run.entry, span.service, str(status)))))
+    facts = run.run, run.entry, first_span(run).service, status_of(run)
+    return printable("  ".join(filter(None, facts)))
+
+
+def first_span(run: RunSpans) -> Span:
+    return run.own or run.parts[0]
+
+
+def spans_of(run: RunSpans) -> list[Span]:
+    return [*run.parts, run.own] if run.own else run.parts
+
+
+def status_of(run: RunSpans) -> str:
+    return str(run.own.attributes.get(names.STATUS, "")) if run.own else "unfinished"
 
 
 def read_keys(key: PathLike | Iterable[PathLike] | None) -> list[bytes]:

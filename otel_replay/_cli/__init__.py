@@ -10,7 +10,7 @@ import click
 
 _COMMANDS = ("demo", "replay", "show", "view", "diff", "find", "pull", "record", "doctor", "keygen")
 # As a shell reports SIGPIPE and SIGINT. Click's own 1 would read as "diverged" or "different".
-_CLOSED_PIPE, _INTERRUPTED = 141, 130
+_CLOSED_PIPE, INTERRUPTED = 141, 130
 
 _with_version = click.version_option(package_name="otel-replay", message="otel-replay %(version)s")
 
@@ -44,7 +44,7 @@ class _Commands(click.Group):
             sys.exit(_CLOSED_PIPE)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
-            sys.exit(_INTERRUPTED)
+            sys.exit(INTERRUPTED)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

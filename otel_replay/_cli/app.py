@@ -1,6 +1,5 @@
 """Imports the application that `--app` names, and finds a tape's entry in it."""
 
-import contextlib
 import functools
 import importlib.util
 import inspect
@@ -11,20 +10,16 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import click
-from opentelemetry import trace
 
-from otel_replay import _integrations
 from otel_replay._cli import script
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._integrations.asgi import is_request
 from otel_replay._integrations.asgi.layers import layers
-from otel_replay._record.settings import BadVariable, read_rules
-from otel_replay._replay import seal, web
-from otel_replay._run import PROCESS
+from otel_replay._replay import web
 from otel_replay._run.entry import MARK, Entry
 
 
@@ -66,26 +61,6 @@ def _from_pyproject(tape: Tape) -> str:
     )
 
 
-def prepare_process(tape: Tape) -> None:
-    """Make this process look like the recorded one, before the application is imported."""
-    os.environ.update(web.stand_in_keys(tape), OTEL_SDK_DISABLED="true")
-    seal.set_time_zone(tape)
-    PROCESS.for_replay = True
-    _integrations.install(frozenset(tape.header["captures"]))
-    PROCESS.begin = _refuse_live_run
-    # Code written for opentelemetry-instrument counts on finding the SDK's provider in place.
-    for method in ("add_span_processor", "force_flush", "shutdown"):
-        setattr(trace.ProxyTracerProvider, method, lambda *args, **kwargs: True)
-    # With no processor in the code, the rules that a tape withholds come from the environment.
-    _search_here_first()
-    with contextlib.suppress(BadVariable):
-        PROCESS.rules = read_rules({})
-
-
-def _refuse_live_run(entry: Entry, *_: object) -> NoReturn:
-    sys.exit(f'it calls {entry.qualname} live. Put that under `if __name__ == "__main__":`')
-
-
 def import_object(name: str) -> Any:
     """`module` or `path.py`, and what follows a colon. The current directory comes first."""
     if isinstance(name, _Script):
@@ -112,13 +87,13 @@ def import_object(name: str) -> Any:
         raise AppError(f"{name} does not exist: {error}.") from None
 
 
-def _search_here_first() -> None:
+def search_here_first() -> None:
     if os.getcwd() not in sys.path[:1]:
         sys.path.insert(0, os.getcwd())
 
 
 def _import(target: str) -> ModuleType:
-    _search_here_first()
+    search_here_first()
     if not target.endswith(".py"):
         return importlib.import_module(target)
     path = Path(os.path.expanduser(target)).resolve(strict=True)
@@ -161,7 +136,7 @@ def find_entry(app: Any, tape: Tape) -> Callable[..., Any]:
         return _script_entry(app)
     if is_request(tape.entry):
         return _web_application(app, tape)
-    if _mark(app):
+    if _is_marked(app):
         return app  # type: ignore[no-any-return]
     if inspect.isroutine(app):
         raise AppError(
@@ -206,7 +181,7 @@ def _web_application(app: Any, tape: Tape) -> Callable[..., Any]:
     return max(found, key=lambda each: len(list(layers(each))))  # type: ignore[no-any-return]
 
 
-def _mark(value: Any) -> bool:
+def _is_marked(value: Any) -> bool:
     function = value.__func__ if inspect.ismethod(value) else value
     return isinstance(inspect.getattr_static(function, MARK, None), Entry)
 
@@ -215,7 +190,7 @@ def _marked_in(holder: Any) -> Iterator[Callable[..., Any]]:
     """Marked functions of a module, class or object, and of the classes and objects in a module."""
     if isinstance(holder, ModuleType):
         for value in list(vars(holder).values()):
-            if _mark(value):
+            if _is_marked(value):
                 yield value
             elif not isinstance(value, ModuleType):
                 yield from _marked_in(value)
@@ -223,7 +198,7 @@ def _marked_in(holder: Any) -> Iterator[Callable[..., Any]]:
     for cls in (holder if isinstance(holder, type) else type(holder)).__mro__:
         for name, member in list(vars(cls).items()):
             plain = member.__func__ if type(member) in (classmethod, staticmethod) else member
-            if inspect.isfunction(plain) and _mark(plain):
+            if inspect.isfunction(plain) and _is_marked(plain):
                 yield getattr(holder, name)
 
 

@@ -4,9 +4,9 @@ import functools
 import io
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
@@ -16,9 +16,12 @@ from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._load import choose_run, fetch, read_keys
 from otel_replay._sources import Source
+from otel_replay._sources.reference import parse_reference
 from otel_replay._wire.reader import read_tape
 
 EXIT_CODES = {"reproduced": 0, "diverged": 1, "unusable": 3, "partial": 4, "altered": 5}
+
+Command = Callable[..., None]
 
 
 @dataclass(frozen=True)
@@ -29,71 +32,82 @@ class Tapes:
     run: str | None
     keys: list[bytes]
 
+    @property
+    def has_source(self) -> bool:
+        return bool(self.source.jaeger or self.source.tempo or self.source.file)
+
     def spans(self, trace: str | None) -> list[Span]:
         if trace is None and self.source.file is None:
             raise click.UsageError("Give TRACE: a trace id, a Jaeger UI link or a file.")
+        if trace and not self.has_source:
+            named = parse_reference(trace)
+            if not (named.path or named.server):
+                raise click.UsageError(
+                    f"Where is trace {named.trace_id}? Give --jaeger URL, --tempo URL or "
+                    "--file PATH, or set OTEL_REPLAY_JAEGER."
+                )
         return fetch(trace, self.source, self.run)
 
     def load(self, trace: str | None) -> Tape:
         return read_tape(choose_run(self.spans(trace), self.run), self.keys)
 
 
-_OPTIONS = [
+_SOURCES = [
     click.option("--jaeger", metavar="URL", help="Jaeger's address. [env: OTEL_REPLAY_JAEGER]"),
     click.option("--tempo", metavar="URL", help="Tempo's address. [env: OTEL_REPLAY_TEMPO]"),
     click.option("--file", metavar="PATH", help="A file or folder of traces."),
-    click.option("--header", multiple=True, metavar="'NAME: VALUE'", help="Sent to that server."),
-    click.option("--ca-file", metavar="FILE", help="The server's private certificate authority."),
-    click.option(
-        "--key", multiple=True, metavar="FILE", help="Private key. [env: OTEL_REPLAY_KEY]"
-    ),
-    click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
 ]
+_RUN = click.option("--run", metavar="ID", help="Which run, if the trace holds several.")
+_KEY = click.option(
+    "--key", multiple=True, metavar="FILE", help="Private key. [env: OTEL_REPLAY_KEY]"
+)
+_JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
-def reads_tapes(command: Callable[..., None]) -> Callable[..., None]:
-    """As `searches_tapes`, with `--run` too."""
-    option = click.option("--run", metavar="ID", help="Which run, if the trace holds several.")
-    return option(searches_tapes(command))
+def with_options(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
-def searches_tapes(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds those options. The command gets `tapes` and `as_json`; a TapeError exits with 3."""
+def _with_tapes(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    """The command gets the options as `tapes` and `as_json`. A TapeError exits with 3."""
 
     @functools.wraps(command)
-    def run(
-        *, header: tuple[str, ...], key: tuple[str, ...], run: str | None = None, **given: Any
-    ) -> None:
-        where = {name: given.pop(name) for name in ("jaeger", "tempo", "file", "ca_file")}
-        if sum(bool(where[name]) for name in ("jaeger", "tempo", "file")) > 1:
+    def call(*, key: tuple[str, ...] | None = None, run: str | None = None, **given: Any) -> None:
+        where = {name: given.pop(name) for name in ("jaeger", "tempo", "file")}
+        if sum(map(bool, where.values())) > 1:
             raise click.UsageError("Give only one of --jaeger, --tempo and --file.")
         # A tape may hold characters that the output's encoding lacks.
         if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            source = Source.configured(headers=dict(map(_header, header)), **where)
-            command(tapes=Tapes(source, run, read_keys(key)), **given)
+            keys = [] if key is None else read_keys(key)
+            command(tapes=Tapes(Source.configured(**where), run, keys), **given)
         except TapeError as error:
-            unusable(str(error), given["as_json"])
+            if given["as_json"]:
+                print_json({"status": "unusable", "reason": str(error)})
+            else:
+                tell(f"Error: {error}")
+            sys.exit(EXIT_CODES["unusable"])
 
-    for option in reversed(_OPTIONS):
-        run = option(run)
-    return run
-
-
-def _header(text: str) -> tuple[str, str]:
-    name, colon, value = text.partition(":")
-    if not colon:
-        raise click.UsageError("--header takes 'NAME: VALUE', such as 'Authorization: Bearer ...'.")
-    return name.strip(), value.strip()
+    return with_options(options, call)
 
 
-def unusable(reason: str, as_json: bool) -> NoReturn:
-    if as_json:
-        print_json({"status": "unusable", "reason": reason})
-    else:
-        tell(f"Error: {reason}")
-    sys.exit(EXIT_CODES["unusable"])
+reads_tapes = functools.partial(_with_tapes, [*_SOURCES, _RUN, _KEY, _JSON])
+searches_tapes = functools.partial(_with_tapes, [*_SOURCES, _KEY, _JSON])
+reads_own_traces = functools.partial(_with_tapes, [*_SOURCES, _JSON])
+
+
+def pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """The callback of an option that takes NAME=VALUE, any number of times."""
+    found: dict[str, str] = {}
+    for name, equals, value in (text.partition("=") for text in given):
+        if not (name and equals):
+            raise click.BadParameter(f"it takes {option.metavar}.")
+        if found.setdefault(name, value) != value:
+            raise click.BadParameter(f"{name} is given twice.")
+    return found
 
 
 def tell(text: str) -> None:

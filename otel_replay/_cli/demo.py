@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 import click
 
-from otel_replay._cli.endpoint import Endpoint, endpoint_options, forget_settings
+from otel_replay._cli.endpoint import Endpoint, endpoint_options
+from otel_replay._cli.own_runs import forget_settings
 
 _SOURCE_SETTINGS = ("OTEL_REPLAY_CA_FILE", "OTEL_REPLAY_SOURCE_HEADERS", "OTEL_REPLAY_WAIT")
 

@@ -7,8 +7,9 @@ from dataclasses import asdict, replace
 
 import click
 
-from otel_replay._cli.common import Tapes, print_json, reads_tapes, tell
-from otel_replay._cli.endpoint import Endpoint, endpoint_options, forget_settings
+from otel_replay._cli.common import Tapes, print_json, reads_own_traces, tell
+from otel_replay._cli.endpoint import Endpoint, endpoint_options
+from otel_replay._cli.own_runs import forget_settings
 from otel_replay._core.text import printable
 
 # What decides the size of spans and batches, and how a pipeline may route them.
@@ -31,7 +32,7 @@ _WAIT_SECONDS = 15
     metavar="SECONDS",
     help=f"How long spans may take to arrive. [default: {_WAIT_SECONDS}]",
 )
-@reads_tapes
+@reads_own_traces
 def command(
     endpoint: str | None, protocol: str | None, wait: float | None, tapes: Tapes, as_json: bool
 ) -> None:
@@ -49,7 +50,7 @@ def command(
     from otel_replay._record.settings import BadVariable, read_settings
 
     collector, source = Endpoint.configured(endpoint, protocol), tapes.source
-    if not (source.jaeger or source.tempo or source.file):
+    if not tapes.has_source:
         raise click.UsageError("Where do spans end up? Give --jaeger, --tempo or --file.")
     if wait is None:
         wait = source.wait if os.environ.get("OTEL_REPLAY_WAIT") else _WAIT_SECONDS
@@ -78,8 +79,3 @@ def command(
 def _paragraph(label: str, colour: str | None, text: str) -> None:
     lines = textwrap.wrap(printable(text), 90, break_long_words=False, break_on_hyphens=False)
     click.echo(click.style(f"{label}:".ljust(9), fg=colour, bold=True) + f"\n{'':9}".join(lines))
-
-
-for _option in command.params:  # The doctor's own runs are alone in their traces, and unencrypted.
-    if isinstance(_option, click.Option) and _option.name in ("run", "key"):
-        _option.hidden = True

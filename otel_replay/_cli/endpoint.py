@@ -2,10 +2,8 @@
 
 import logging
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from logging.handlers import BufferingHandler
-from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -13,10 +11,7 @@ import click
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
-from otel_replay._core.spans import Span
 from otel_replay._core.text import printable
-from otel_replay._record.file_exporter import FileSpanExporter
-from otel_replay._sources import iter_traces
 
 _PROTOCOLS = ("grpc", "http/protobuf", "http")
 _GRPC_PORT = 4317
@@ -50,7 +45,7 @@ def endpoint_options(command: Callable[..., Any]) -> Callable[..., Any]:
 class Endpoint:
     def __init__(self, url: str, protocol: str | None, *, exact: bool = False) -> None:
         """`exact` says that an HTTP address has its whole path already."""
-        protocol = protocol or _variable("PROTOCOL")
+        protocol = protocol or exporter_variable("PROTOCOL")
         if protocol and protocol not in _PROTOCOLS:
             raise click.UsageError(
                 f"Python's OTLP exporter cannot send {protocol!r}. Give --protocol grpc or http."
@@ -75,8 +70,8 @@ class Endpoint:
         """Falls back on the variables that the application's own exporter reads."""
         if url:
             return cls(url, protocol)
-        if url := _variable("ENDPOINT"):
-            return cls(url, protocol, exact=url == _variable("TRACES_ENDPOINT"))
+        if url := exporter_variable("ENDPOINT"):
+            return cls(url, protocol, exact=url == exporter_variable("TRACES_ENDPOINT"))
         raise click.UsageError(
             "Where do spans go? Give --endpoint URL, such as http://localhost:4318, or set "
             "OTEL_EXPORTER_OTLP_ENDPOINT."
@@ -103,7 +98,7 @@ class Endpoint:
         )
 
     def _new_exporter(self) -> SpanExporter:
-        timeout = None if _variable("TIMEOUT") else _TIMEOUT_SECONDS
+        timeout = None if exporter_variable("TIMEOUT") else _TIMEOUT_SECONDS
         if self.grpc:
             from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as grpc
 
@@ -113,20 +108,6 @@ class Endpoint:
         return http.OTLPSpanExporter(endpoint=self._url, timeout=timeout)
 
 
-def _variable(name: str) -> str:
+def exporter_variable(name: str) -> str:
     names = (f"OTEL_EXPORTER_OTLP_TRACES_{name}", f"OTEL_EXPORTER_OTLP_{name}")
     return next(filter(None, (os.environ.get(each, "").strip() for each in names)), "")
-
-
-def forget_settings(kept: tuple[str, ...]) -> None:
-    """The application's OTEL_* variables could turn our own recording off, or encrypt it."""
-    for name in list(os.environ):
-        if name.startswith("OTEL_") and not name.startswith(("OTEL_EXPORTER_OTLP_", *kept)):
-            del os.environ[name]
-
-
-def as_loaded(spans: Sequence[ReadableSpan]) -> list[Span]:
-    """The SDK's spans, as the loader gets them from a pipeline that changes nothing."""
-    with tempfile.TemporaryDirectory() as folder:
-        FileSpanExporter(file := Path(folder, "spans.jsonl")).export(spans)
-        return [span for trace in iter_traces(file) for span in trace]

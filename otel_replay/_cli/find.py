@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from otel_replay._cli.common import Tapes, print_json, searches_tapes, tell
-from otel_replay._cli.query import RunQuery, first_span, matching_runs, selects_runs, status_of
+from otel_replay._cli.query import RunQuery, is_flagged, matching_runs, selects_runs
 from otel_replay._core import spans as names
 from otel_replay._core.text import plural, printable
+from otel_replay._load import first_span, status_of
 from otel_replay._report.listing import examine
 from otel_replay._report.values import arguments_text
 from otel_replay._wire.parts import RunSpans
@@ -55,7 +56,6 @@ def command(query: RunQuery, tapes: Tapes, as_json: bool) -> None:
 
 def _row(run: RunSpans, keys: list[bytes]) -> dict[str, Any]:
     span = first_span(run)
-    flagged = str(span.attributes.get(names.FLAGGED)).lower() == "true"
     return {
         "trace_id": run.trace_id,
         "run": run.run,
@@ -63,7 +63,7 @@ def _row(run: RunSpans, keys: list[bytes]) -> dict[str, Any]:
         "started": _time(span.start_ns).isoformat(timespec="milliseconds"),
         "duration_ms": round((span.end_ns - span.start_ns) / 1e6, 1) if run.own else None,
         "status": status_of(run),
-        "flagged": flagged,
+        "flagged": is_flagged(run),
         "flag": span.attributes.get(names.FLAG),
         **examine(run, keys),
     }

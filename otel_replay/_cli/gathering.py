@@ -12,7 +12,7 @@ import click
 from otel_replay._cli.common import Tapes
 from otel_replay._cli.query import RunQuery, matching_runs
 from otel_replay._core.errors import TapeError
-from otel_replay._load import choose_run
+from otel_replay._load import choose_run, spans_of
 from otel_replay._sources import Source, to_otlp_json
 from otel_replay._sources.reference import parse_reference
 from otel_replay._wire.parts import RunSpans, find_runs
@@ -114,7 +114,7 @@ def _in_folder(folder: Path) -> Iterator[Found]:
                     else:
                         origins.setdefault((run.trace_id, run.run), str(file))
                         with pieces.open("a", encoding="utf-8") as out:
-                            out.write(to_otlp_json([*run.parts, *filter(None, [run.own])]))
+                            out.write(to_otlp_json(spans_of(run)))
             except _NoTape:
                 pass  # An archive has other traffic too.
             except TapeError as error:

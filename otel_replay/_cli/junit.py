@@ -4,26 +4,19 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-import click
-
 from otel_replay._cli.batch import label
+from otel_replay._cli.files import replaceable, writing
 from otel_replay._cli.workers import Result
 from otel_replay._core.text import printable
 
 _ELEMENTS = {"diverged": "failure", "altered": "failure", "reproduced": None}
 
 
-def prepare(path: Path) -> None:
+def prepare(name: str) -> Path:
     """Before the work, so that a wrong path costs none and no old report is taken for this one."""
-    try:
-        if path.is_file() and path.stat().st_size:
-            with path.open("rb") as old:
-                if b"<testsuite" not in old.read(1024):
-                    raise click.UsageError(f"{path} holds something else. Choose another --junit.")
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(replaceable(name, "<testsuite")) as path:
         path.write_bytes(b"")
-    except OSError as error:
-        raise click.UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    return path
 
 
 def write(path: Path, results: list[Result]) -> None:
@@ -47,7 +40,8 @@ def write(path: Path, results: list[Result]) -> None:
     suite.set("skipped", "0")
     suite.set("time", f"{sum(result['seconds'] for result in results):.3f}")
     ElementTree.indent(root)
-    ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+    with writing(path):
+        ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
 def _text(text: str) -> str:

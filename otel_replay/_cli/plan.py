@@ -1,14 +1,50 @@
 """What a command line asks of each replay."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from otel_replay._cli.app import AppError, import_object
+import click
+
+from otel_replay._cli import process
+from otel_replay._cli.app import AppError, configured_app, find_entry, import_object
+from otel_replay._cli.common import pairs
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._replay.options import BadOption, Options, Report
+from otel_replay._replay.steps import check_entered
 from otel_replay._replay.what_if import WhatIf, Written
+
+
+def _objects(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    found = pairs(ctx, option, given)
+    if not all(":" in target for target in found.values()):
+        raise click.BadParameter(f"it takes {option.metavar}, such as client=myapp.llm:api.")
+    return found
+
+
+argument_option = click.option(
+    "--argument",
+    "arguments",
+    multiple=True,
+    metavar="NAME=MODULE:OBJECT",
+    callback=_objects,
+    help="Supply a skipped argument.",
+)
+enter_option = click.option(
+    "--enter",
+    multiple=True,
+    metavar="TOOL",
+    help="Run this tool's body against its recorded calls.",
+)
+ignore_option = click.option(
+    "--ignore",
+    multiple=True,
+    metavar="WHAT",
+    help="Go on past a change to a field (messages[0].content), header:NAME, host, clock, rng "
+    "or timer.",
+)
 
 
 @dataclass(frozen=True)
@@ -27,10 +63,26 @@ class Plan:
         arguments = {name: import_object(target) for name, target in self.arguments.items()}
         options = Options(arguments, ignore=self.ignore, enter=self.enter, **hooks)
         what_if = WhatIf(_written(self.answers), _written(self.supply), self.clock)
-        try:
+        with as_wrong_usage():
             return what_if.replay(tape, entry, options)
-        except (TypeError, BadOption) as error:
-            raise AppError(printable(error)) from None
+
+    def replay_here(self, tape: Tape, *, keep_stdout: bool, **hooks: Any) -> Report:
+        """Imports the application into this process, which may be restarted first."""
+        app = configured_app(self.app, tape)
+        with as_wrong_usage():
+            check_entered(tape, self.enter)
+        process.restart_with_hash_seed(tape)
+        process.prepare_process(tape)
+        with process.lent_to_application(keep_stdout):
+            return self.replay(tape, find_entry(import_object(app), tape), **hooks)
+
+
+@contextmanager
+def as_wrong_usage() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, BadOption) as error:
+        raise AppError(printable(error)) from None
 
 
 def _written(texts: Mapping[str, str]) -> dict[str, Written]:

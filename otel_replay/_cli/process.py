@@ -1,4 +1,4 @@
-"""What the replay command does to its own process."""
+"""What a command does to the process in which it replays."""
 
 import contextlib
 import os
@@ -7,9 +7,16 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from opentelemetry import trace
+
+from otel_replay import _integrations
+from otel_replay._cli.app import search_here_first
 from otel_replay._cli.common import tell
 from otel_replay._core.tape import Tape
-from otel_replay._run import environment
+from otel_replay._record.settings import BadVariable, read_rules
+from otel_replay._replay import seal, web
+from otel_replay._run import PROCESS, environment
+from otel_replay._run.entry import Entry
 
 exit_now = os._exit
 # A stream that is collected closes the descriptor under it.
@@ -34,6 +41,26 @@ def restart_with_hash_seed(tape: Tape) -> None:
         return
     arguments = [sys.executable, *sys.orig_argv[1:]]
     os.execve(sys.executable, arguments, {**os.environ, "PYTHONHASHSEED": seed})
+
+
+def prepare_process(tape: Tape) -> None:
+    """Make this process look like the recorded one, before the application is imported."""
+    os.environ.update(web.stand_in_keys(tape), OTEL_SDK_DISABLED="true")
+    seal.set_time_zone(tape)
+    PROCESS.for_replay = True
+    _integrations.install(frozenset(tape.header["captures"]))
+    PROCESS.begin = _refuse_live_run
+    # Code written for opentelemetry-instrument counts on finding the SDK's provider in place.
+    for method in ("add_span_processor", "force_flush", "shutdown"):
+        setattr(trace.ProxyTracerProvider, method, lambda *args, **kwargs: True)
+    # With no processor in the code, the rules that a tape withholds come from the environment.
+    search_here_first()
+    with contextlib.suppress(BadVariable):
+        PROCESS.rules = read_rules({})
+
+
+def _refuse_live_run(entry: Entry, *_: object) -> NoReturn:
+    sys.exit(f'it calls {entry.qualname} live. Put that under `if __name__ == "__main__":`')
 
 
 @contextlib.contextmanager

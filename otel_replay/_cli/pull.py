@@ -1,18 +1,17 @@
 """`otel-replay pull`."""
 
-import os
 import re
 from pathlib import Path
 
 import click
 
 from otel_replay._cli.common import Tapes, print_json, reads_tapes, tell
+from otel_replay._cli.files import Occupied, writing
 from otel_replay._core.errors import TapeError
-from otel_replay._core.spans import Span
 from otel_replay._core.text import plural
-from otel_replay._load import choose_run
+from otel_replay._load import choose_run, spans_of
 from otel_replay._sources import to_otlp_json
-from otel_replay._wire.parts import RunSpans, assemble, find_runs
+from otel_replay._wire.parts import assemble, find_runs
 
 _SPAN_ID = re.compile(r'"spanId": ?"(\w+)"')
 
@@ -22,13 +21,8 @@ _SPAN_ID = re.compile(r'"spanId": ?"(\w+)"')
 @click.option(
     "--out", "-o", metavar="FILE", help="Where to write; - is stdout. [default: TRACE_ID.json]"
 )
-@click.option(
-    "--all-spans", is_flag=True, help="Keep the trace's other spans too. They are not redacted."
-)
 @reads_tapes
-def command(
-    trace: str | None, out: str | None, all_spans: bool, tapes: Tapes, as_json: bool
-) -> None:
+def command(trace: str | None, out: str | None, tapes: Tapes, as_json: bool) -> None:
     """Save a trace's tape to a file, before it expires or to commit it.
 
     TRACE is a trace id, a Jaeger UI link or a file. The same trace always gives the same bytes,
@@ -43,9 +37,8 @@ def command(
     runs = find_runs(spans)
     if tapes.run or not runs:
         runs = [choose_run(spans, tapes.run)]
-    kept = spans if all_spans else [span for run in runs for span in _spans_of(run)]
     out = out or f"{runs[0].trace_id}.json"
-    _write(out, to_otlp_json(kept))
+    _write(out, to_otlp_json(span for run in runs for span in spans_of(run)))
     try:
         for run in runs:
             assemble(run)
@@ -54,16 +47,14 @@ def command(
     whole = all(run.own for run in runs)
     if not whole:
         tell("Warning: a run has no end yet. Pull again once it has ended.")
-    if as_json and out != "-":
+    if out == "-":
+        return
+    if as_json:
         listed = [run.run for run in runs]
         print_json({"file": out, "trace_id": runs[0].trace_id, "runs": listed, "complete": whole})
-    elif out != "-":
+    else:
         tell(f"Saved {plural(len(runs), 'run')}.")
         click.echo(out)
-
-
-def _spans_of(run: RunSpans) -> list[Span]:
-    return [*run.parts, *([run.own] if run.own else [])]
 
 
 def _may_replace(path: Path, text: str) -> bool:
@@ -76,16 +67,11 @@ def _may_replace(path: Path, text: str) -> bool:
 
 
 def _write(out: str, text: str) -> None:
-    path = Path(os.path.expanduser(out))
-    try:
-        if out != "-" and path.is_file() and not _may_replace(path, text):
-            raise click.UsageError(
-                f"{out} holds something else. Choose another --out, or delete it."
-            )
-        os.makedirs(path.parent, exist_ok=True)
+    if out == "-":
+        click.echo(text.encode(), nl=False)
+        return
+    with writing(out) as path:
+        if path.is_file() and not _may_replace(path, text):
+            raise Occupied(out)
         with click.open_file(path, "w", encoding="utf-8", atomic=path.is_file()) as file:
             file.write(text)
-    except OSError as error:
-        raise click.UsageError(
-            f"Cannot write {out}: {error.strerror}. Choose another --out."
-        ) from None

@@ -1,7 +1,7 @@
 """The options that select runs, and the runs that they select."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import islice
@@ -9,10 +9,12 @@ from typing import Any
 
 import click
 
+from otel_replay._cli.common import Command, pairs, with_options
 from otel_replay._cli.times import Period, duration_option, time_option
 from otel_replay._core import spans as names
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
+from otel_replay._load import first_span, status_of
 from otel_replay._sources import Query, Source, search
 from otel_replay._wire.parts import RUN_DIGITS, RunSpans, find_runs
 from otel_replay._wire.reader import read_tape
@@ -25,6 +27,7 @@ _OPTIONS = [
         "--attr",
         multiple=True,
         metavar="KEY=VALUE",
+        callback=pairs,
         help="Any span of the trace has this attribute, such as user.id=u42. Repeatable.",
     ),
     click.option(
@@ -71,19 +74,17 @@ class RunQuery:
         return self != RunQuery()
 
 
-def selects_runs(command: Callable[..., None]) -> Callable[..., None]:
+def selects_runs(command: Command) -> Command:
     """Adds those options. The command gets them as one `query`."""
 
     @functools.wraps(command)
-    def run(*, service: str | None, entry: str | None, attr: tuple[str, ...], **given: Any) -> None:
+    def run(*, service: str | None, entry: str | None, attr: dict[str, str], **given: Any) -> None:
         window = _window(*(given.pop(name) for name in ("since", "until", "around", "within")))
-        traces = Query(service, entry, *window, _attributes(attr))
+        traces = Query(service, entry, *window, attr)
         query = RunQuery(traces, given.pop("status"), given.pop("flagged"), given.pop("limit"))
         command(query=query, **given)
 
-    for option in reversed(_OPTIONS):
-        run = option(run)
-    return run
+    return with_options(_OPTIONS, run)
 
 
 def _window(
@@ -112,18 +113,17 @@ def _nanoseconds(seconds: float) -> int:
     return min(max(round(seconds * 1e6) * 1000, 0), 9 * 10**18)
 
 
-def _attributes(given: tuple[str, ...]) -> dict[str, str]:
-    attributes: dict[str, str] = {}
-    for key, equals, value in (text.partition("=") for text in given):
-        if not (key and equals):
-            raise click.UsageError("--attr takes KEY=VALUE, such as --attr user.id=u42.")
-        if attributes.setdefault(key, value) != value:
-            raise click.UsageError(f"--attr names {key} twice. Search for one value at a time.")
-    return attributes
-
-
 def matching_runs(source: Source, query: RunQuery) -> Iterator[RunSpans]:
     """Newest first. A damaged run comes like any other: it is `read_tape` that raises."""
+    if source.tempo:
+        raise click.UsageError(
+            "Searching Tempo is not supported. Find the run in Grafana with "
+            '{ span.otel_replay.entry != "" }, then give its trace id.'
+        )
+    if not (source.jaeger or source.file):
+        raise click.UsageError(
+            "Nowhere to search. Give --jaeger URL or --file PATH, or set OTEL_REPLAY_JAEGER."
+        )
     runs = (
         run
         for trace in search(source, _for_the_store(query))
@@ -146,19 +146,16 @@ def _for_the_store(query: RunQuery) -> Query:
     )
 
 
-def first_span(run: RunSpans) -> Span:
-    return run.own or run.parts[0]
-
-
-def status_of(run: RunSpans) -> str:
-    return str(run.own.attributes.get(names.STATUS, "")) if run.own else "unfinished"
+def is_flagged(run: RunSpans) -> bool:
+    """Some stores give booleans back as text."""
+    return str(first_span(run).attributes.get(names.FLAGGED)).lower() == "true"
 
 
 def _matches(run: RunSpans, query: RunQuery) -> bool:
     span = first_span(run)
     if query.status not in (None, status_of(run)):
         return False
-    if query.flagged and str(span.attributes.get(names.FLAGGED)).lower() != "true":
+    if query.flagged and not is_flagged(run):
         return False
     if not run.own:
         labels = {names.ENTRY: _entry_on_tape(run)} if query.traces.entry else {}

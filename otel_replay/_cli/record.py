@@ -13,8 +13,10 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
+from otel_replay._cli import INTERRUPTED
 from otel_replay._cli.common import tell
-from otel_replay._cli.endpoint import Endpoint, endpoint_options
+from otel_replay._cli.endpoint import Endpoint, endpoint_options, exporter_variable
+from otel_replay._cli.files import writing
 from otel_replay._cli.script import script_entry
 from otel_replay._core import spans as names
 from otel_replay._record.file_exporter import FileSpanExporter
@@ -22,9 +24,6 @@ from otel_replay._record.processor import ReplaySpanProcessor
 from otel_replay._record.settings import BadVariable, read_settings
 
 Send = Callable[[Sequence[ReadableSpan]], None]
-
-_INTERRUPTED = 130
-_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
@@ -53,7 +52,9 @@ def command(
         read_settings({})
     except BadVariable as error:
         raise click.UsageError(str(error)) from None
-    if not (out or endpoint or any(map(os.environ.get, _ENDPOINTS))):
+    if out and (endpoint or protocol):
+        raise click.UsageError("The tape goes to one place. Give --out or --endpoint.")
+    if not (out or endpoint or protocol or exporter_variable("ENDPOINT")):
         out = f"{Path(script).stem}.tape.jsonl"
     shares_file = bool(out and os.path.isfile(out) and os.path.getsize(out))
     try:
@@ -70,7 +71,7 @@ def command(
         status = entry(list(arguments), terminal)["exit_code"]
     except BaseException as error:
         _print_error(error)
-        status = _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
+        status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
     provider.shutdown()
     tell(_summary(exporter, script, out, shares_file))
     sys.exit(status)
@@ -108,14 +109,10 @@ def _provider(exporter: SpanExporter, service: str) -> TracerProvider:
 
 
 def _to_file(out: str, script: str) -> Send:
-    path = Path(os.path.expanduser(out))
-    if path.exists() and path.samefile(script):
-        raise click.UsageError("--out names the script itself. Give a file for the tape.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(out) as path:
+        if path.exists() and path.samefile(script):
+            raise click.UsageError("--out names the script itself. Give a file for the tape.")
         path.open("a").close()
-    except OSError as error:
-        raise click.UsageError(f"Cannot write {out}: {error.strerror}.") from None
     exporter = FileSpanExporter(path)
 
     def send(spans: Sequence[ReadableSpan]) -> None:

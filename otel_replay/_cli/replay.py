@@ -3,110 +3,77 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
 from otel_replay._cli import batch, junit, process
-from otel_replay._cli.app import (
-    AppError,
-    configured_app,
-    find_entry,
-    import_object,
-    prepare_process,
-)
-from otel_replay._cli.common import EXIT_CODES, Tapes, print_json, reads_tapes, tell
+from otel_replay._cli.app import AppError
+from otel_replay._cli.common import EXIT_CODES, Tapes, pairs, print_json, reads_tapes, tell
 from otel_replay._cli.gathering import gather, is_folder
 from otel_replay._cli.outcome import print_report, report_json
-from otel_replay._cli.plan import Plan
+from otel_replay._cli.plan import Plan, argument_option, as_wrong_usage, enter_option, ignore_option
 from otel_replay._cli.query import RunQuery, selects_runs
 from otel_replay._cli.stopping import Breakpoints, PostMortem
 from otel_replay._cli.workers import TIMEOUT, Workers
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
-from otel_replay._replay.options import BadOption
-from otel_replay._replay.steps import check_entered, find_step
-
-_Command = Callable[..., None]
+from otel_replay._replay.steps import find_step
 
 
-def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for name, equals, value in (text.partition("=") for text in given):
-        if not (name and equals) or (option.name == "arguments" and ":" not in value):
-            raise click.BadParameter(f"it takes {option.metavar}.")
-        if name in pairs:
-            raise click.BadParameter(f"{name} is given twice.")
-        pairs[name] = _read(value[1:]) if value.startswith("@") else value
-    return pairs
+def _answers(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    texts = pairs(ctx, option, given).items()
+    return {name: _read(text[1:]) if text.startswith("@") else text for name, text in texts}
 
 
 def _read(name: str) -> str:
     try:
-        content = Path(os.path.expanduser(name)).read_bytes()
+        text = Path(os.path.expanduser(name)).read_text("utf-8-sig")
     except OSError as error:
         raise click.BadParameter(
             f"cannot read {name}: {error.strerror}. Put text that starts with @ in double quotes."
         ) from None
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise click.BadParameter(f"{name} is saved as UTF-16. Save it as UTF-8.")
-    if not content:
+    except UnicodeDecodeError:
+        raise click.BadParameter(f"{name} is not UTF-8. Save it as UTF-8.") from None
+    if not text:
         raise click.BadParameter(f"{name} is empty. For an empty answer, put nothing after the =.")
-    try:
-        # A zero byte marks a binary body, which goes as it is.
-        text = content.decode("utf-8-sig", "surrogateescape" if 0 in content else "strict")
-    except UnicodeDecodeError as error:
-        raise click.BadParameter(
-            f"{name} is not UTF-8 (at byte {error.start}). Save it as UTF-8."
-        ) from None
-    # An editor ends a file with a line break, which is no part of a reply. Two end a stream.
-    return text if text.endswith(("\n\n", "\n\r\n")) else text.removesuffix("\n").removesuffix("\r")
-
-
-def _many(*names: str, **how: Any) -> Callable[[_Command], _Command]:
-    return click.option(*names, multiple=True, **how)
+    # An editor's last line break is no part of a reply, but a stream of events ends with two.
+    return text if text.endswith("\n\n") else text.removesuffix("\n")
 
 
 @click.command("replay")
 @click.argument("traces", nargs=-1, metavar="[TRACE]...")
 @click.option("--app", help="The code: module, path.py or module:object.method.")
-@_many(
-    "--argument",
-    "arguments",
-    metavar="NAME=MODULE:OBJECT",
-    callback=_pairs,
-    help="Supply a skipped argument.",
-)
+@argument_option
 @click.option("--pdb", "use_pdb", is_flag=True, help="Stop at the divergence or the exception.")
-@_many("--break-at", metavar="STEP", help="Call breakpoint() in your code, just before this step.")
-@_many("--enter", metavar="TOOL", help="Run this tool's body against its recorded calls.")
-@_many(
+@click.option(
+    "--break-at",
+    multiple=True,
+    metavar="STEP",
+    help="Call breakpoint() in your code, just before this step.",
+)
+@enter_option
+@click.option(
     "--answer",
     "answers",
+    multiple=True,
     metavar="STEP=VALUE",
-    callback=_pairs,
+    callback=_answers,
     help="Replace a recorded answer with JSON, text, a time, 'raise NAME: why', 'status 503' "
     "or @FILE.",
 )
-@_many(
+@click.option(
     "--supply",
+    multiple=True,
     metavar="NAME=VALUE",
-    callback=_pairs,
+    callback=_answers,
     help="Answer a call that is not on the tape. NAME is a tool or a part of a URL.",
 )
 @click.option("--clock", metavar="TIME", help="Start the run at this ISO time, or shift it: +2h.")
-@_many(
-    "--ignore",
-    metavar="WHAT",
-    help="Go on past a change to a field (messages[0].content), header:NAME, host, clock, rng "
-    "or timer.",
-)
+@ignore_option
 @click.option("--all", "every", is_flag=True, help="Replay every run in the file or trace.")
-@click.option(
-    "--junit", "xml", type=click.Path(path_type=Path), metavar="FILE", help="Write JUnit XML."
-)
+@click.option("--junit", "xml", metavar="FILE", help="Write JUnit XML.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 10**6, min_open=True),
@@ -122,7 +89,7 @@ def command(
     use_pdb: bool,
     break_at: tuple[str, ...],
     every: bool,
-    xml: Path | None,
+    xml: str | None,
     timeout: float,
     query: RunQuery,
     tapes: Tapes,
@@ -163,23 +130,16 @@ def command(
 def _replay_one(
     tape: Tape, plan: Plan, use_pdb: bool, break_at: tuple[str, ...], as_json: bool
 ) -> NoReturn:
-    app = configured_app(plan.app, tape)
-    try:
-        check_entered(tape, plan.enter)
+    with as_wrong_usage():
         breakpoints = Breakpoints({find_step(tape, step, plan.enter).step for step in break_at})
-    except BadOption as error:
-        raise AppError(printable(error)) from None
-    process.restart_with_hash_seed(tape)
-    prepare_process(tape)
     debugger = PostMortem()
-    with process.lent_to_application(keep_stdout=as_json):
-        report = plan.replay(
-            tape,
-            find_entry(import_object(app), tape),
-            before=breakpoints.before if break_at else None,
-            on_divergence=debugger.at_divergence if use_pdb else None,
-            on_raise=debugger.at_error if use_pdb else None,
-        )
+    report = plan.replay_here(
+        tape,
+        keep_stdout=as_json,
+        before=breakpoints.before if break_at else None,
+        on_divergence=debugger.at_divergence if use_pdb else None,
+        on_raise=debugger.at_error if use_pdb else None,
+    )
     if as_json:
         print_json(report_json(report))
     else:
@@ -197,19 +157,18 @@ def _replay_many(
     tapes: Tapes,
     plan: Plan,
     timeout: float,
-    xml: Path | None,
+    xml: str | None,
     as_json: bool,
 ) -> NoReturn:
-    if xml:
-        junit.prepare(xml)
+    xml_path = junit.prepare(xml) if xml else None
     with contextlib.closing(Workers(plan, tapes.keys, timeout)) as workers:
         results = batch.replay_all(gather(traces, tapes, query), workers)
-    if xml:
-        junit.write(xml, results)
+    if xml_path:
+        junit.write(xml_path, results)
     if as_json:
         print_json(batch.batch_json(results))
     else:
         click.echo("\n".join(batch.summary(results)))
-    if workers.names and (unknown := set(plan.enter) - workers.names):
+    if workers.tools and (unknown := set(plan.enter) - workers.tools):
         raise AppError(f"None of these runs called a tool {printable(min(unknown))}.")
     sys.exit(batch.exit_code(results))

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from otel_replay._cli import process
+from otel_replay._cli import INTERRUPTED, process
 from otel_replay._cli.common import tell
 from otel_replay._cli.outcome import error_text
 from otel_replay._core.divergence import Divergence
@@ -20,7 +20,6 @@ from otel_replay._core.tape import Event
 from otel_replay._report.terminal import divergence_text
 from otel_replay._run import STRAND
 
-_QUIT = 130
 _PYDEVD_BREAKPOINT = 111
 
 
@@ -115,7 +114,7 @@ def _stop_at(debugger: Any, frame: FrameType) -> None:
         if debugger.quitting:  # BdbQuit would be the agent's to catch, or to be blamed for.
             tell("Quit before the end of the replay.")
             sys.stdout.flush()
-            process.exit_now(_QUIT)
+            process.exit_now(INTERRUPTED)
 
     debugger.interaction = interaction
     debugger.stop_here = lambda frame: not _is_ours(frame) and stop_here(frame)

@@ -15,16 +15,10 @@ from typing import Any, NoReturn
 
 import click
 
-from otel_replay._cli.app import (
-    AppError,
-    configured_app,
-    find_entry,
-    import_object,
-    prepare_process,
-)
+from otel_replay._cli.app import AppError, configured_app, find_entry, import_object
 from otel_replay._cli.outcome import report_json, report_text
 from otel_replay._cli.plan import Plan
-from otel_replay._cli.process import lent_to_application
+from otel_replay._cli.process import lent_to_application, prepare_process
 from otel_replay._cli.workers import Result, failure
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape

@@ -25,8 +25,8 @@ TIMEOUT = 300.0
 Result = dict[str, Any]
 """What `--json` prints for one run, and under "text" its report."""
 
-_KEPT = 4
-# What has to be right before the application is imported.
+_MOST_WORKERS = 4
+# These must be right before the application is imported, so each mix has a worker of its own.
 _START_UP = ("hash_seed", "zone", "offset", "captures", "variables")
 _SERVE = "from otel_replay._cli.worker import serve; serve()"
 
@@ -38,8 +38,8 @@ class Workers:
         self._keys, self._folder = list(keys), folder
         self._job = {"plan": asdict(plan), "keys": self._keys, "timeout": timeout}
         self._running: dict[str, subprocess.Popen[bytes]] = {}
-        self.names: set[str] = set()
-        """Of every call on the tapes so far."""
+        self.tools: set[str] = set()
+        """The names of those on the tapes so far."""
 
     def replay(self, run: RunSpans) -> Result:
         """Raises AppError if the application cannot be imported, which no tape would change."""
@@ -47,7 +47,7 @@ class Workers:
             tape = read_tape(run, self._keys)
         except TapeError as error:
             return {"entry": run.entry, **failure("unusable", str(error))}
-        self.names.update(event.name for event in tape.events if not event.request)
+        self.tools.update(event.name for event in tape.events if not event.request)
         shape = is_script(tape.entry), is_request(tape.entry)
         kind = repr([shape, *(tape.header[name] for name in _START_UP)])
         worker = self._running.pop(kind) if kind in self._running else self._start(tape)
@@ -61,11 +61,11 @@ class Workers:
         answer = json.loads(worker.stdout.readline() or "{}")
         if not answer.get("again"):
             self._stop(kind)
-        if len(self._running) > _KEPT:
+        if len(self._running) > _MOST_WORKERS:
             self._stop(next(iter(self._running)))
         if "fatal" in answer:
             raise AppError(answer["fatal"])
-        return {"entry": tape.entry, **(answer.get("result") or died(self._job["timeout"]))}
+        return {"entry": tape.entry, **(answer.get("result") or _died(self._job["timeout"]))}
 
     def _start(self, tape: Tape) -> subprocess.Popen[bytes]:
         seed = {"PYTHONHASHSEED": tape.header["hash_seed"]} if tape.header["hash_seed"] else {}
@@ -94,7 +94,7 @@ def failure(status: str, reason: str) -> Result:
     return {"status": status, "reason": reason, "text": reason}
 
 
-def died(timeout: object) -> Result:
+def _died(timeout: object) -> Result:
     return failure(
         "error",
         f"The replay's process crashed, exited or ran for more than {timeout:g} s. Its last "

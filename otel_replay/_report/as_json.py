@@ -1,4 +1,4 @@
-"""Tapes and replay reports as the plain JSON that `--json` prints."""
+"""A tape as the plain JSON that `show --json` prints."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -17,7 +17,7 @@ def arguments_of(tape: Tape, field: str = "arguments") -> dict[str, Any]:
     return {name: one.get(name) if isinstance(one, dict) else one for name, one in stored.items()}
 
 
-def event_json(event: Event) -> dict[str, Any]:
+def _event_json(event: Event) -> dict[str, Any]:
     return {
         "step": event.step,
         "kind": event.kind,
@@ -54,7 +54,7 @@ def tape_json(tape: Tape) -> dict[str, Any]:
         "leaks": [leak._asdict() for leak in tape.leaks],
         "notes": list(tape.notes),
         "environment": tape.header["environment"],
-        "events": [event_json(event) for event in tape.events],
+        "events": [_event_json(event) for event in tape.events],
         "library_reads": [
             {"kind": read.kind, "name": read.name, "place": read.site, "output": read.value}
             for read in tape.reads

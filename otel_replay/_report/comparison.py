@@ -25,14 +25,14 @@ def first_difference(rows: Sequence[Row]) -> Row | None:
     return next((row for row in (*rows[1:], rows[0]) if row.change != "same"), None)
 
 
-def first_other_action(rows: Sequence[Row]) -> Row | None:
+def _first_other_action(rows: Sequence[Row]) -> Row | None:
     """A model words things anew each time. This is where the agent first did something else."""
     calls = (row for row in rows if row.what == "step" and row.event.kind != "model")
     return next((r for r in calls if r.asked or r.change in ("only_a", "only_b", "moved")), None)
 
 
 def comparison_json(a: Tape, b: Tape, rows: Sequence[Row]) -> dict[str, Any]:
-    first, action = first_difference(rows), first_other_action(rows)
+    first, action = first_difference(rows), _first_other_action(rows)
     return {
         "status": "different" if first else "same",
         "a": {"trace_id": a.trace_id, "run": a.run_id},
@@ -75,7 +75,7 @@ def comparison_lines(a: Tape, b: Tape, rows: Sequence[Row], full: bool) -> Itera
         when = f"{started_at(tape):%Y-%m-%d %H:%M:%S} UTC"
         yield printable(f"{side}  {tape.trace_id}  {when}  {tape.entry}")
     yield ""
-    first, action = first_difference(rows), first_other_action(rows)
+    first, action = first_difference(rows), _first_other_action(rows)
     if first is None:
         calls = sum(row.what == "step" and not row.event.place for row in rows)
         alike = "as far as the tapes go" if a.cut else "with the same inputs, answers and outcome"

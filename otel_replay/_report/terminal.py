@@ -1,4 +1,4 @@
-"""A tape as a timeline in the terminal."""
+"""A tape's timeline and a divergence, for the terminal."""
 
 from collections.abc import Iterator
 

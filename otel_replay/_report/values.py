@@ -25,7 +25,7 @@ def read_text(name: str, value: object, zone: tzinfo = UTC) -> str:
     return f"{value} ({bits} random bits)" if bits else str(value)
 
 
-def answer_text(event: Event, width: int) -> str:
+def answer_text(event: Event, width: int = _LINE) -> str:
     if event.place:
         return read_text(event.name, event.output)
     if not event.steps:
@@ -55,18 +55,18 @@ def call_line(event: Event, content: Content) -> tuple[str, str]:
 def answer_line(event: Event, content: Content) -> str:
     """As `answer_text`, but it tells what a model or a server said."""
     if not event.steps or event.error:
-        return answer_text(event, _LINE)
+        return answer_text(event)
     if event.steps[0].type != "head":
         is_repr = isinstance(content.output, dict) and isinstance(event.output, str)
-        return _cut(event.output, _LINE) if is_repr else answer_text(event, _LINE)
+        return _cut(event.output, _LINE) if is_repr else answer_text(event)
     if not content.reply:
         body = content.output.get("body")
-        return f"{content.output['status']} {brief(body, _LINE)}" if body else answer_text(event, 0)
+        return f"{content.output['status']} {brief(body, _LINE)}" if body else answer_text(event)
     parts = [part for message in content.reply.messages for part in message["parts"]]
     said = [" ".join(part["text"][:_LINE].split()) for part in parts if part["type"] == "text"]
     calls = [f"{p['name']}({arguments_text(p['value'])})" for p in parts if p["type"] == "call"]
     asked = [f"calls {', '.join(calls)}"] if calls else []
-    return _cut(" · ".join(asked + said), _LINE) or answer_text(event, _LINE)
+    return _cut(" · ".join(asked + said), _LINE) or answer_text(event)
 
 
 def _cut(text: str, width: int) -> str:

@@ -171,7 +171,7 @@ def test_an_altered_batch_does_not_pass(project):
     [
         ("tapes --app nonesuch", 2, "nonesuch cannot be imported"),
         ("tapes --app agent --attr job=none", 3, "No run to replay"),
-        ("--all --app agent", 3, "Nowhere to search"),
+        ("--all --app agent", 2, "Nowhere to search"),
         ("tapes tapes --app agent --break-at 1", 2, "--break-at is for one run"),
         ("tapes --app agent --junit tapes/a.jsonl", 2, "holds something else"),
     ],

@@ -81,6 +81,26 @@ def test_a_missing_tape_is_told_on_stderr_or_as_json(command):
     assert json.loads(invoke(command, *given, "--json").stdout)["status"] == "unusable"
 
 
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("find", "Nowhere to search"),
+        ("find --tempo http://tempo.invalid", "Grafana"),
+        ("show", "Give TRACE"),
+        ("show 4bf92f3577b34da6", "Where is trace"),
+        ("replay 4bf92f3577b34da6 a3ce929d0e0e4736", "Where is trace"),
+        ("view {} --ignore clock", "Add --app"),
+        ("view {} --app agent --enter ehco -o -", "called no tool ehco"),
+        ("replay {} --argument client=api", "NAME=MODULE:OBJECT"),
+        ("record --out {0} --endpoint http://collector.invalid {0}", "one place"),
+    ],
+)
+def test_a_command_line_that_cannot_work_exits_with_2(app, command, message):
+    done = invoke(*(word.format(app.tape) for word in command.split()))
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
 def started(app, command, output, env=()):
     return subprocess.Popen(
         [sys.executable, "-m", "otel_replay", command, *READERS[command]],

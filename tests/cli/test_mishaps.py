@@ -108,7 +108,10 @@ def test_show_says_what_the_model_said():
     assert f"bytes: {said.split()[0]}" in CliRunner().invoke(main, ["show", str(tape)]).stdout
 
 
-@pytest.mark.parametrize(("content", "cause"), [(b"caf\xe9", "not UTF-8"), (b"", "is empty")])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"caf\xe9", "not UTF-8"), ("tea".encode("utf-16"), "not UTF-8"), (b"", "is empty")],
+)
 def test_an_answer_file_is_not_misread(tmp_path, content, cause):
     (file := tmp_path / "answer").write_bytes(content)
     done = CliRunner().invoke(main, ["replay", "tape.json", "--answer", f"1=@{file}"])

@@ -244,6 +244,7 @@ REFUSED = [
     (answer("race", "1", "slow"), "is called at steps 1, 2, 3"),
     (answer("race", "1", 3), "it was cancelled"),
     (answer("clock", "noon"), '"noon" is not a time'),
+    (("clock", {"clock": "+2 fortnights"}), "is not a time"),
     (("clock", {"clock": "-9999w"}), "1970 to 2262"),
     (("cold", {"supply": {"fetch_token": "{oops"}}), "The answer for fetch_token does not fit"),
 ]
@@ -336,9 +337,9 @@ def test_the_command_reads_an_answer_from_a_file_as_an_editor_saves_it(app):
         @replayable
         def run(): return weather()
     """).record()
-    (app.folder / "answer.txt").write_bytes("\ufeffgrêle\r\n".encode())
+    (app.folder / "answer.txt").write_bytes("\ufeffgrêle\r\nsun\r\n".encode())
     done = app.replay("--answer", "1=@answer.txt")
-    assert (done.code, done.json["status"], done.json["result"]) == (5, "altered", "grêle")
+    assert (done.code, done.json["status"], done.json["result"]) == (5, "altered", "grêle\nsun")
     for wrong, message in [("1=@missing", "cannot read missing"), ("1", "STEP=VALUE")]:
         done = app.replay("--answer", wrong)
         assert (done.code, done.out) == (2, "")

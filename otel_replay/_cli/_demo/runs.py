@@ -14,7 +14,8 @@ from opentelemetry.trace import SpanKind
 
 from otel_replay._cli._demo import folder
 from otel_replay._cli.app import import_object
-from otel_replay._cli.endpoint import Endpoint, as_loaded
+from otel_replay._cli.endpoint import Endpoint
+from otel_replay._cli.own_runs import as_loaded
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
 from otel_replay._load import choose_run

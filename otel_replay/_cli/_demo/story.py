@@ -204,13 +204,8 @@ def _model_failed(error: Exception) -> click.ClickException:
 
 
 def _list(run: Run) -> None:
-    verdict, colour = (
-        ("right", "green")
-        if run.is_right
-        else ("WRONG", "red")
-        if run.shows_bug
-        else ("other", None)
-    )
+    verdict = "right" if run.is_right else "WRONG" if run.shows_bug else "other"
+    colour = {"right": "green", "WRONG": "red"}.get(verdict)
     click.echo(f"   {run.user}  {click.style(verdict, fg=colour)}  {printable(str(run))}")
 
 

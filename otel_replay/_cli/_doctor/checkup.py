@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from otel_replay._cli._doctor import probe
 from otel_replay._cli._doctor.compare import Finding, compare, missing
-from otel_replay._cli.endpoint import Endpoint, NotAccepted, as_loaded
+from otel_replay._cli.endpoint import Endpoint, NotAccepted
+from otel_replay._cli.own_runs import as_loaded
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
 from otel_replay._core.text import plural

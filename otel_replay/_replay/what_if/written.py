@@ -9,8 +9,8 @@ from typing import Any
 
 from otel_replay._replay.options import BadOption
 
-_RAISE = re.compile(r"raise[ :]([A-Za-z_][\w.]*)(?:: ?(.*)|\(['\"]?(.*?)['\"]?\))?\s*", re.DOTALL)
-_STATUS = re.compile(r"status[ :]([1-5]\d\d)(?:: ?(.*))?\s*", re.DOTALL)
+_RAISE = re.compile(r"raise ([A-Za-z_][\w.]*)(?:: ?(.*)|\(['\"]?(.*?)['\"]?\))?\s*", re.DOTALL)
+_STATUS = re.compile(r"status ([1-5]\d\d)(?:: ?(.*))?\s*", re.DOTALL)
 
 
 @dataclass(frozen=True)
