@@ -30,7 +30,7 @@ def ask(question: str, model: str) -> str:
 def main() -> None:
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(FileSpanExporter("traces.jsonl")))
-    provider.add_span_processor(ReplaySpanProcessor())
+    provider.add_span_processor(ReplaySpanProcessor(instrument_httpx=True))
     trace.set_tracer_provider(provider)
 
     with trace.get_tracer("example").start_as_current_span("request") as span:

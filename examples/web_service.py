@@ -29,7 +29,7 @@ provider = TracerProvider()
 provider.add_span_processor(
     BatchSpanProcessor(FileSpanExporter("traces.jsonl"), schedule_delay_millis=200)
 )
-provider.add_span_processor(ReplaySpanProcessor())
+provider.add_span_processor(ReplaySpanProcessor(instrument_httpx=True))
 trace.set_tracer_provider(provider)
 
 
