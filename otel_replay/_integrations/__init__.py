@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -13,34 +12,37 @@ from otel_replay._boundaries import standard_library
 from otel_replay._run import PROCESS, Unwind
 from otel_replay._run.log import warn_once
 
-# The module to wait for, and the file here whose `hook(module)` patches it.
+# The module to wait for, and the function here that patches it.
 _HOOKS = {
-    "agents": "openai_agents",
-    "agents.mcp.server": "mcp.openai_agents",
-    "aiohttp": "aiohttp",
-    "anyio._backends._asyncio": "anyio",
-    "botocore.session": "botocore",
-    "google.genai._api_client": "google_genai",
-    "grpc": "grpc",
-    "httpx": "httpx",
-    "httpx2": "httpx",
-    "langchain_core": "langchain",
-    "langgraph.cache.base": "langgraph",
-    "langgraph.checkpoint.base": "langgraph",
-    "langgraph.pregel.main": "langgraph",
-    "langgraph.store.base": "langgraph",
-    "langgraph.types": "langgraph",
-    "langsmith.client": "langchain",
-    "litellm": "litellm",
-    "mcp": "mcp",
-    "pydantic_ai": "pydantic_ai",
-    "pydantic_ai.mcp": "mcp.pydantic_ai",
-    "requests.models": "requests",
-    "urllib.request": "http_client",
-    "urllib3": "urllib3",
-    "websockets.asyncio.connection": "websockets",
-    "websockets.legacy.protocol": "websockets",
-    "websockets.sync.connection": "websockets",
+    "agents": "openai_agents:hook",
+    "agents.mcp.server": "mcp.openai_agents:hook",
+    "aiohttp": "aiohttp:hook",
+    "anyio._backends._asyncio": "anyio:hook",
+    "botocore.session": "botocore:hook",
+    "google.genai._api_client": "google_genai:hook",
+    "grpc": "grpc:hook",
+    "httpx": "httpx:hook",
+    "httpx2": "httpx:hook",
+    "langchain_core.tools.base": "langchain:hook_tools",
+    "langchain_core.tracers.event_stream": "langchain:hook_events",
+    "langchain_core.utils.uuid": "langchain:hook_ids",
+    "langgraph.cache.base": "langgraph:hook_caches",
+    "langgraph.checkpoint.base": "langgraph:hook_checkpointers",
+    "langgraph.pregel.main": "langgraph:hook_streams",
+    "langgraph.store.base": "langgraph:hook_store",
+    "langgraph.types": "langgraph:hook_interrupts",
+    "langsmith.client": "langsmith:hook",
+    "litellm": "litellm:hook",
+    "mcp": "mcp:hook",
+    "pydantic_ai": "pydantic_ai:hook",
+    "pydantic_ai.conversation_store": "pydantic_ai:hook_store",
+    "pydantic_ai.mcp": "mcp.pydantic_ai:hook",
+    "requests.models": "requests:hook",
+    "urllib.request": "http_client:hook",
+    "urllib3": "urllib3:hook",
+    "websockets.asyncio.connection": "websockets:hook",
+    "websockets.legacy.protocol": "websockets:hook",
+    "websockets.sync.connection": "websockets:hook",
 }
 # Left unhooked, these would run a tool's body or call out past the seal.
 _PAST_THE_SEAL = ("agents", "grpc", "langchain_core", "langgraph", "pydantic_ai")
@@ -58,8 +60,8 @@ def install(captures: frozenset[str]) -> None:
     standard_library.install(captures)
     if not _waiting:
         _waiting = True
-        for module, file in _HOOKS.items():
-            when_imported(module, partial(_hook, file))
+        for name in _HOOKS:
+            wrapt.register_post_import_hook(partial(_hook, name), name)
 
 
 def unsafe_to_replay() -> str:
@@ -68,27 +70,26 @@ def unsafe_to_replay() -> str:
     return f"{notes[0]} A replay could not stop those calls, so it was refused." if notes else ""
 
 
-def _hook(file: str, module: ModuleType) -> None:
-    telltales = _TELLTALES.get(module.__name__)
-    if telltales is None or any(name in sys.modules for name in telltales):
-        importlib.import_module(f"{__name__}.{file}").hook(module)
+def require(owner: Any, *names: str) -> None:
+    """Fail, before anything is patched, for a version that lacks one of these."""
+    for name in names:
+        getattr(owner, name)
 
 
-def when_imported(name: str, hook: Callable[[Any], object]) -> None:
+def _hook(name: str, module: ModuleType) -> None:
     """A hook that fails gives one warning and marks each tape. The agent goes on."""
-
-    def guarded(module: ModuleType) -> None:
-        try:
-            hook(module)
-        except Exception as error:
-            library = name.partition(".")[0]
-            note = (
-                f"This version of {library} cannot be hooked ({type(error).__name__}: {error}), so "
-                "its calls are not on the tape. docs/integrations.md lists the versions that can."
-            )
-            PROCESS.unhooked.setdefault(library, note)
-            warn_once(library, f"goes on without {library}. {note}")
-            if PROCESS.seal is not None and library in _PAST_THE_SEAL:
-                raise Unwind from None  # The replayed code imports it just now.
-
-    wrapt.register_post_import_hook(guarded, name)
+    if name in _TELLTALES and not any(each in sys.modules for each in _TELLTALES[name]):
+        return
+    file, _, function = _HOOKS[name].partition(":")
+    try:
+        getattr(importlib.import_module(f"{__name__}.{file}"), function)(module)
+    except Exception as error:
+        library = name.partition(".")[0]
+        note = (
+            f"This version of {library} cannot be hooked ({type(error).__name__}: {error}), so "
+            "its calls are not on the tape. docs/integrations.md lists the versions that can."
+        )
+        PROCESS.unhooked.setdefault(library, note)
+        warn_once(library, f"goes on without {library}. {note}")
+        if PROCESS.seal is not None and library in _PAST_THE_SEAL:
+            raise Unwind from None  # The replayed code imports it just now.

@@ -18,14 +18,14 @@ from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.content_coding import codings
 from otel_replay._core.http import Head, header
-from otel_replay._integrations.aside import aside, housekeeping, require
-from otel_replay._integrations.http_client import texts
+from otel_replay._integrations import require
+from otel_replay._integrations.aside import aside, housekeeping
+from otel_replay._integrations.http_client import LONGEST_CHUNK, texts
 from otel_replay._run import Crossing, ordered
 from otel_replay._run.schedule import Wake
 
 # aiohttp decodes a body as it parses, so the tape holds it decoded, and this header says so.
 _DECODED = "x-decoded-"
-_LONGEST_CHUNK = 2**20
 _NO_FLOW_CONTROL = SimpleNamespace(
     _reading_paused=False, pause_reading=lambda: None, resume_reading=lambda **_: None
 )
@@ -143,7 +143,7 @@ class _Hop:
         return upload
 
     def _head(self, response: Any) -> Head:
-        headers = [(_text(name), _text(value)) for name, value in response.raw_headers]
+        headers = texts(response.raw_headers)
         coding = header(headers, "content-encoding").lower()
         if self._decodes and coding in ("gzip", "deflate", "br", "zstd"):
             headers = [
@@ -235,7 +235,7 @@ class _Reader:
         live = self._live
         if not self._chunked:
             self._held = self._held or await live.readany()
-        while self._chunked and len(self._held) < _LONGEST_CHUNK and not live.at_eof():
+        while self._chunked and len(self._held) < LONGEST_CHUNK and not live.at_eof():
             piece, last = await live.readchunk()
             self._held += piece
             if last and self._held:
@@ -252,10 +252,6 @@ class _Reader:
         if self._live is not None and self._live.exception() is None:
             self._live.set_exception(error, *cause)
         self._crossing.close()
-
-
-def _text(raw: bytes) -> str:
-    return raw.decode("latin-1")
 
 
 def _bytes(text: str) -> bytes:

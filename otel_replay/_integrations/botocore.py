@@ -9,7 +9,8 @@ from importlib import import_module
 from typing import Any
 
 from otel_replay._boundaries.patching import replace_function, replace_method
-from otel_replay._integrations.aside import housekeeping, replaying, require
+from otel_replay._integrations import require
+from otel_replay._integrations.aside import housekeeping
 from otel_replay._integrations.http_client import TapedResponse
 from otel_replay._run import PROCESS
 
@@ -31,15 +32,12 @@ def hook(session: Any) -> None:
     stand_in = credentials.Credentials(_STAND_IN, _STAND_IN)
 
     def get_auth_instance(real: Any) -> Any:
-        def with_credentials(signer: Any, *args: Any, **kwargs: Any) -> Any:
-            if replaying() and signer._credentials is None:  # The client was made with none.
+        def with_stand_in(signer: Any, *args: Any, **kwargs: Any) -> Any:
+            if signer._credentials is None:  # The client was made with none.
                 kwargs["request_credentials"] = stand_in
             return real(signer, *args, **kwargs)
 
-        return with_credentials
-
-    def frozen(real: Any) -> Any:
-        return lambda own: stand_in.get_frozen_credentials() if replaying() else real(own)
+        return housekeeping(with_stand_in)(real)
 
     def get_credentials(real: Any) -> Any:
         look_up = housekeeping(lambda own: own._credentials or stand_in)(real)
@@ -49,6 +47,7 @@ def hook(session: Any) -> None:
     for cls in vars(credentials).values():
         if isinstance(cls, type) and "_refresh" in vars(cls):
             replace_method(cls, "_refresh", housekeeping())
+    frozen = housekeeping(lambda own: stand_in.get_frozen_credentials())
     replace_method(credentials.RefreshableCredentials, "get_frozen_credentials", frozen)
     replace_method(signers.RequestSigner, "get_auth_instance", get_auth_instance)
 

@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import Any
 
 from otel_replay._boundaries.patching import replace_function
-from otel_replay._integrations.aside import awaited_housekeeping, housekeeping, require
+from otel_replay._integrations import require
+from otel_replay._integrations.aside import awaited_housekeeping, housekeeping
 
 _STAND_IN = "placeholder"
 

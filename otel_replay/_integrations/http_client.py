@@ -13,7 +13,7 @@ from otel_replay._core.http import Head, header
 from otel_replay._run import Crossing
 
 _BLOCK = 2**16
-_LONGEST_CHUNK = 2**20
+LONGEST_CHUNK = 2**20
 
 
 def hook(request_module: Any) -> None:
@@ -153,7 +153,7 @@ class Body(io.RawIOBase):
         chunk: bytes = live.read1(_BLOCK)
         if chunk and live.chunked and live.chunk_left:
             # Some readers count on one message for each chunk.
-            chunk += live.read(min(live.chunk_left, _LONGEST_CHUNK))
+            chunk += live.read(min(live.chunk_left, LONGEST_CHUNK))
         if not chunk and live.length:
             raise IncompleteRead(b"", live.length)
         return chunk or End()

@@ -1,4 +1,4 @@
-"""LangChain: tools, run ids, the event stream, and LangSmith's uploads.
+"""LangChain: tools, run ids and the event stream.
 
 The boundary is a tool's `_run` or `_arun`, so validation, callbacks and error handlers are the
 real ones on replay.
@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 from otel_replay._boundaries.patching import rebind, replace_function, replace_method
 from otel_replay._boundaries.rng import uuid_through_tape
-from otel_replay._integrations import when_imported
-from otel_replay._integrations.aside import aside, housekeeping, replaying, require
-from otel_replay._integrations.frameworks.stores import for_each_subclass
+from otel_replay._integrations import require
+from otel_replay._integrations.frameworks.subclasses import (
+    for_each_subclass,
+    is_hooked,
+    mark_hooked,
+)
 from otel_replay._integrations.frameworks.tools import Repeats, ToolCall, outlet
 from otel_replay._run import at_boundary
-
-_UPLOADS = ("create_run", "update_run", "batch_ingest_runs", "multipart_ingest", "flush")
 
 
 class _Invocation(NamedTuple):
@@ -30,22 +31,13 @@ class _Invocation(NamedTuple):
 _INVOCATION: ContextVar[_Invocation | None] = ContextVar("otel_replay_langchain", default=None)
 
 
-def hook(module: Any) -> None:
-    if module.__name__ == "langsmith.client":
-        _hook_langsmith(module)
-        return
-    when_imported("langchain_core.tools.base", _hook_tools)
-    when_imported("langchain_core.utils.uuid", _hook_ids)
-    when_imported("langchain_core.tracers.event_stream", _hook_events)
-
-
-def _hook_ids(module: Any) -> None:
+def hook_ids(module: Any) -> None:
     require(module, "uuid7")
     replace_function(module, "uuid7", uuid_through_tape)
     rebind()
 
 
-def _hook_events(module: Any) -> None:
+def hook_events(module: Any) -> None:
     handler = module._AstreamEventsCallbackHandler
     require(handler, "_send")
 
@@ -60,36 +52,7 @@ def _hook_events(module: Any) -> None:
     replace_method(handler, "__init__", init)
 
 
-def _hook_langsmith(module: Any) -> None:
-    require(module.Client, *_UPLOADS)
-
-    def init(real: Any) -> Any:
-        def __init__(client: Any, *args: Any, **options: Any) -> None:
-            if replaying():  # Its worker begins by asking the server about itself.
-                options["auto_batch_tracing"] = False
-            with aside():
-                real(client, *args, **options)
-
-        return __init__
-
-    def with_own_metadata(real: Any) -> Any:
-        # The client adds this machine's settings to it, and a graph streams that same dict.
-        def upload(*args: Any, **run: Any) -> Any:
-            extra = run.get("extra")
-            if at_boundary() and type(extra) is dict and type(extra.get("metadata")) is dict:
-                run["extra"] = extra | {"metadata": extra["metadata"].copy()}
-            return real(*args, **run)
-
-        return upload
-
-    replace_method(module.Client, "__init__", init)
-    for name in ("create_run", "update_run"):
-        replace_method(module.Client, name, with_own_metadata)
-    for name in _UPLOADS:
-        replace_method(module.Client, name, housekeeping())
-
-
-def _hook_tools(module: Any) -> None:
+def hook_tools(module: Any) -> None:
     base = module.BaseTool
     require(module, "_get_runnable_config_param")
     require(base, "run", "arun", "_run", "_arun", "_filter_injected_args")
@@ -99,9 +62,9 @@ def _hook_tools(module: Any) -> None:
             real = inspect.getattr_static(cls, name)
             # LangChain tests for the default `_arun`, which only hands `_run` to a thread.
             own = inspect.isfunction(real) and real is not getattr(base, name)
-            if own and getattr(real, "otel_replay", None) is not real:
+            if own and not is_hooked(real):
                 replace_method(cls, name, make)
-                getattr(cls, name).otel_replay = getattr(cls, name)
+                mark_hooked(getattr(cls, name))
 
     for_each_subclass(base, hook_class)
     replace_method(base, "run", _run)

@@ -8,25 +8,14 @@ from typing import Any
 from otel_replay._boundaries.patching import rebind, replace_function, replace_method
 from otel_replay._boundaries.rng import uuid_through_tape
 from otel_replay._core.values import register_type
-from otel_replay._integrations.aside import require
-from otel_replay._integrations.frameworks.stores import Describe, arguments, hook_stores, nothing
+from otel_replay._integrations import require
+from otel_replay._integrations.aside import nothing
+from otel_replay._integrations.frameworks.stores import Describe, arguments, hook_stores
 from otel_replay._integrations.frameworks.tools import outlet, tool_did
 from otel_replay._run import ordered
 
 
-def hook(module: Any) -> None:
-    """`langgraph` is a namespace, whose import nothing announces, so each part comes by itself."""
-    parts = {
-        "langgraph.cache.base": _hook_caches,
-        "langgraph.checkpoint.base": _hook_checkpointers,
-        "langgraph.pregel.main": _hook_streams,
-        "langgraph.store.base": _hook_stores,
-        "langgraph.types": _hook_interrupts,
-    }
-    parts[module.__name__](module)
-
-
-def _both(methods: dict[str, Describe]) -> dict[str, Describe]:
+def _with_async(methods: dict[str, Describe]) -> dict[str, Describe]:
     return methods | {f"a{name}": describe for name, describe in methods.items()}
 
 
@@ -50,7 +39,7 @@ def _writes(saver: Any, config: Any, writes: Any, *_: Any, **__: Any) -> Any:
     return _place(saver, config, writes=[list(write) for write in writes])
 
 
-def _hook_checkpointers(module: Any) -> None:
+def hook_checkpointers(module: Any) -> None:
     base = module.BaseCheckpointSaver
     require(base, "get_tuple", "put", "put_writes", "aget_tuple", "aput", "aput_writes")
     require(module.id, "uuid6")
@@ -62,7 +51,7 @@ def _hook_checkpointers(module: Any) -> None:
         "put_writes": _writes,
         "setup": nothing,
     }
-    hook_stores(base, "checkpointer", _both(methods))
+    hook_stores(base, "checkpointer", _with_async(methods))
     # It never goes below the last id that the process made, for whichever run.
     replace_function(module.id, "uuid6", uuid_through_tape)
     rebind()
@@ -72,15 +61,12 @@ def _operations(store: Any, ops: Any) -> Any:
     return list(ops) if isinstance(ops, list | tuple) else None  # An iterator can be read once.
 
 
-def _hook_stores(module: Any) -> None:
+def hook_store(module: Any) -> None:
     require(module.BaseStore, "batch", "abatch")
     require(module, "Item", "SearchItem")
-    methods: dict[str, Describe] = {
-        "batch": _operations,
-        "setup": nothing,
-    }
+    methods: dict[str, Describe] = {"batch": _operations, "setup": nothing}
     methods |= dict.fromkeys(("get", "search", "put", "delete", "list_namespaces"), arguments)
-    hook_stores(module.BaseStore, "store", _both(methods))
+    hook_stores(module.BaseStore, "store", _with_async(methods))
     fields = ("namespace", "key", "value", "created_at", "updated_at")
     _register(module.Item, fields)
     _register(module.SearchItem, (*fields, "score"))
@@ -92,14 +78,15 @@ def _register(cls: type, fields: tuple[str, ...]) -> None:
     )
 
 
-def _hook_caches(module: Any) -> None:
+def hook_caches(module: Any) -> None:
     def nodes(cache: Any, keys: Any) -> Any:
         return [namespace for namespace, _ in keys]
 
-    hook_stores(module.BaseCache, "cache", _both({"get": nodes, "set": nodes, "clear": arguments}))
+    methods = _with_async({"get": nodes, "set": nodes, "clear": arguments})
+    hook_stores(module.BaseCache, "cache", methods)
 
 
-def _hook_interrupts(types: Any) -> None:
+def hook_interrupts(types: Any) -> None:
     require(types, "interrupt")
 
     def noted(real: Any) -> Any:
@@ -116,7 +103,7 @@ def _hook_interrupts(types: Any) -> None:
     rebind()
 
 
-def _hook_streams(main: Any) -> None:
+def hook_streams(main: Any) -> None:
     """Everything that can put a chunk on a graph's stream from inside a tool."""
     require(main, "StreamProtocol", "StreamMessagesHandler", "Runtime", "get_config")
     from langchain_core.runnables.config import var_child_runnable_config

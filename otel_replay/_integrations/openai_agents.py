@@ -9,9 +9,11 @@ from types import SimpleNamespace
 from typing import Any
 
 from otel_replay._boundaries.patching import rebind, replace_function, replace_method
-from otel_replay._integrations.aside import housekeeping, require
+from otel_replay._integrations import require
+from otel_replay._integrations.aside import housekeeping
 from otel_replay._integrations.frameworks import stores
 from otel_replay._integrations.frameworks.results import store_only
+from otel_replay._integrations.frameworks.subclasses import for_each_subclass, is_hooked
 from otel_replay._integrations.frameworks.tools import ToolCall
 from otel_replay._run import at_boundary
 
@@ -40,12 +42,12 @@ def hook(agents: Any) -> None:
     replace_function(tool, "_invoke_function_tool_with_metadata", _handmade_tool)
     _hook_local_tools(agents, tool_actions)
     for base in (session.Session, session.SessionABC):
-        stores.for_each_subclass(base, _hook_session)
+        for_each_subclass(base, _hook_session)
     replace_function(session, "_call_session_method", _any_session)
     for name in _TRACING:
         replace_method(Processors, name, housekeeping())
-    stores.for_each_subclass(agents.Agent, lambda cls: store_only(cls, "name"))
-    stores.for_each_subclass(agents.RunContextWrapper, lambda cls: store_only(cls, "usage"))
+    for_each_subclass(agents.Agent, lambda cls: store_only(cls, "name"))
+    for_each_subclass(agents.RunContextWrapper, lambda cls: store_only(cls, "usage"))
     for cls in (agents.RunResult, agents.RunResultStreaming):
         store_only(cls, *_RESULT)
     rebind()
@@ -195,7 +197,7 @@ def _any_session(real: Any) -> Any:
 
     async def call(method: Any, /, *args: Any, **kwargs: Any) -> Any:
         name, session = getattr(method, "__name__", ""), getattr(method, "__self__", None)
-        if name not in _SESSION or stores.is_hooked(method) or _is_remote(type(session)):
+        if name not in _SESSION or is_hooked(method) or _is_remote(type(session)):
             return await real(method, *args, **kwargs)
 
         async def live(session: Any, /, *args: Any, **kwargs: Any) -> Any:

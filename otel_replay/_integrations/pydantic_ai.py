@@ -11,10 +11,10 @@ from typing import Any
 
 from otel_replay._boundaries.patching import rebind, replace_function, replace_method
 from otel_replay._boundaries.rng import uuid_through_tape
-from otel_replay._integrations import when_imported
-from otel_replay._integrations.aside import require
+from otel_replay._integrations import require
 from otel_replay._integrations.frameworks import stores
 from otel_replay._integrations.frameworks.results import store_only
+from otel_replay._integrations.frameworks.subclasses import for_each_subclass
 from otel_replay._integrations.frameworks.tools import Repeats, ToolCall, tool_did, tool_does
 from otel_replay._run import at_boundary
 
@@ -44,7 +44,7 @@ def hook(pydantic_ai: Any) -> None:
             replace_method(cls, "call_tool", _custom_tool)
 
     replace_method(toolsets.FunctionToolset, "call_tool", _function_tool)
-    stores.for_each_subclass(toolsets.AbstractToolset, hook_toolset)
+    for_each_subclass(toolsets.AbstractToolset, hook_toolset)
     for name in _EFFECTS:
         replace_method(pydantic_ai.RunContext, name, _effect)
     # The rest of a result is the id of a span, which replay does not export, and a workspace.
@@ -53,10 +53,9 @@ def hook(pydantic_ai: Any) -> None:
     # Its counter is shared by every run of the process.
     replace_function(_uuid, "uuid7", uuid_through_tape)
     rebind()
-    when_imported("pydantic_ai.conversation_store", _hook_stores)
 
 
-def _hook_stores(module: Any) -> None:
+def hook_store(module: Any) -> None:
     require(module.ConversationStore, *_STORAGE)
     stores.hook_stores(module.ConversationStore, "store", dict.fromkeys(_STORAGE, stores.arguments))
 
@@ -92,8 +91,8 @@ def _custom_tool(real: Any) -> Any:
 
     async def call_tool(*args: Any, **kwargs: Any) -> Any:
         body = functools.partial(real, *args, **kwargs)
-        given = list(signature.bind(*args, **kwargs).arguments.values())
-        _, name, arguments, ctx, *_ = given if len(args) < 4 else args
+        given = args if len(args) >= 4 else signature.bind(*args, **kwargs).arguments.values()
+        _, name, arguments, ctx, *_ = given
         return await _call(name, arguments, ctx, real, body)
 
     return call_tool

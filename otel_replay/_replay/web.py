@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import os
 from collections.abc import Callable
 from contextvars import Context
 from types import ModuleType
@@ -65,13 +64,8 @@ def takes_applications(run_replay: RunReplay) -> RunReplay:
         except (AttributeError, LookupError, TypeError, ValueError):
             return Report("unusable", reason="The tape is damaged: its request is malformed.")
         _integrations.install(frozenset(tape.header["captures"]))
-        keys = stand_in_keys(tape)
-        os.environ.update(keys)
-        try:
+        with seal.variables(stand_in_keys(tape)):
             return _send_again(run_replay, tape, app, options)
-        finally:
-            for name in keys:
-                os.environ.pop(name, None)
 
     return run
 

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from otel_replay._core.content_coding import decoded
+from otel_replay._core.http import grouped
 from otel_replay._core.text import words
 
 Scope = MutableMapping[str, Any]
@@ -49,7 +50,7 @@ def describe_request(scope: Scope, lifespan_state: Mapping[str, Any]) -> dict[st
     return {
         **{name: scope[name] for name in _COPIED if name in scope},
         "target": f"{path}?{query}" if query else path,
-        "headers": _grouped(pair for pair in headers if pair[0] not in ("authorization", "cookie")),
+        "headers": grouped(pair for pair in headers if pair[0] not in ("authorization", "cookie")),
         **_credentials(headers),
         "extensions": list(scope.get("extensions") or ()),
         "state": plain,
@@ -77,13 +78,6 @@ def _cookies(cookies: Iterable[str]) -> dict[str, Any]:
     pairs = [each.strip().split("=", 1) for each in cookies if "=" in each]
     names, values = " ".join(pair[0] for pair in pairs), [pair[1].strip('"') for pair in pairs]
     return {"cookie_names": names, "cookies": {"values": values}} if pairs else {}
-
-
-def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    groups: dict[str, list[str]] = {}
-    for name, value in pairs:
-        groups.setdefault(name, []).append(value)
-    return {name: values[0] if len(values) == 1 else values for name, values in groups.items()}
 
 
 def rebuild_scope(request: dict[str, Any], absent: Callable[[str], Any]) -> Scope:
@@ -150,7 +144,7 @@ class Response:
             self.ended = True
 
     def describe(self) -> dict[str, Any]:
-        steady = _grouped(pair for pair in self._headers if pair[0] not in _VARYING)
+        steady = grouped(pair for pair in self._headers if pair[0] not in _VARYING)
         steady.pop("set-cookie", None)
         cookies = [value.partition(";")[0] for name, value in self._headers if name == "set-cookie"]
         return {

@@ -13,32 +13,17 @@ from typing import Any
 from otel_replay._boundaries.generators import apush, async_relay
 from otel_replay._boundaries.tool import across, cross
 from otel_replay._core.calls import Call
+from otel_replay._integrations.frameworks.subclasses import (
+    for_each_subclass,
+    is_hooked,
+    mark_hooked,
+)
 from otel_replay._run import Strand, at_boundary
 
 Describe = Callable[..., Any]
 """Takes a method's arguments, `self` included, and gives the input to record and compare."""
 
-_MARK = "otel_replay_store"
 _WITHIN: ContextVar[bool] = ContextVar("otel_replay_in_store", default=False)
-
-
-def for_each_subclass(base: type, hook: Callable[[type], None]) -> None:
-    """Call `hook` for the classes that exist, parents first, and for those still to come."""
-
-    def visit(cls: Any) -> None:
-        hook(cls)
-        for subclass in cls.__subclasses__():
-            visit(subclass)
-
-    own = vars(base).get("__init_subclass__")
-
-    def __init_subclass__(cls: type, /, **options: Any) -> None:
-        inherited = super(base, cls).__init_subclass__  # type: ignore[arg-type]
-        (own.__get__(None, cls) if own else inherited)(**options)
-        hook(cls)
-
-    visit(base)
-    base.__init_subclass__ = classmethod(__init_subclass__)  # type: ignore[assignment,method-assign]
 
 
 def hook_stores(base: type, kind: str, methods: Mapping[str, Describe]) -> None:
@@ -56,17 +41,8 @@ def hook_store(cls: type, kind: str, methods: Mapping[str, Describe]) -> None:
                     setattr(cls, alias, hooked)
 
 
-def is_hooked(method: Any) -> bool:
-    # functools.wraps copies the mark to a function that may do more, so it must point back.
-    return getattr(method, _MARK, None) is getattr(method, "__func__", method)
-
-
 def arguments(store: Any, /, *args: Any, **kwargs: Any) -> Any:
     return {"args": list(args), **kwargs}
-
-
-def nothing(*args: Any, **kwargs: Any) -> None:
-    return None
 
 
 def through_tape(real: Any, kind: str, name: str, describe: Describe) -> Any:
@@ -123,7 +99,7 @@ def through_tape(real: Any, kind: str, name: str, describe: Describe) -> Any:
     elif inspect.isasyncgenfunction(real):
         hooked = async_relay(begin)
     functools.update_wrapper(hooked, real)
-    setattr(hooked, _MARK, hooked)
+    mark_hooked(hooked)
     return hooked
 
 

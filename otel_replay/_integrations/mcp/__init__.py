@@ -9,7 +9,7 @@ from typing import Any
 
 from otel_replay._boundaries.outside import watched
 from otel_replay._boundaries.patching import rebind, replace_function, replace_method
-from otel_replay._integrations.aside import require
+from otel_replay._integrations import require
 from otel_replay._integrations.mcp.calls import calling
 from otel_replay._integrations.mcp.connecting import Transport, entering, leaving
 

@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from otel_replay._core.calls import Call
-from otel_replay._integrations.aside import replaying
+from otel_replay._integrations.aside import nothing
 from otel_replay._integrations.mcp.links import mcp_strand, request
 from otel_replay._integrations.mcp.sessions import SERVERS, adopt, meet, server_name
 from otel_replay._run import Run
@@ -17,16 +18,16 @@ _TRACING = ("traceparent", "tracestate", "baggage", "progressToken", "progress_t
 def calling(name: str) -> Callable[[Any], Any]:
     def make(real: Any) -> Any:
         signature = inspect.signature(real)
+        greets = real.__name__ in ("initialize", "discover")
 
         async def method(client: Any, *args: Any, **kwargs: Any) -> Any:
             if (strand := mcp_strand()) is None:
                 return await real(client, *args, **kwargs)
             given = signature.bind(client, *args, **kwargs).arguments
             call = _describe(strand.run, client, name, given)
-            result = await request(strand, call, lambda: real(client, *args, **kwargs))
-            if real.__name__ in ("initialize", "discover"):
-                if replaying():
-                    adopt(client, result)
+            instead = partial(adopt, client) if greets else nothing
+            result = await request(strand, call, lambda: real(client, *args, **kwargs), instead)
+            if greets:
                 meet(strand.run, client)
             return result
 

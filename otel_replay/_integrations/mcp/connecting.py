@@ -5,7 +5,6 @@ from typing import Any
 
 from otel_replay._boundaries import connections
 from otel_replay._core.calls import Call
-from otel_replay._integrations.aside import replaying
 from otel_replay._integrations.mcp.links import connect, leave, mcp_strand, whole
 from otel_replay._integrations.mcp.sessions import (
     closed_streams,
@@ -26,20 +25,20 @@ def entering(real: Any) -> Any:
 
         async def live() -> Any:
             await real(client)
+            for connection in (client, session_of(client)):
+                connections.opened(connection, strand.run if strand else None, describe_connection)
             return greeting_of(client)
 
+        def instead(greeting: Any) -> None:
+            client._session = unconnected_session(greeting)
+
         if strand is None:
-            await real(client)
+            await live()
         elif is_whole_client(client):
-            greeting = await connect(strand, client, _target(client.server), live)
-            if replaying():
-                client._session = unconnected_session(greeting)
+            await connect(strand, client, _target(client.server), live, instead)
             meet(strand.run, client)
         else:
             await whole(strand, Call("mcp", "open"), live)
-        if not replaying():
-            for connection in (client, session_of(client)):
-                connections.opened(connection, strand.run if strand else None, describe_connection)
         return client
 
     return __aenter__
@@ -88,8 +87,10 @@ class Transport:
 
 def _target(server: Any) -> str:
     """Names a server without what differs by machine, or the arguments that may hold a secret."""
-    if isinstance(server, str | Transport):
-        return server if isinstance(server, str) else server.target
+    if isinstance(server, str):
+        return server
+    if isinstance(server, Transport):
+        return server.target
     if not hasattr(server, "command"):
         return type(server).__name__
     program = os.path.basename(server.command)

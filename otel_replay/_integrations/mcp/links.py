@@ -3,18 +3,32 @@
 import asyncio
 import weakref
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
+
+import anyio
 
 from otel_replay._boundaries.tool import across
 from otel_replay._core.calls import Call
-from otel_replay._integrations.aside import aside, replaying
+from otel_replay._integrations.aside import aside, nothing
 from otel_replay._run import Run, Strand, at_boundary
 
 Live = Callable[[], Awaitable[Any]]
+Instead = Callable[[Any], object]
+"""Takes a result that came from the tape, and sets up what the live call would have."""
 
 _LOST = "connection lost"
-_links: weakref.WeakKeyDictionary[Run, list[tuple[int, list[Any]]]] = weakref.WeakKeyDictionary()
-"""For each connection that a run has opened: its owner's id and, while it is open, its scopes."""
+
+
+class _Link(NamedTuple):
+    """A connection that a run has opened. It has no scopes once it is closed."""
+
+    owner_id: int
+    scopes: list[anyio.CancelScope]
+    stand_in: anyio.CancelScope
+    """Takes the place of the transport's task group, if no transport was opened."""
+
+
+_links: weakref.WeakKeyDictionary[Run, list[_Link]] = weakref.WeakKeyDictionary()
 
 
 def mcp_strand() -> Strand | None:
@@ -24,71 +38,84 @@ def mcp_strand() -> Strand | None:
     return None if below else strand
 
 
-async def whole(strand: Strand, call: Call, live: Live) -> Any:
+async def whole(strand: Strand, call: Call, live: Live, instead: Instead = nothing) -> Any:
     """A call inside which nothing else is recorded."""
+    made = False
 
     async def apart() -> Any:
+        nonlocal made
+        made = True
         with aside():
             return await live()
 
-    return await across(strand, call, apart)
+    result = await across(strand, call, apart)
+    if not made:
+        instead(result)
+    return result
 
 
-async def connect(strand: Strand, owner: Any, target: str, live: Live) -> Any:
-    import anyio
+async def connect(
+    strand: Strand, owner: Any, target: str, live: Live, instead: Instead = nothing
+) -> Any:
+    before, stand_in = _scopes(), anyio.CancelScope()
 
-    before = _scopes()
-    result = await whole(strand, Call("mcp", "connect", target), live)
-    if replaying():
-        anyio.CancelScope().__enter__()  # In place of the transport's task group.
+    def without_transport(result: Any) -> None:
+        instead(result)
+        stand_in.__enter__()
+
+    result = await whole(strand, Call("mcp", "connect", target), live, without_transport)
     added = [scope for scope in _scopes() if scope not in before]
-    _links.setdefault(strand.run, []).append((id(owner), added))
+    _links.setdefault(strand.run, []).append(_Link(id(owner), added, stand_in))
     return result
 
 
 async def leave(owner: Any, name: str, live: Live, failure: tuple[Any, ...]) -> Any:
     if (strand := mcp_strand()) is None:
         return await live()
-    for key, scopes in _links.get(strand.run, ()):
-        if key == id(owner) and scopes:
-            if replaying():
-                scopes[0].__exit__(*failure)
-            scopes.clear()
+    for link in _links.get(strand.run, ()):
+        if link.owner_id == id(owner):
+            if link.stand_in in link.scopes:
+                link.stand_in.__exit__(*failure)
+            link.scopes.clear()
     # The error comes out again inside a recorded group, so it has to be the same one.
     return await whole(strand, Call("mcp", name, list(_leaves(failure[1])) or None), live)
 
 
-async def request(strand: Strand, call: Call, live: Live) -> Any:
+async def request(strand: Strand, call: Call, live: Live, instead: Instead = nothing) -> Any:
     """A transport that fails cancels the task that opened it. That goes on the tape too."""
-    import anyio
-
     if not (links := _links.get(strand.run)):
-        return await whole(strand, call, live)
+        return await whole(strand, call, live, instead)
 
     async def watching() -> Any:
         try:
             return await live()
         except asyncio.CancelledError:
-            for number, (_, scopes) in enumerate(links):
-                if any(scope.cancel_called for scope in scopes):
+            for number, link in enumerate(links):
+                if any(scope.cancel_called for scope in link.scopes):
                     guard.shield = True
                     return {_LOST: number}
             raise
 
+    def unless_lost(result: Any) -> None:
+        if _is_loss(result):
+            links[result[_LOST]].stand_in.cancel()
+        else:
+            instead(result)
+
     with anyio.CancelScope() as guard:
-        result = await whole(strand, call, watching)
-    if type(result) is not dict or result.keys() != {_LOST}:
+        result = await whole(strand, call, watching, unless_lost)
+    if not _is_loss(result):
         return result
-    if replaying():
-        links[result[_LOST]][1][0].cancel()
     await anyio.lowlevel.checkpoint()
     raise asyncio.CancelledError
 
 
+def _is_loss(result: Any) -> bool:
+    return type(result) is dict and result.keys() == {_LOST}
+
+
 def _scopes() -> list[Any]:
     """The cancel scopes around the running code."""
-    import anyio
-
     found = []
     with anyio.CancelScope() as scope:
         while scope := getattr(scope, "_parent_scope", None):  # type: ignore[assignment]

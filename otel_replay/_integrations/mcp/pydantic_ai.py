@@ -8,7 +8,7 @@ from typing import Any
 
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.calls import Call
-from otel_replay._integrations.aside import replaying, require
+from otel_replay._integrations import require
 from otel_replay._integrations.mcp.calls import calling
 from otel_replay._integrations.mcp.links import leave, mcp_strand, whole
 
@@ -43,9 +43,10 @@ def _entering(real: Any) -> Any:
             await real(toolset)
             return [getattr(toolset, name, None) for name in _GREETING]
 
-        greeting = await whole(strand, Call("mcp", "open", toolset.id), live)
-        if replaying():
+        def instead(greeting: list[Any]) -> None:
             vars(toolset).update(zip(_GREETING, greeting, strict=True))
+
+        await whole(strand, Call("mcp", "open", toolset.id), live, instead)
         return toolset
 
     return __aenter__

@@ -5,6 +5,8 @@ import weakref
 from importlib import import_module
 from typing import Any
 
+import anyio
+
 from otel_replay._run import Run
 
 SERVERS: weakref.WeakKeyDictionary[Run, set[str]] = weakref.WeakKeyDictionary()
@@ -76,7 +78,7 @@ def adopt(session: Any, greeting: Any) -> None:
 
 
 def closed_streams() -> tuple[Any, Any]:
-    write, read = import_module("anyio").create_memory_object_stream()
+    write, read = anyio.create_memory_object_stream[Any]()
     write.close()
     read.close()
     return read, write
