@@ -46,24 +46,15 @@ def fetch_trace(
 
 
 def search(source: Source, query: Query) -> Iterator[list[Span]]:
-    """Whole traces that hold a matching run, newest first, for as long as the caller asks."""
+    """From a file or Jaeger: whole traces that hold a matching run, newest first, as asked for."""
     if source.file is not None:
         yield from filter(query.matches, iter_traces(source.file))
-    elif source.jaeger:
+    else:
         from otel_replay._sources.jaeger import Jaeger
         from otel_replay._sources.jaeger_search import search_jaeger
 
-        with Jaeger(source.jaeger, source) as jaeger:
+        with Jaeger(source.jaeger or "", source) as jaeger:
             yield from search_jaeger(jaeger, query)
-    elif source.tempo:
-        raise TapeError(
-            "Searching Tempo is not supported. Find the run in Grafana with "
-            '{ span.otel_replay.entry != "" }, then give its trace id.'
-        )
-    else:
-        raise TapeError(
-            "Nowhere to search. Give --jaeger URL or --file PATH, or set OTEL_REPLAY_JAEGER."
-        )
 
 
 def _poll(

@@ -34,9 +34,8 @@ class Address:
             port = parts.port
         except ValueError:
             raise malformed from None
-        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or "@" in parts.path:
-            raise malformed
-        if not url.isprintable():
+        garbled = "@" in parts.path or not url.isprintable()
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or garbled:
             raise malformed
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         if port not in (None, _DEFAULT_PORTS[parts.scheme]):

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
-from otel_replay._core.errors import TapeError
+from otel_replay._core.errors import MALFORMED, TapeError
 from otel_replay._core.limits import MAX_NESTING, MAX_SPANS
 from otel_replay._core.spans import Span
 from otel_replay._sources import jaeger_json, otlp
-from otel_replay._sources.fields import MALFORMED
 from otel_replay._sources.records import Damaged
 
 # Parsed JSON takes some hundred bytes a value, however few it took as text.
@@ -57,20 +57,14 @@ def parse_json(text: str) -> Iterator[Any]:
 
 def read_document(document: Any) -> list[Span]:
     try:
-        return limited(_spans(document))
+        spans = list(islice(_spans(document), MAX_SPANS + 1))
     except RecursionError:
         raise _too_deep() from None
     except MALFORMED as error:
         raise Damaged("a span has a missing or malformed field") from error
-
-
-def limited(spans: Iterable[Span]) -> list[Span]:
-    found = []
-    for span in spans:
-        found.append(span)
-        if len(found) > MAX_SPANS:
-            raise too_many_spans()
-    return found
+    if len(spans) > MAX_SPANS:
+        raise too_many_spans()
+    return spans
 
 
 def too_many_spans() -> TapeError:

@@ -4,9 +4,6 @@ import base64
 import re
 from typing import Any
 
-# What walking JSON of the wrong shape raises.
-MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-
 _HEX = re.compile(r"[0-9a-fA-F]+")
 
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from otel_replay._core.errors import MALFORMED
 from otel_replay._core.spans import Span
-from otel_replay._sources.fields import MALFORMED, text
+from otel_replay._sources.fields import text
 from otel_replay._sources.server import Answer, Server
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -22,7 +22,7 @@ def search_jaeger(jaeger: Jaeger, query: Query) -> Iterator[list[Span]]:
     window = _window(query)
     if window[0] >= window[1]:
         return
-    page = min(max(query.limit or 0, _MIN_PAGE), _MAX_FIRST_PAGE)
+    page = min(max(query.limit, _MIN_PAGE), _MAX_FIRST_PAGE)
     streams = [_pages(jaeger, selector, window, page) for selector in _selectors(jaeger, query)]
     seen = set()
     for trace in heapq.merge(*streams, key=_started, reverse=True):

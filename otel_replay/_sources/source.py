@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 from urllib.parse import unquote
 
 from otel_replay._core.errors import TapeError
@@ -27,34 +27,34 @@ class Source:
             raise TapeError("Give only one of --jaeger, --tempo and --file.")
 
     @classmethod
-    def configured(cls, **given: Any) -> Self:
-        """Fill what is not given (or is None) from the OTEL_REPLAY_* variables."""
-        values = {name: value for name, value in given.items() if value not in (None, "", {})}
-        servers = {name: url for name in ("jaeger", "tempo") if (url := _variable(name.upper()))}
-        if not values.keys() & {"jaeger", "tempo", "file"} and servers:
-            preferred = next(iter(servers))
-            values[preferred] = servers[preferred]
-        server = values.get("jaeger") or values.get("tempo")
-        if server and "headers" not in values and _headers_belong_to(server, servers):
-            values["headers"] = _headers(_variable("SOURCE_HEADERS"))
-        values.setdefault("ca_file", _variable("CA_FILE") or None)
-        if "wait" not in values and (wait := _variable("WAIT")):
-            values["wait"] = _seconds(wait)
-        return cls(**values)
+    def configured(
+        cls,
+        jaeger: str | None = None,
+        tempo: str | None = None,
+        file: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """The OTEL_REPLAY_* variables give the rest, and the server if no store is named."""
+        usual = list(filter(None, (_variable("JAEGER"), _variable("TEMPO"))))
+        if not (jaeger or tempo or file):
+            jaeger = _variable("JAEGER")
+            tempo = None if jaeger else _variable("TEMPO")
+        headers = {}
+        if (server := jaeger or tempo) and _headers_belong_to(server, usual):
+            headers = _headers(_variable("SOURCE_HEADERS") or "")
+        wait = _seconds(text) if (text := _variable("WAIT")) else cls.wait
+        return cls(jaeger, tempo, file or None, headers, _variable("CA_FILE"), wait)
 
 
-def _variable(name: str) -> str:
-    return os.environ.get(f"OTEL_REPLAY_{name}", "").strip()
+def _variable(name: str) -> str | None:
+    return os.environ.get(f"OTEL_REPLAY_{name}", "").strip() or None
 
 
-def _headers_belong_to(server: str, servers: dict[str, str]) -> bool:
+def _headers_belong_to(server: str, usual: list[str]) -> bool:
     """Headers set beside a server's address in the environment are for that server alone."""
     return (
-        not servers
-        or server in servers.values()
-        or any(
-            Address.parse(url).origin == Address.parse(server).origin for url in servers.values()
-        )
+        not usual
+        or server in usual
+        or Address.parse(server).origin in (Address.parse(url).origin for url in usual)
     )
 
 

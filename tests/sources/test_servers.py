@@ -6,7 +6,6 @@ import json
 import ssl
 import time
 import traceback
-from dataclasses import replace
 
 import httpx
 import pytest
@@ -151,7 +150,10 @@ def test_settings_come_from_the_environment(serve, monkeypatch):
     assert sent == [(f"Bearer {SECRET}==", "b")] * 2
     assert [headers["Authorization"] for _, headers in other.requests] == [None, None]
     assert Source.configured(file="tapes") == Source(file="tapes", wait=0.5)
-    assert Source.configured(wait=0) == replace(Source.configured(), wait=0)
+    monkeypatch.setenv("OTEL_REPLAY_TEMPO", other.url)
+    assert Source.configured().tempo is None
+    monkeypatch.delenv("OTEL_REPLAY_JAEGER")
+    assert Source.configured().tempo == other.url
 
 
 @pytest.mark.parametrize(
