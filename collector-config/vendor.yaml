@@ -1,5 +1,5 @@
 # A second pipeline, for a vendor that should see the traces and not the payloads.
-# Lay it over either of the others:
+# Lay it over minimal.yaml or production.yaml:
 #   otelcol-contrib --config production.yaml --config vendor.yaml
 
 processors:
