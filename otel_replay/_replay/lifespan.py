@@ -82,6 +82,8 @@ class _Offline:
     def open(self, strand: Strand, call: Call) -> _SkippedCall:
         if call.request:
             self.reach_outside(strand, f"a {call.request.method} request", None)
+        if call.kind == "mcp":
+            self.reach_outside(strand, "an MCP connection", None)
         return _SkippedCall(call.name)
 
     def reach_outside(self, strand: Strand, what: str, frame: FrameType | None) -> NoReturn:

@@ -236,16 +236,23 @@ def test_a_changed_stream_is_a_diff_of_its_text(service, new):
 
 
 @only_plain
-def test_start_up_makes_no_live_call(service):
+@pytest.mark.parametrize(
+    ("code", "what"),
+    [
+        ("socket.create_connection(('127.0.0.1', {}))", "a "),
+        ("await __import__('mcp').Client('http://127.0.0.1:{}').__aenter__()", "an MCP connection"),
+    ],
+)
+def test_start_up_makes_no_live_call(service, code, what):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setblocking(False)
-        live = f"socket.create_connection({listener.getsockname()})"
+        live = code.format(listener.getsockname()[1])
         with edited(service.app, "database = connect()", f"database = {live}"):
             done = replay(service, "sync")
         with pytest.raises(BlockingIOError):
             listener.accept()
     assert done.reproduced["status"] == 200
-    assert "start-up was stopped at a" in done.json["notes"][0]
+    assert f"start-up was stopped at {what}" in done.json["notes"][0]
 
 
 def test_each_of_two_services_in_a_trace_replays_alone(tmp_path):
