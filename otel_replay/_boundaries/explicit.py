@@ -37,4 +37,5 @@ def _read(kind: str, name: str, live: Callable[[], Any]) -> Any:
     place = reader(sys._getframe(2), strand.run.app_packages)
     if place is None:
         return live()
+    # Called from here, `live` is plumbing, and automatic capture does not record it again.
     return strand.run.read(strand, kind, name, place._replace(role="app"), lambda: live())

@@ -18,6 +18,7 @@ from otel_replay._run.sites import Place, reader
 
 _SHARED = vars(random)["_inst"]
 _UUID = vars(uuid)
+_native_bits = random.Random.getrandbits
 _EXACT = 2**53
 
 
@@ -31,10 +32,11 @@ def _reading(frame: FrameType) -> tuple[Strand, Place] | None:
 
 def draw(frame: FrameType, name: str, live: Callable[[], Any]) -> Any:
     """A float, a small int or a string through the tape, for the code in `frame`."""
-    reading = _reading(frame)
-    if reading is None or "rng" not in (run := reading[0].run).captures:
+    strand = current()
+    if strand is None or strand.mode == "opaque" or "rng" not in (run := strand.run).captures:
         return live()
-    strand, place = reading
+    if (place := reader(frame, run.app_packages)) is None:
+        return live()
     via = place.via
     return run.read(strand, "rng", _through(via, name) if via else name, place, live)
 
@@ -105,26 +107,34 @@ def _randbelow(real: Any) -> Any:
         caller = sys._getframe(1)
         if n >= _EXACT:
             return (
-                int(
-                    draw(caller, f"bits({n.bit_length()})", lambda: f"{_apart(real, self, n):x}"),
-                    16,
-                )
-                % n
+                int(draw(caller, f"bits({n.bit_length()})", lambda: f"{_below(self, n):x}"), 16) % n
             )
         low = _range_start(caller)
-        drawn = draw(caller, f"{low}..{low + n - 1}", lambda: low + _apart(real, self, n))
+        drawn = draw(caller, _range_name(low, n), lambda: low + _below(self, n))
         # A stand-in knows nothing of the range.
         return (drawn - low if isinstance(drawn, int) else zlib.crc32(str(drawn).encode())) % n
 
     return randbelow
 
 
+def _below(generator: random.Random, n: int) -> int:
+    """As the original draws it, but past our `getrandbits`."""
+    while (drawn := _native_bits(generator, n.bit_length())) >= n:
+        pass
+    return drawn
+
+
+@lru_cache(maxsize=256)
+def _range_name(low: int, n: int) -> str:
+    return f"{low}..{low + n - 1}"
+
+
 def _range_start(frame: FrameType) -> int:
-    start = 0
-    if frame.f_code.co_name == "randint":
+    caller, start = frame.f_code.co_name, 0
+    if caller == "randint":
         start = frame.f_locals.get("a", 0)
-    elif frame.f_code.co_name == "randrange" and frame.f_locals.get("istep") == 1:
-        start = frame.f_locals.get("istart", 0)
+    elif caller == "randrange" and (given := frame.f_locals).get("istep") == 1:
+        start = given.get("istart", 0)
     return start if type(start) is int and abs(start) < _EXACT else 0
 
 

@@ -6,6 +6,8 @@ retry, and the spans of opentelemetry-instrumentation-httpx fall under ours.
 
 from collections.abc import AsyncIterator, Iterator
 from datetime import timedelta
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from otel_replay._boundaries.clock import through_tape
@@ -13,6 +15,7 @@ from otel_replay._boundaries.http import Source, http_strand, open_exchange
 from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.http import Head, encoded, header
+from otel_replay._integrations import require
 from otel_replay._run import Crossing, Strand
 
 _hooked: set[type] = set()
@@ -35,7 +38,7 @@ def hook(httpx: Any) -> None:
         return _transport_for_url
 
     for client in (httpx.Client, httpx.AsyncClient):
-        client._transport_for_url  # noqa: B018 (fails for a version that lacks it)
+        require(client, "_transport_for_url")
         replace_method(client, "_transport_for_url", transport_for_url)
     httpx.Response.elapsed = _as_clock_read(httpx.Response.elapsed)
 
@@ -134,6 +137,8 @@ class _Stream:
 
     def __init__(self, crossing: Crossing, live: Any) -> None:
         self._crossing, self._live = crossing, live
+        # The chain starts to iterate only when it is read, which on replay it never is.
+        self._read = partial(next, chain.from_iterable([live]), _END)
         self._chunks: Any = None
         self._closed = False
 
@@ -141,10 +146,6 @@ class _Stream:
         step, read = self._crossing.step, self._read
         while type(chunk := step(read)) is not End:
             yield chunk
-
-    def _read(self) -> Any:
-        self._chunks = self._chunks or iter(self._live)
-        return next(self._chunks, _END)
 
     def close(self) -> None:
         self._crossing.close(lambda: self._live.close())
@@ -156,9 +157,10 @@ class _Stream:
 
     async def _aread(self) -> Any:
         self._chunks = self._chunks or aiter(self._live)
-        # Not _END as the default: CPython's anext() mistakes a tuple for its arguments.
-        if (chunk := await anext(self._chunks, None)) is not None:
-            return chunk
+        try:
+            return await anext(self._chunks)
+        except StopAsyncIteration:
+            pass
         await self._aclose()
         return _END
 

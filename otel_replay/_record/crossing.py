@@ -18,7 +18,7 @@ from otel_replay._run.schedule import Wake
 if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
 
-_BATCH = 16 * 1024
+_BATCH = 32 * 1024
 _CHUNK_OVERHEAD = 64
 _CHUNKS = (bytes, bytearray, memoryview)
 
@@ -47,8 +47,11 @@ class RecordedCrossing:
         self._inner = Strand(run, "opaque" if self._http else "inside", writer.number)
         self._inner.on_span = writer.scrub if self._http else None
         self._context: otel_context.Context | None = trace.set_span_in_context(writer.span)
-        self._unwritten = 0
+        self._turn = writer.number, None
+        self._room = _BATCH
         self._over = False
+
+    # These two run for every chunk of a stream, so what a chunk does not need is kept off its path.
 
     def step(self, live: Callable[[], Any], sent: Any = None) -> Any:
         run = self._run
@@ -71,20 +74,18 @@ class RecordedCrossing:
                 self._detach(attached)
             STRAND.reset(token)
             if in_turn:
-                run.schedule.arrive(self._writer.number)
+                run.schedule.arrive(self._turn)
             self._write(value, error, sent, False)
             del error
 
     async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any:
         run = self._run
-        loop = asyncio._get_running_loop()
         if not run.active:
             return await live()
-        strand, task = STRAND.get(), loop and asyncio.current_task(loop)
-        in_turn = strand is not None and strand.run is run and strand.mode == "ordered"
-        cancels = task.cancelling() if task else 0
-        token, attached = STRAND.set(self._inner), self._context and self._attach()
-        value = error = None
+        strand, token = STRAND.get(), STRAND.set(self._inner)
+        value = error = attached = None
+        if self._context:
+            attached, cancels = self._attach(), _cancellations()
         try:
             value = await live()
         except GeneratorExit:
@@ -95,17 +96,17 @@ class RecordedCrossing:
             if attached:
                 self._detach(attached)
             restore(token)
-        pressed = bool(
-            task
-            and (task.cancelling() > cancels or (not self._http and PROCESS.cancellation_pending()))
-        )
-        if loop and in_turn and run.active:
-            lane, number = run.schedule.lane(loop), self._writer.number
-            if not run.schedule.arrive_inline(lane, number) and (
-                cancellation := await lane.wait(Wake(number, "call"))
-            ):
-                value, pressed = None, True
-                error = error if isinstance(error, asyncio.CancelledError) else cancellation
+        if attached:
+            pressed = _cancellations() > cancels or (
+                not self._http and PROCESS.cancellation_pending()
+            )
+        else:
+            pressed = error is not None and _cancellations() > 0
+        in_turn = strand is not None and strand.run is run and strand.mode == "ordered"
+        lane = in_turn and run.active and run.schedule.queue_for(self._turn)
+        if lane and (cancellation := await lane.wait(Wake(self._writer.number, "call"))):
+            value, pressed = None, True
+            error = error if isinstance(error, asyncio.CancelledError) else cancellation
         self._write(value, error, sent, pressed)
         if error is None:
             return value
@@ -116,10 +117,10 @@ class RecordedCrossing:
 
     def _write(self, value: Any, error: BaseException | None, sent: Any, pressed: bool) -> None:
         if self._http and isinstance(value, _CHUNKS):
-            self._writer.chunks.append(bytes(value))
-            self._unwritten += len(value) + _CHUNK_OVERHEAD
-            if self._unwritten > _BATCH:
-                self._unwritten = 0
+            self._writer.chunks.append(value if type(value) is bytes else bytes(value))
+            self._room -= len(value) + _CHUNK_OVERHEAD
+            if self._room < 0:
+                self._room = _BATCH
                 self._run.safely(self._writer.write_chunks)
             return
         self._over = type(value) is End
@@ -169,3 +170,8 @@ class RecordedCrossing:
         # A generator may have opened a span of its own. A response body opens none.
         self._context = None if self._http else otel_context.get_current()
         otel_context.detach(attached)
+
+
+def _cancellations() -> int:
+    task = asyncio._get_running_loop() and asyncio.current_task()
+    return task.cancelling() if task else 0

@@ -31,7 +31,7 @@ from otel_replay._run.schedule import real_monotonic
 from otel_replay._run.sites import Place, main_module_name, site_of, user_frame
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.journal import Journal
-from otel_replay._wire.redact import Uninspectable
+from otel_replay._wire.redact import Redactor, Uninspectable
 
 T = TypeVar("T")
 
@@ -47,7 +47,8 @@ class Recorder:
         self.salt = span.get_span_context().span_id
         self.tape = TapeWriter(tracer, f"{self.salt:016x}", settings, attribute_length)
         self.schedule = RecordingSchedule(self.tape.inbox.append)
-        self.inputs = Inputs(settings.rules, {"__main__": main_module_name()})
+        redactor = Redactor(settings.rules, will_compare=False)
+        self.inputs = Inputs(redactor, {"__main__": main_module_name()})
         self.app_packages = settings.app_packages | {entry.module.partition(".")[0]}
         self.captures = settings.captures
         self.serves_request = is_request(entry.name)

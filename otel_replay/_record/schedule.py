@@ -1,5 +1,6 @@
 """Wake-ups go in order of arrival, and that order goes on the tape."""
 
+from asyncio import _get_running_loop
 from collections.abc import Callable
 from contextvars import Context
 from threading import get_ident
@@ -71,22 +72,25 @@ class RecordingSchedule(Schedule):
 
         return cancelled
 
-    def arrive(self, key: int) -> None:
-        """A blocking call has its answer."""
+    def arrive(self, turn: tuple[int, None]) -> None:
+        """A blocking call has its answer. `turn` is its number, as it goes in the inbox."""
         if self.solo and self.holder == get_ident():
-            self._note((key, None))
+            self._note(turn)
         else:
-            self.take(Wake(key, "call"))
+            self.take(Wake(turn[0], "call"))
 
-    def arrive_inline(self, lane: Lane, key: int) -> bool:
-        """An awaited call has its answer. True if nothing else of the run could come first."""
-        if not (self.solo and self.holder == get_ident()):
-            return False
+    def queue_for(self, turn: tuple[int, None]) -> Lane | None:
+        """An awaited call has its answer. Gives the lane to wait on, if another may come first."""
+        if (loop := _get_running_loop()) is None:
+            return None
+        lane = self.lanes.get(loop) or self.lane(loop)
         if lane.pending or lane.wakes or lane.ran >= SPIN:
-            return False
+            return lane
+        if not self.solo or self.holder != get_ident():
+            return lane
         lane.ran = 0 if lane.running else 1
-        self._note((key, None))
-        return True
+        self._note(turn)
+        return None
 
     def note_unfinished(self) -> None:
         """What the run's end overtook goes last on the tape, so that a replay does not run it."""

@@ -31,7 +31,7 @@ from otel_replay._run.entry import Entry
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import Place, main_module_name, thread_frames, user_frame
 from otel_replay._wire.inputs import Inputs
-from otel_replay._wire.redact import Rules
+from otel_replay._wire.redact import Redactor, Rules
 
 _AT_PROMPT = "otel-replay: calls made at the debugger's prompt are not on the tape, and never live."
 
@@ -53,7 +53,8 @@ class Replayer:
             raise TapeError(str(error)) from None
         # The entry's module may have been a script then and a package's member now.
         recorded_module = tape.entry.partition(":")[0]
-        self.inputs = Inputs(rules, {"__main__": main_module_name(), entry.module: recorded_module})
+        modules = {"__main__": main_module_name(), entry.module: recorded_module}
+        self.inputs = Inputs(Redactor(rules), modules)
         self.calls = Calls(tape, options, self.verdict, self.inputs.redactor)
         self.reads = Reads(tape)
         self.entered: list[Event] = []

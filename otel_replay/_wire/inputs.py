@@ -7,14 +7,14 @@ from otel_replay._core import http
 from otel_replay._core.calls import Call
 from otel_replay._core.values import Codec
 from otel_replay._wire.journal import input_bytes
-from otel_replay._wire.redact import Redactor, Rules
+from otel_replay._wire.redact import Redactor
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
 
 
 class Inputs:
-    def __init__(self, rules: Rules, modules: Mapping[str, str]) -> None:
-        self.redactor = Redactor(rules)
+    def __init__(self, redactor: Redactor, modules: Mapping[str, str]) -> None:
+        self.redactor = redactor
         self._handles: dict[int, str] = {}
         self._kept_alive: list[object] = []
         self.codec = Codec(self._handles, modules)

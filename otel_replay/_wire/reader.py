@@ -14,7 +14,6 @@ from otel_replay._core.http import Head, Request
 from otel_replay._core.limits import MAX_EVENTS, MAX_NESTING, MAX_VALUES
 from otel_replay._core.tape import (
     FIRST_WAKE_KEY,
-    NO_BODY,
     NOTHING,
     Body,
     Event,
@@ -177,7 +176,7 @@ class _Reader:
     def _event(self, kind: str, name: str, who: Any, **more: Any) -> _Call:
         self._tally(1)
         strand, parent = self._who(who)
-        fields = {"kind": kind, "name": name, "strand": strand, "parent": parent, "body": NO_BODY}
+        fields = {"kind": kind, "name": name, "strand": strand, "parent": parent}
         self.events.append(_Call(len(self.events) + 1, {**fields, "start_ms": self.now, **more}))
         return self.events[-1]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
+from otel_replay._core.text import words
 from otel_replay._wire.redact import names
 from otel_replay._wire.redact.edits import Lazy, unescaped
 from otel_replay._wire.redact.ledger import CREDENTIAL, INSIDE, PLACEHOLDER
@@ -39,11 +40,10 @@ _ELEMENT = Lazy(r"\s*+(?:<!\[CDATA\[((?:[^\]<]|\](?!\]>)|<(?!!))*+)|([^<]++)(?=<
 _ENDS_IN_PLACEHOLDER = Lazy(rf"\[(?:{INSIDE})$")
 _VALUE_NEXT = Lazy(r"""\\*+["'][,\s]{1,40}+\\*+["']?[Vv]alue\\*+["']?\s?[:=]\s?""")
 COOKIE = Lazy(r"(?:^|;)\s*+(?:[^=;]*+=)?+([^;]++)")
-_NOT_VALUES_TEXT = (
-    "none null nil true false undefined str string int bytes optional required must is should "
-    "cannot can not no the a an your invalid missing expired incorrect too please "
-)
-_NOT_VALUES = frozenset(_NOT_VALUES_TEXT.split())
+_NOT_VALUES = words("""
+    none null nil true false undefined str string int bytes optional required must is should
+    cannot can not no the a an your invalid missing expired incorrect too please
+""")
 # How a description begins: "password: password to use", "api_key: key for the service".
 _DESCRIPTION = Lazy(
     r"(?i)(?:(?:pass(?:word|phrase)|key|token|secret|credentials?|cookies?|headers?|value|field)"

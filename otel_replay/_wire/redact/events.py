@@ -1,8 +1,9 @@
 """Server-sent events and JSON lines, where a model's text arrives a few characters at a time."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate, count
+from itertools import accumulate, count, repeat
 from operator import add
 
 from otel_replay._wire.redact.edits import (
@@ -15,6 +16,7 @@ from otel_replay._wire.redact.edits import (
     to_text,
     unescaped,
 )
+from otel_replay._wire.redact.formats import KEY_CHARACTERS
 from otel_replay._wire.redact.scanner import Scanner
 
 _PIECE_KEYS = (
@@ -23,12 +25,11 @@ _PIECE_KEYS = (
 )
 _INSIDE = rb'[^"\\\n]*+(?:\\.[^"\\\n]*+)*+'
 _PIECE = Lazy(rb'"(%b)": ?"((?=[^"])%b)' % (_PIECE_KEYS.replace(" ", "|").encode(), _INSIDE))
-_MARKED_PIECE = Lazy(rb"\x00(%b)" % _INSIDE)
+_LEADING = Lazy(_INSIDE)
 _IS_DELTA = Lazy(rb'"(?:delta|choices|candidates|done|completion|generation|outputText|token)":')
 _WHOLE_ARGUMENTS = Lazy(rb'"(?:args|arguments)": ?\{')
 _INDEX = Lazy(rb'ndex": ?(\d+)')
 _PAYLOAD = Lazy(rb"(?m)^(?:data: ?|\x1e)?+([^\n]+)")
-_KEY_CHARACTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/.@"
 
 # The end of a text may be the start of a secret, so its events wait for what follows.
 _UNDECIDED, _LONGEST_UNDECIDED = 48, 512
@@ -72,7 +73,7 @@ class _Text:
 
     def first_undecided(self, longest_known: int) -> int:
         tail = self.literal[-_LONGEST_UNDECIDED:]
-        length = max(len(tail) - len(tail.rstrip(_KEY_CHARACTERS)), _UNDECIDED, longest_known)
+        length = max(len(tail) - len(tail.rstrip(KEY_CHARACTERS + b"@")), _UNDECIDED, longest_known)
         piece = bisect_right(self.starts, len(self.literal) - length) - 1
         return self.places[max(piece, 0)]
 
@@ -129,23 +130,28 @@ class Events:
 
     def _one_text(self, data: bytes) -> tuple[dict[_Channel, _Text], set[bytes]] | None:
         """As `_texts`, with no loop in Python, if all events with a piece begin alike."""
-        first = _PIECE.re.search(data)
-        if first is None or b"\0" in data:
+        if (first := _PIECE.re.search(data)) is None:
             return None
         at, stop = first.span(2)
         before = data[data.rfind(b"\n", 0, at) + 1 : at]
-        if len(before) >= _NEAR or b'ndex"' not in before:
-            return None
-        parts = _MARKED_PIECE.re.split((b"\n" + data).replace(b"\n" + before, b"\0"))
-        around = set(parts[::2])
         after = data[stop : stop + _NEAR].partition(b"\n")[0]
-        if _PIECE.re.search(b"\n".join(around)) or not _is_delta(before, after):
+        if len(before) >= _NEAR or b'ndex"' not in before or not _is_delta(before, after):
+            return None
+        key = data[first.start() : at]
+        start, parts = data[: first.start()], data[at:].split(key)
+        pieces = list(map(re.Match.group, map(_LEADING.re.match, parts)))  # type: ignore[arg-type]
+        *rests, end = map(bytes.removeprefix, parts, pieces)
+        opening, between = b"\n" + before.removesuffix(key), {b"\n" + start, *rests}
+        if not all(map(bytes.endswith, between, repeat(opening))):
+            return None
+        around = {end, *map(bytes.removesuffix, between, repeat(opening))}
+        if _PIECE.re.search(b"\n".join(around)):
             return None
         channel = _channel(first[1], before, after)
         text = _Text(self._released.get(channel, b""))
-        text.pieces = parts[1::2]
-        ends = list(accumulate(map(len, parts)))[:-1:2]
-        text.places = list(map(add, ends, count(len(before), len(before) + 1)))
+        text.pieces = pieces
+        starts = accumulate(map(len, parts[:-1]), initial=at)
+        text.places = list(map(add, starts, count(0, len(key))))
         return {channel: text}, {before, *around}
 
     def _texts(self, data: bytes) -> tuple[dict[_Channel, _Text], set[bytes]]:

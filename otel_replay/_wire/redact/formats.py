@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from otel_replay._wire.redact.edits import Lazy
 
-_KEY_CHARACTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/."
-_MASK = bytes(ord("a") if byte in _KEY_CHARACTERS else ord(" ") for byte in range(256))
+KEY_CHARACTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/."
+_MASK = bytes(ord("a") if byte in KEY_CHARACTERS else ord(" ") for byte in range(256))
 _RUN = b"a" * 20
 # Past this, a run is an encoded file, in which a prefix would turn up by chance.
 _RUN_START = 400

@@ -17,7 +17,7 @@ _TOKEN = Lazy(
     rf'(?s)[\s,]*+(?:"({_INSIDE})(?:"(\s*+:)?|\Z)|([\[{{])|([\]}}])|({_NUMBER})'
     r"|true|false|null|NaN|-?Infinity)"
 )
-_STRING, _KEY, _OPEN, _CLOSE, _NUMERAL = 1, 2, 3, 4, 5
+_STRING, _KEY, _OPEN, _CLOSE = 1, 2, 3, 4
 _LAST_OF_TWO = Lazy(rf'(?s)\s*+,\s*+(?:"({_INSIDE})"|{_NUMBER})\s*+\]')
 _NAME_NEXT = Lazy(r'\s*+,\s*+"(?:[Nn]ame|[Kk]ey)"\s*+:\s*+"([^"\\]{1,100})"')
 _LONGEST_SCHEMA = 4096

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus
 
+from otel_replay._core.text import words
 from otel_replay._wire.redact.edits import Lazy
 
 REDACTED = "[REDACTED]"
@@ -18,14 +19,13 @@ _FEW = 64
 _WORDS = Lazy(r"[A-Za-z]+(?:[ _.-][A-Za-z]+)*+")
 _LETTERS = Lazy(r"[a-z]+")
 _NEVER_ESCAPED = Lazy(r"[A-Za-z0-9_.-]+")
-_STAND_INS_TEXT = (
-    "a access admin anthropic any anything api change changeme default dummy empty example fake "
-    "here hidden ignored is key lm local localhost me missing mock my needed no none not "
-    "offline ollama openai optional otel password placeholder postgres real redacted replay "
-    "required secret set sk string studio test testing token undefined unknown unused used "
-    "value whatever your "
-)
-_STAND_INS = frozenset(_STAND_INS_TEXT.split())
+_STAND_INS = words("""
+    a access admin anthropic any anything api change changeme default dummy empty example fake
+    here hidden ignored is key lm local localhost me missing mock my needed no none not
+    offline ollama openai optional otel password placeholder postgres real redacted replay
+    required secret set sk string studio test testing token undefined unknown unused used
+    value whatever your
+""")
 
 
 def is_distinctive(value: str, doubtful: bool = False) -> bool:
@@ -34,8 +34,8 @@ def is_distinctive(value: str, doubtful: bool = False) -> bool:
         return False
     if _WORDS.re.fullmatch(value):
         shortest = _SHORTEST_DOUBTFUL if doubtful else _SHORTEST_WORD
-        words = _LETTERS.re.findall(value.lower())
-        return len(value) >= shortest and not _STAND_INS.issuperset(words)
+        parts = _LETTERS.re.findall(value.lower())
+        return len(value) >= shortest and not _STAND_INS.issuperset(parts)
     return not doubtful or len(value) >= _SHORTEST_WORD
 
 

@@ -16,7 +16,7 @@ from otel_replay._wire.redact.stream import StreamRedactor, is_event_stream, ope
 from otel_replay._wire.redact.tagged import TaggedWalk
 
 _USERINFO = Lazy(r"[A-Za-z][\w+.-]*+://([^/?#]+)@")
-_MOST_HEADERS_KEPT = 256
+_MOST_HEADERS_KEPT = 100
 _SHORTEST_SESSION = 16
 _FETCHES = Lazy(
     r"_*(?:get|fetch|read|load|look_?up|retrieve|refresh|create|generate|issue|mint|new)_?(\w{3,80})"
@@ -29,9 +29,11 @@ class Redactor:
 
     `series` is "in" for what the code under replay produces (inputs of calls, the run's outcome),
     "out" for what replay feeds it (arguments, results), and "sub" for anything inside a tool.
+    `will_compare` keeps what `same_but_for_placeholders` needs.
     """
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, will_compare: bool = True) -> None:
+        self._will_compare = will_compare
         self._scanner = Scanner(rules)
         self._ledger = self._scanner.ledger
         self._recent = RecentBodies(self._scanner)
@@ -71,7 +73,7 @@ class Redactor:
         if content_encoding or is_event_stream(content_type):
             stream = self.stream(content_type, content_encoding, series)
             return (stream.feed(content) + stream.finish())[0]
-        if series == "in":
+        if series == "in" and self._will_compare:
             self._binder.note_sent(content)
         if content.startswith((b'{"', b"[{", b"{\n")):
             return self._recent.redacted(content)
