@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from benchmarks.text import passages
+from benchmarks.text import manual, passages
 
 _PATIENCE = 3
 
@@ -23,7 +23,7 @@ class Server(ThreadingHTTPServer):
 
     def __init__(self, handler: type[BaseHTTPRequestHandler]) -> None:
         super().__init__(("127.0.0.1", 0), handler)
-        self.following = dict(itertools.pairwise(passages()))
+        self.following = dict([*itertools.pairwise(manual()), *itertools.pairwise(passages())])
         self.acknowledged = threading.Semaphore(0)
         self.calls = 0
         self.exported = 0

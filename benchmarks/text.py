@@ -1,4 +1,4 @@
-"""English that never repeats, from the documentation inside the Python that runs this."""
+"""English from the documentation inside the Python that runs this."""
 
 import functools
 import os
@@ -14,13 +14,25 @@ _NOT_PROSE = {"site-packages", "test", "tests", "idle_test", "encodings", "pydoc
 
 @functools.cache
 def passages() -> list[str]:
+    """No sentence stands twice in these."""
     path = CACHE / f"english-{platform.python_version()}.txt"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(f".{os.getpid()}")
         draft.write_text(_english(), encoding="utf-8")
         draft.replace(path)
-    text = path.read_text(encoding="utf-8")
+    return _cut(path.read_text(encoding="utf-8"))
+
+
+@functools.cache
+def manual() -> list[str]:
+    """The help topics as they are. Whole sections come again, which favours zstd of the whole."""
+    from pydoc_data.topics import topics
+
+    return _cut(" ".join(" ".join(topics[name] for name in sorted(topics)).split()))
+
+
+def _cut(text: str) -> list[str]:
     return [text[at : at + PASSAGE] for at in range(0, len(text) - PASSAGE, PASSAGE)]
 
 

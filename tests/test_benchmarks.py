@@ -18,7 +18,7 @@ def test_the_text_is_long_enough_and_never_repeats():
 def test_tapes_stay_within_their_size_targets():
     with Bench(quick=True, with_peers=False) as bench:
         size.run(bench)
-    assert len(bench.targets) == 6
+    assert len(bench.targets) == 7
     assert [target for target in bench.targets if not target.met] == []
 
 

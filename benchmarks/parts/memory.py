@@ -10,9 +10,16 @@ def run(bench: Bench) -> None:
         workers = {name: bench.start(name) for name in (NO_TRACING, OURS)}
         runs = bench.interleave(workers, 1, "workloads.open_runs:hold", steps, count)
         (plain,), (ours,) = runs.values()
-        held, request = ours["held"] - plain["held"], ours["request"]
-        rows.append((steps, size(held), size(request), count))
+        held = {key: ours[key] - plain[key] for key in ("traced", "resident", "first")}
+        rows.append((steps, size(ours["request"]), *map(size, held.values())))
+        most = max(held["traced"], held["resident"]) - ours["request"]
         what = f"Held by an open run of {steps} steps, beyond its last request"
-        bench.at_most(what, (held - request) / 1000, 256, " KB")
-    head = ["Steps so far", "Added per open run", "Its last request", "Runs measured"]
-    bench.table("Resident memory of an open run", head, rows)
+        bench.at_most(what, most / 1000, 256, " KB")
+    head = [
+        "Steps so far",
+        "Its last request",
+        "Python's objects",
+        "Resident",
+        "Resident, the first four runs",
+    ]
+    bench.table("Memory added to an open run", head, rows)

@@ -35,6 +35,8 @@ def run(bench: Bench) -> None:
 
     for steps in (50, 200):
         check(f"{steps} steps", 2.5, weigh(f"{steps} steps", steps))
+    repeats = "200 steps, sections that come again"
+    check(repeats, 2.5, weigh(repeats, 200, "manual"))
     weigh("50 steps, encrypted", 50, contender=ENCRYPTED)
     steps = 50 if bench.quick else 200
     for shape, description in _SHAPES.items():

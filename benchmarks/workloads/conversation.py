@@ -15,7 +15,7 @@ import openai
 from openai.resources.chat.completions import completions
 
 from benchmarks.contenders import active
-from benchmarks.text import passages
+from benchmarks.text import manual, passages
 from benchmarks.worker import give_way
 
 SYSTEM = "You answer questions about Python."
@@ -59,9 +59,10 @@ def look_up(step: int) -> str:
 @contender.entry
 def converse(steps: int, shape: str, walk: bool) -> str:
     histories[:] = [[] for _ in range(2 if shape == "interleaved" else 1)]
+    asked = manual()[::2] if shape == "manual" else questions
     for step in range(steps):
         history = histories[step % len(histories)]
-        question = look_up(step) if shape == "tool" else questions[step]
+        question = look_up(step) if shape == "tool" else asked[step]
         history.append({"role": "user", "content": question})
         system = f"It is {datetime.now(UTC).isoformat()}. {SYSTEM}" if shape == "time" else SYSTEM
         sent = history[-KEPT_MESSAGES:] if shape == "trimmed" else history

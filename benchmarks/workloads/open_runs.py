@@ -1,7 +1,10 @@
 """Runs that talk for a while and then stay open."""
 
 import asyncio
+import ctypes
 import gc
+import tracemalloc
+from collections.abc import Callable
 from pathlib import Path
 
 import httpx
@@ -28,8 +31,15 @@ async def converse(steps: int) -> None:
     await asyncio.Event().wait()
 
 
+def _settled_resident() -> int:
+    # glibc keeps the pages of ever larger requests that were freed, until it is asked for them.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+    return resident()
+
+
 def hold(steps: int, count: int) -> dict[str, float]:
-    """The resident bytes that each further open run takes, and the size of its last request."""
+    """The bytes that each further open run takes, and the size of its last request."""
     runs = []
 
     async def open_more(more: int) -> int:
@@ -39,9 +49,17 @@ def hold(steps: int, count: int) -> dict[str, float]:
             contender.record(Path(), gc.collect)  # Spans in the queue are not the run's.
         return request
 
+    def per_run(measure: Callable[[], int], more: int) -> float:
+        before = measure()
+        loop.run_until_complete(open_more(more))
+        return (measure() - before) / more
+
     loop = asyncio.new_event_loop()
     gc.freeze()
-    loop.run_until_complete(open_more(5))
-    before = resident()
-    request = loop.run_until_complete(open_more(count))
-    return {"held": (resident() - before) / count, "request": request}
+    request = loop.run_until_complete(open_more(1))
+    first = per_run(_settled_resident, 3)
+    loop.run_until_complete(open_more(1))
+    further = per_run(_settled_resident, count)
+    tracemalloc.start()
+    traced = per_run(lambda: tracemalloc.get_traced_memory()[0], max(count // 6, 1))
+    return {"first": first, "resident": further, "traced": traced, "request": request}
