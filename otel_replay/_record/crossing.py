@@ -83,9 +83,8 @@ class RecordedCrossing:
         if not run.active:
             return await live()
         strand, token = STRAND.get(), STRAND.set(self._inner)
-        value = error = attached = None
-        if self._context:
-            attached, cancels = self._attach(), _cancellations()
+        value = error = None
+        attached, cancels = (self._attach(), _cancellations()) if self._context else (None, 0)
         try:
             value = await live()
         except GeneratorExit:
@@ -96,12 +95,7 @@ class RecordedCrossing:
             if attached:
                 self._detach(attached)
             restore(token)
-        if attached:
-            pressed = _cancellations() > cancels or (
-                not self._http and PROCESS.cancellation_pending()
-            )
-        else:
-            pressed = error is not None and _cancellations() > 0
+        pressed = (attached or error is not None) and self._pressed(cancels)
         in_turn = strand is not None and strand.run is run and strand.mode == "ordered"
         lane = in_turn and run.active and run.schedule.queue_for(self._turn)
         if lane and (cancellation := await lane.wait(Wake(self._writer.number, "call"))):
@@ -114,6 +108,12 @@ class RecordedCrossing:
             raise_as_it_is(error)
         finally:
             del error
+
+    def _pressed(self, earlier: int) -> bool:
+        """Whether a cancellation came while the call was made."""
+        if (task := _task()) is None:
+            return False
+        return task.cancelling() > earlier or (not self._http and PROCESS.cancellation_pending())
 
     def _write(self, value: Any, error: BaseException | None, sent: Any, pressed: bool) -> None:
         if self._http and isinstance(value, _CHUNKS):
@@ -172,6 +172,9 @@ class RecordedCrossing:
         otel_context.detach(attached)
 
 
+def _task() -> asyncio.Task[Any] | None:
+    return asyncio.current_task() if asyncio._get_running_loop() else None
+
+
 def _cancellations() -> int:
-    task = asyncio._get_running_loop() and asyncio.current_task()
-    return task.cancelling() if task else 0
+    return task.cancelling() if (task := _task()) else 0

@@ -1,6 +1,6 @@
 """Wake-ups go in order of arrival, and that order goes on the tape."""
 
-from asyncio import _get_running_loop
+import asyncio
 from collections.abc import Callable
 from contextvars import Context
 from threading import get_ident
@@ -17,6 +17,7 @@ class RecordingSchedule(Schedule):
     def __init__(self, note: Callable[[Any], None]) -> None:
         super().__init__()
         self._note = note
+        self._latest: Lane | None = None
 
     def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
         self.expect(wake)
@@ -81,12 +82,13 @@ class RecordingSchedule(Schedule):
 
     def queue_for(self, turn: tuple[int, None]) -> Lane | None:
         """An awaited call has its answer. Gives the lane to wait on, if another may come first."""
-        if (loop := _get_running_loop()) is None:
-            return None
-        lane = self.lanes.get(loop) or self.lane(loop)
-        if lane.pending or lane.wakes or lane.ran >= SPIN:
-            return lane
-        if not self.solo or self.holder != get_ident():
+        lane, alone = self._latest, self.solo and self.holder == get_ident()
+        # Asking for the loop is a system call on Python 3.11, and this runs for every chunk.
+        if not (alone and lane and lane.loop.is_running()):
+            if (loop := asyncio._get_running_loop()) is None:
+                return None
+            lane = self._latest = self.lane(loop)
+        if not alone or lane.pending or lane.wakes or lane.ran >= SPIN:
             return lane
         lane.ran = 0 if lane.running else 1
         self._note(turn)

@@ -16,7 +16,7 @@ from otel_replay._wire.frames import FrameWriter
 from otel_replay._wire.journal import Journal, ReadSource
 from otel_replay._wire.parts import RUN_DIGITS, PartWriter
 
-_SPILL = 48 * 1024
+_SPILL = 72 * 1024
 
 
 class OverBudget(Exception):
