@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks import peers
 from benchmarks.worker import GAVE_WAY, Worker
@@ -135,6 +135,21 @@ def targets_table(targets: Iterable[Target]) -> str:
 def added(times: Sequence[float], baseline: Sequence[float]) -> list[float]:
     """Differences within each round."""
     return [mine - theirs for mine, theirs in zip(times, baseline, strict=True)]
+
+
+class Added(NamedTuple):
+    """A few microseconds on top of a baseline. A neighbour on the core can double them."""
+
+    best: float
+    """Between the fastest round of each side."""
+    median: float
+
+    @classmethod
+    def of(cls, times: Sequence[float], baseline: Sequence[float]) -> "Added":
+        return cls(min(times) - min(baseline), statistics.median(added(times, baseline)))
+
+    def __str__(self) -> str:
+        return f"{self.best:.2f} ({self.median:.2f})"
 
 
 def spread(values: Sequence[float], digits: int = 2) -> str:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ BARE = "one bare span"
 OURS = "otel-replay"
 ENCRYPTED = "otel-replay, encrypted"
 UNSAMPLED = "otel-replay, unsampled"
+RARELY_SAMPLED = "otel-replay, rarely sampled"
 NO_PROCESSOR = "otel-replay, no processor"
 REWIND = "agent-rewind"
 
@@ -150,10 +152,10 @@ def _encrypted(url: str) -> Contender:
     return OtelReplay(url, encrypt_to=[generate()[1]])
 
 
-def _unsampled(url: str) -> Contender:
+def _sampled(share: float, url: str) -> Contender:
     from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 
-    return OtelReplay(url, ParentBasedTraceIdRatio(0))
+    return OtelReplay(url, ParentBasedTraceIdRatio(share))
 
 
 class Rewind(Contender):
@@ -227,7 +229,8 @@ CONTENDERS: dict[str, Callable[[str], Contender]] = {
     BARE: BareSpan,
     OURS: OtelReplay,
     ENCRYPTED: _encrypted,
-    UNSAMPLED: _unsampled,
+    UNSAMPLED: partial(_sampled, 0),
+    RARELY_SAMPLED: partial(_sampled, 1e-12),
     NO_PROCESSOR: Decorators,
     REWIND: Rewind,
     "vcrpy": Vcr,

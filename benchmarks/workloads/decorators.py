@@ -31,15 +31,15 @@ def _await(called: Callable[..., Any], count: int) -> None:
     next(repeat().__await__(), None)
 
 
-def per_call(decorator: str, shape: str, count: int, in_trace: bool) -> float:
-    """Microseconds over the same function undecorated."""
+def per_call(decorator: str, shape: str, count: int, in_trace: bool) -> tuple[float, float]:
+    """Microseconds, decorated and not."""
     plain, repeat = (function, _call) if shape == "sync" else (coroutine, _await)
     decorated = {"replayable": contender.entry, "tool": contender.tool}[decorator](plain)
 
     def cpu(called: Callable[..., Any]) -> float:
         start = time.process_time()
         repeat(called, count)
-        return time.process_time() - start
+        return (time.process_time() - start) / count * 1e6
 
     with contender.tracer.start_as_current_span("request") if in_trace else nullcontext():
-        return (cpu(decorated) - cpu(plain)) / count * 1e6
+        return cpu(decorated), cpu(plain)

@@ -39,18 +39,14 @@ _in_run = contender.entry(_repeat)
 
 
 def names() -> list[str]:
-    return [name for name in READS if name != "nothing"]
+    return list(READS)
 
 
 def per_read(name: str, count: int, inside: bool, between_tools: bool = False) -> float:
-    """Microseconds, writing and export included, over the same loop with no read in it."""
-
-    def cpu(name: str) -> float:
-        gc.collect()
-        gc.freeze()
-        start = time.process_time()
-        repeat = _in_run if inside else _repeat
-        contender.record(Path(), lambda: repeat(name, count, between_tools))
-        return time.process_time() - start
-
-    return (cpu(name) - cpu("nothing")) / count * 1e6
+    """Microseconds for each turn of the loop, writing and export included."""
+    repeat = _in_run if inside else _repeat
+    gc.collect()
+    gc.freeze()
+    start = time.process_time()
+    contender.record(Path(), lambda: repeat(name, count, between_tools))
+    return (time.process_time() - start) / count * 1e6
