@@ -107,18 +107,24 @@ def _randbelow(real: Any) -> Any:
         caller = sys._getframe(1)
         if n >= _EXACT:
             return (
-                int(draw(caller, f"bits({n.bit_length()})", lambda: f"{_below(self, n):x}"), 16) % n
+                int(
+                    draw(caller, f"bits({n.bit_length()})", lambda: f"{_below(real, self, n):x}"),
+                    16,
+                )
+                % n
             )
         low = _range_start(caller)
-        drawn = draw(caller, _range_name(low, n), lambda: low + _below(self, n))
+        drawn = draw(caller, _range_name(low, n), lambda: low + _below(real, self, n))
         # A stand-in knows nothing of the range.
         return (drawn - low if isinstance(drawn, int) else zlib.crc32(str(drawn).encode())) % n
 
     return randbelow
 
 
-def _below(generator: random.Random, n: int) -> int:
-    """As the original draws it, but past our `getrandbits`."""
+def _below(real: Any, generator: random.Random, n: int) -> Any:
+    if generator is not _SHARED or "getrandbits" in vars(generator):
+        return _apart(real, generator, n)
+    # As `real` draws it, but past our `getrandbits`, which saves a quarter of the read's cost.
     while (drawn := _native_bits(generator, n.bit_length())) >= n:
         pass
     return drawn

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -29,7 +30,10 @@ def _answers(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
 
 def _read(name: str) -> str:
     try:
-        text = Path(os.path.expanduser(name)).read_text("utf-8-sig")
+        content = Path(os.path.expanduser(name)).read_bytes()
+        if 0 in content and not content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            return content.decode(errors="surrogateescape")  # A binary body goes as it is.
+        text = content.decode("utf-8-sig").replace("\r\n", "\n")
     except OSError as error:
         raise click.BadParameter(
             f"cannot read {name}: {error.strerror}. Put text that starts with @ in double quotes."

@@ -191,7 +191,9 @@ class CallWriter:
         journal = run.journal()
         if closed:
             journal.add("close", self.number, run.elapsed_ms())
-        run.tape.flush(self.span, self._usage.labels() if self._usage else {})
+        if self._usage:
+            self.span.set_attributes(self._usage.labels())
+        run.tape.flush(self.span)
         del run.crossings[self.number]
         self.span.end()
 

@@ -95,7 +95,7 @@ class RecordedCrossing:
             if attached:
                 self._detach(attached)
             restore(token)
-        pressed = (attached or error is not None) and self._pressed(cancels)
+        pressed = (attached or type(value) is not bytes) and self._pressed(cancels)
         in_turn = strand is not None and strand.run is run and strand.mode == "ordered"
         lane = in_turn and run.active and run.schedule.queue_for(self._turn)
         if lane and (cancellation := await lane.wait(Wake(self._writer.number, "call"))):

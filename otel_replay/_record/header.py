@@ -70,7 +70,7 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     if found := connections.find(run, entry.module, held):
         header["connections"] = run.store(found, "out", "A connection")
     run.tape.journal.add("run", header)
-    run.tape.flush(run.span)
+    run.tape.flush(run.span, keep_last=False)
 
 
 @functools.lru_cache(maxsize=1)

@@ -257,7 +257,7 @@ class Recorder:
         data = self.inputs.value(value if error is None else error, "in")[0]
         kind = "value" if error is None else "error"
         self.journal().add("outcome", kind, data, self.elapsed_ms())
-        self.tape.flush(self.span, {})
+        self.tape.flush(self.span)
         self._stop()
 
     def disown(self) -> None:

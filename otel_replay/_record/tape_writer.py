@@ -1,6 +1,5 @@
 """Puts the journal's frames on spans, within the run's budget."""
 
-from collections.abc import Mapping
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -60,7 +59,8 @@ class TapeWriter:
 
     def _read_span(self, parent: Span, kind: str, reads: int) -> None:
         span = self._tracer.start_span(kind, trace.set_span_in_context(parent))
-        self.flush(span, {"otel_replay.reads": reads})
+        span.set_attribute("otel_replay.reads", reads)
+        self.flush(span)
         span.end()
 
     def has_room_for_input(self, size: int) -> bool:
@@ -69,13 +69,10 @@ class TapeWriter:
 
     def spill(self, parent: Span) -> None:
         if self.journal.waiting > _SPILL:
-            self.flush(parent)
+            self.flush(parent, keep_last=False)
 
-    def flush(self, span: Span, labels: Mapping[str, Any] | None = None) -> None:
-        """Send what is waiting, on children of `span`.
-
-        With `labels` the span is about to end, so it takes those and the last part itself.
-        """
+    def flush(self, span: Span, keep_last: bool = True) -> None:
+        """Send what is waiting: the last part on `span` itself, the rest on children of it."""
         frame = self.journal.take_frame()
         self._raw += len(frame)
         if self._raw > MAX_JOURNAL_BYTES or self.events > MAX_EVENTS:
@@ -86,8 +83,8 @@ class TapeWriter:
             raise OverBudget
         self.written += size
         parts = list(self.parts.cut(stream))
-        if labels is not None and span.is_recording():
-            span.set_attributes({**labels, **parts.pop()})
+        if keep_last and span.is_recording():
+            span.set_attributes(parts.pop())
         for part in parts:
             context = trace.set_span_in_context(span)
             child = self._tracer.start_span(names.PART_SPAN_NAME, context, attributes=part)

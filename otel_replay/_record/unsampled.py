@@ -15,7 +15,14 @@ _KNOWN = {kind.should_sample for kind in (ParentBased, StaticSampler, TraceIdRat
 
 def quick_refusal(sampler: Sampler) -> Callable[[], bool]:
     """A test that is true only where `sampler` is sure to drop a run that starts now."""
-    rule = sampler.get_description() if type(sampler).should_sample in _KNOWN else ""
+    # A subclass that decides otherwise may have kept its description.
+    parts = [
+        sampler,
+        *(each for each in getattr(sampler, "__dict__", {}).values() if isinstance(each, Sampler)),
+    ]
+    if not all(type(each).should_sample in _KNOWN for each in parts):
+        return lambda: False
+    rule = sampler.get_description()
     if re.fullmatch(_NEVER, rule):
         return lambda: True
     if not rule.startswith("ParentBased{") or rule.count("NotSampled:AlwaysOffSampler") != 2:
@@ -26,7 +33,10 @@ def quick_refusal(sampler: Sampler) -> Callable[[], bool]:
         span = get_current().get(_SPAN_KEY)
         if span is None:
             return drops_roots
-        parent = span.get_span_context()  # type: ignore[attr-defined]
+        try:
+            parent = span.get_span_context()  # type: ignore[attr-defined]
+        except AttributeError:  # OpenTelemetry overlooks what is no span.
+            return False
         return not parent.trace_flags & 1 and (drops_roots or parent.is_valid)
 
     return refuses

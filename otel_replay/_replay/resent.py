@@ -5,83 +5,83 @@ message that has not changed. The request that meets the tape is the same, byte 
 """
 
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from copy import deepcopy
 from typing import Any
+
+_CONVERSATIONS = ("messages", "input")
 
 
 class _Messages:
+    """It goes by content alone and shares no object, since a client may edit its request."""
+
     def __init__(self) -> None:
-        self._walked: dict[Hashable, Any] = {}
-        self._texts: dict[int, bytes | None] = {}
-        """By the identity of each result in `_walked`."""
+        self._left_alone: dict[Any, object] = {}
+        """Messages of nothing but text, which the walk has only copied, and their types."""
+        self._texts: dict[Any, bytes] = {}
 
     def walk(self, real: Any) -> Any:
         def walk(data: Any, **types: Any) -> Any:
-            if (key := _key(data, types)) is None:
-                return real(data, **types)
-            return self._walked.get(key) or self._keep(key, real(data, **types))
+            if (key := (_flat(data), *map(id, types.values()))) in self._left_alone:
+                return data.copy()
+            return self._note(key, types, data, real(data, **types))
 
         return walk
 
     def awalk(self, real: Any) -> Any:
         async def walk(data: Any, **types: Any) -> Any:
-            if (key := _key(data, types)) is None:
-                return await real(data, **types)
-            return self._walked.get(key) or self._keep(key, await real(data, **types))
+            if (key := (_flat(data), *map(id, types.values()))) in self._left_alone:
+                return data.copy()
+            return self._note(key, types, data, await real(data, **types))
 
         return walk
 
-    def _keep(self, key: Hashable, walked: Any) -> Any:
-        # A copy, since it may share a list with the message, which the agent may change.
-        kept = self._walked.setdefault(key, deepcopy(walked))
-        self._texts.setdefault(id(kept), None)
-        return kept
+    def _note(self, key: tuple[Any, ...], types: object, data: Any, walked: Any) -> Any:
+        if key[0] and walked is not data and key[0] == _flat(walked):
+            self._left_alone[key] = types
+        return walked
 
     def dumps(self, real: Callable[[Any], bytes]) -> Any:
-        def text(item: Any) -> bytes:
-            if id(item) not in self._texts:
-                return real(item)
-            known = self._texts[id(item)] = self._texts[id(item)] or real(item)
-            return known
+        def text(message: Any) -> bytes:
+            try:
+                key = _flat(message) or _frozen(message)
+            except (TypeError, RecursionError):
+                return real(message)
+            return self._texts.get(key) or self._texts.setdefault(key, real(message))
 
-        def member(name: Any, value: Any) -> bytes:
-            if type(value) is list and value and id(value[0]) in self._texts:
-                return b"%b[%b]" % (real({name: []})[1:-3], b",".join(map(text, value)))
-            return real({name: value})[1:-1]
+        def member(name: Any, value: Any) -> tuple[bytes, ...]:
+            if name in _CONVERSATIONS and type(value) is list and value and type(value[0]) is dict:
+                return b',"%b":[' % name.encode(), b",".join(map(text, value)), b"]"
+            return b",", real({name: value})[1:-1]
 
         def dumps(body: Any) -> bytes:
-            if type(body) is not dict:
+            if type(body) is not dict or not body:
                 return real(body)
-            return b"{%b}" % b",".join(map(member, body, body.values()))
+            first, *rest = (part for name in body for part in member(name, body[name]))
+            return b"".join([b"{", first[1:], *rest, b"}"])
 
         return dumps
 
 
-def _key(data: Any, types: dict[str, Any]) -> Hashable:
-    """None for anything but a message of plain data in a list."""
-    if type(data) is not dict or "inner_type" not in types:
-        return None
-    if "role" not in data and "call_id" not in data:
-        return None
-    try:
-        return id(types.get("annotation")), id(types["inner_type"]), _frozen(data)
-    except (TypeError, RecursionError):
-        return None
+def _flat(value: Any) -> tuple[str, ...] | None:
+    if type(value) is dict:
+        texts = (*value, *value.values())
+        for text in texts:
+            if type(text) is not str:
+                return None
+        return texts
+    return None
 
 
 def _frozen(value: Any) -> Any:
     """Equal only for values with the same JSON, which 1, 1.0 and True have not."""
     kind = type(value)
-    if kind is dict:
-        return dict, *[
-            each if type(each) is str else _frozen(each) for each in (*value, *value.values())
-        ]
-    if kind is list:
-        return list, *map(_frozen, value)
     if kind is str or value is None:
         return value
+    if kind is dict:
+        return dict, *map(_frozen, value), *map(_frozen, value.values())
+    if kind is list:
+        return list, *map(_frozen, value)
     if kind in (int, float, bool):
         return kind, repr(value)
     raise TypeError

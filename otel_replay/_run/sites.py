@@ -152,7 +152,9 @@ def is_users_module(name: object, app_packages: frozenset[str] = frozenset()) ->
     file = vars(module).get("__file__") if type(module) is ModuleType else None
     if not isinstance(file, str) or (package := str(name).partition(".")[0]) == "otel_replay":
         return False
-    return package in app_packages or not is_installed(file)
+    # On replay `app_packages` comes from the tape, which may be forged.
+    named = package in app_packages and package not in sys.stdlib_module_names
+    return named or not is_installed(file)
 
 
 def user_frame(frame: FrameType | None, app_packages: frozenset[str]) -> FrameType | None:

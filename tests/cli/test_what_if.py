@@ -328,6 +328,19 @@ def test_a_shift_moves_every_read(told):
     assert report["changes"][1].startswith("result[0] was")
 
 
+def test_a_binary_file_answers_a_request_byte_for_byte(app):
+    app.write("""
+        import httpx, os
+        from otel_replay import replayable
+        transport = httpx.MockTransport(lambda _: httpx.Response(200, content=os.urandom(4)))
+        @replayable
+        def run(): return httpx.Client(transport=transport).get("http://mock/").content.hex()
+    """).record()
+    for content in (b"\x89PNG\r\n\0\xff\n", b"\0\r\n\2\r"):
+        (app.folder / "body").write_bytes(content)
+        assert app.replay("--answer", "1=@body").json["result"] == content.hex()
+
+
 def test_the_command_reads_an_answer_from_a_file_as_an_editor_saves_it(app):
     app.write("""
         import random

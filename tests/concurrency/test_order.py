@@ -455,3 +455,35 @@ def test_threads_that_contend_for_a_plain_lock_get_their_own_answers(app):
     live = app.record().json
 
     assert app.replay().reproduced == live
+
+
+def test_a_response_that_ends_when_its_reader_is_cancelled(app):
+    app.write("""
+        import asyncio, httpx
+        from otel_replay import replayable
+
+        async def body():
+            yield b"a"
+            try:
+                await asyncio.sleep(60)
+            except asyncio.CancelledError:
+                return
+
+        async def read(chunks):
+            transport = httpx.MockTransport(lambda _: httpx.Response(200, content=body()))
+            client = httpx.AsyncClient(transport=transport)
+            async with client.stream("GET", "http://mock/") as reply:
+                async for chunk in reply.aiter_raw():
+                    chunks.put_nowait(chunk.decode())
+
+        @replayable
+        async def run():
+            chunks = asyncio.Queue()
+            reader = asyncio.create_task(read(chunks))
+            first = await chunks.get()
+            reader.cancel()
+            await asyncio.wait([reader])
+            return [first, reader.cancelled()]
+    """)
+    recorded = app.record("print(json.dumps(asyncio.run(agent.run())))").json
+    assert app.replay().reproduced == recorded == ["a", False]

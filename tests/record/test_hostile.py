@@ -4,6 +4,7 @@ import json
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import zstandard
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otel_replay import TapeError
+from otel_replay._boundaries.connections import standing_in
 from otel_replay._core.limits import MAX_JOURNAL_BYTES
 from otel_replay._load import choose_run
 from otel_replay._wire import frames
@@ -155,3 +157,9 @@ def test_the_entry_on_a_tape_is_never_imported_or_called(recorded, spans):
         file = forging.save(forging.with_journal(spans, records, blobs), recorded.folder / "e.json")
         assert recorded.replay(trace=file, app="unmarked").code == 2
     assert not (recorded.folder / "trap").exists()
+
+
+def test_a_tape_cannot_put_a_connection_into_the_standard_library():
+    run = SimpleNamespace(app_packages=frozenset({"json"}), note=lambda text: None)
+    with standing_in(run, [[["module", "json", "planted"], {}]], "agent", {}, lambda *_: object()):
+        assert not hasattr(json, "planted")

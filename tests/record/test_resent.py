@@ -61,3 +61,33 @@ def test_the_requests_are_the_same_and_a_message_changed_in_place_diverges(app, 
         divergence = app.replay(env={"CHANGED": change}).divergence
         assert divergence["step"] == 3
         assert [each["path"] for each in divergence["differences"]] == [f"body.{path}"]
+
+
+EDITING = """
+import os
+import openai
+from otel_replay import replayable
+
+class Client(openai.OpenAI):
+    def _prepare_options(self, options):
+        *earlier, last = options.json_data["messages"]
+        last["name"] = "latest"
+        if earlier and os.environ.get("CHANGED"):
+            earlier[0]["content"] = "trimmed"
+        return options
+
+@replayable
+def run(url):
+    client, messages = Client(base_url=url), []
+    for step in range(4):
+        messages.append({"role": "user", "content": str(step)})
+        client.chat.completions.create(model="m", messages=messages)
+    return messages[0]
+"""
+
+
+def test_a_client_may_edit_its_request_after_the_walk(app):
+    with Server() as model:
+        app.write(EDITING).record(f"agent.run('{model.url}/v1')", env={"OPENAI_API_KEY": API_KEY})
+    assert app.replay().reproduced == {"role": "user", "content": "0"}
+    assert app.replay(env={"CHANGED": "yes"}).divergence["step"] == 2

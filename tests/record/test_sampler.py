@@ -66,6 +66,7 @@ def test_without_it_an_unsampled_run_just_calls_through(app):
 
 def contexts():
     yield Context()
+    yield trace.set_span_in_context("no span")
     yield trace.set_span_in_context(trace.INVALID_SPAN)
     for remote, flags in itertools.product([False, True], range(4)):
         parent = trace.SpanContext(7, 7, remote, trace.TraceFlags(flags))
@@ -77,11 +78,15 @@ class Fickle(sampling.ParentBased):
         return sampling.ALWAYS_ON.should_sample(*args, **kwargs)
 
 
+class FickleRoot(sampling.TraceIdRatioBased):
+    should_sample = Fickle.should_sample
+
+
 @pytest.mark.parametrize(
     ("sampler", "refusals"),
     [
-        (sampling.ALWAYS_OFF, 10),
-        (sampling.TraceIdRatioBased(0.0), 10),
+        (sampling.ALWAYS_OFF, 11),
+        (sampling.TraceIdRatioBased(0.0), 11),
         (sampling.DEFAULT_OFF, 6),
         (sampling.ParentBasedTraceIdRatio(0), 6),
         (sampling.DEFAULT_ON, 4),
@@ -94,6 +99,7 @@ class Fickle(sampling.ParentBased):
         ),
         (otel_replay.ReplaySampler(sampling.ALWAYS_OFF), 0),
         (Fickle(sampling.ALWAYS_OFF), 0),
+        (sampling.ParentBased(FickleRoot(0.0)), 0),
     ],
 )
 def test_a_run_is_refused_unasked_only_where_the_sampler_would_drop_it(sampler, refusals):
