@@ -16,6 +16,7 @@ HISTORY = 65_536
 _FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
 _SMALL = 16_384
 _LOOK_BACK = 8192
+_LONG_RUN = 32_768
 _MOST_LASTING = 4
 # A block of 4 bytes can give 128 KiB, so this much input gives at most 8 MiB.
 _SIP = 256
@@ -74,7 +75,7 @@ class FrameWriter:
         return start + _varint(len(packed)) + packed
 
     def _earns_lasting(self, frame: bytes) -> bool:
-        is_long = len(self._history) > _LOOK_BACK
+        is_long = len(self._history) > _LONG_RUN
         return is_long and len(frame) < _SMALL and len(_have_lasting) < _MOST_LASTING
 
     def _compress_alone(self, frame: bytes) -> bytes:

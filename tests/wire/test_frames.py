@@ -37,7 +37,7 @@ def looks_far_back(writer):
     passages = noise(1, [4000] * 50)
     for passage in passages:
         writer.pack(passage)
-    return len(writer.pack(passages[5])) < 1000
+    return len(writer.pack(passages[15])) < 1000
 
 
 def test_only_a_few_long_runs_at_a_time_hold_a_large_compressor():

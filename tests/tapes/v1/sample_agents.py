@@ -314,5 +314,5 @@ async def edges(url):
 
 @replayable
 def long_run():
-    pages = [intercept("page", str(n), lambda: os.urandom(40).hex() * 50) for n in range(6)]
+    pages = [intercept("page", str(n), lambda: os.urandom(40).hex() * 50) for n in range(12)]
     return [page[:8] for page in pages]
