@@ -15,6 +15,8 @@ def run(bench: Bench) -> None:
         most = max(held["traced"], held["resident"]) - ours["request"]
         what = f"Held by an open run of {steps} steps, beyond its last request"
         bench.at_most(what, most / 1000, 256, " KB")
+    what = "The same, in each of the four runs at a time that have a lasting compressor"
+    bench.at_most(what, (held["first"] - ours["request"]) / 1000, 256, " KB")
     head = [
         "Steps so far",
         "Its last request",

@@ -47,6 +47,10 @@ def run(bench: Bench) -> None:
     small, large = (weights.get(f"{n} steps") or weigh(f"{n} steps", n) for n in (few, many))
     growth = large["total"] / small["total"]
     bench.at_most(f"Attribute text, {many} steps over {few}", growth, 12, "x")
+    if not bench.quick:
+        recorders[OURS].call("workloads.conversation:as_in_a_crowd")
+        weigh("200 steps, no lasting compressor", 200)
+        weigh(f"{repeats}, no lasting compressor", 200, "manual")
     bench.table(
         "Size of a run",
         ["Conversation", "Attribute text", "Spans", "zstd of the distinct text", "Ratio"],
