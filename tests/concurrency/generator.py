@@ -71,7 +71,9 @@ def changed(root, seed, finished):
     if target.kind in TIMED:
         how, new = "delay", [replace(target, seconds=target.seconds + 60)]
     else:
-        edits = {"removed": [], "repeated": [target, target]}
+        # As one step: in a lock's branch a second would wait for the lock, and might never run.
+        twice = Step(-target.id, "in_a_row", branches=((target, target),))
+        edits = {"removed": [], "repeated": [twice]}
         if target.kind in CALLS:
             edits["argument"] = [replace(target, argument=1)]
         else:

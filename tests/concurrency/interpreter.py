@@ -125,6 +125,9 @@ class Threads:
 
     clock = random = uuid = staticmethod(_read)
 
+    def in_a_row(self, step):
+        return self.block(step.branches[0])
+
     def call(self, step):
         return blocking(step.id, step.argument)
 
@@ -232,6 +235,9 @@ class Tasks:
         return _read(step)
 
     random = uuid = clock
+
+    async def in_a_row(self, step):
+        return await self.block(step.branches[0])
 
     async def call(self, step):
         return await awaited(step.id, step.argument)
