@@ -50,7 +50,7 @@ def _dictionary(history: bytes) -> zstandard.ZstdCompressionDict:
 class FrameWriter:
     """A compressor that lasts from frame to frame is quicker and looks further back.
 
-    It also holds about a megabyte, so only a few long runs of a process have one at a time.
+    It also holds over a megabyte, so only a few long runs of a process have one at a time.
     """
 
     def __init__(self, recipients: Sequence[bytes], run_id: str) -> None:
