@@ -17,6 +17,7 @@ from otel_replay._boundaries.shapes import shape_given
 from otel_replay._core.calls import End, Shape
 from otel_replay._run import STRAND, EntryRun, Strand, restore
 from otel_replay._run.collection import as_finalizer
+from otel_replay._run.lane import running_task
 from otel_replay._run.schedule import Wake
 
 
@@ -124,7 +125,7 @@ class Driver:
     @scope
     def _on_loop(self) -> Iterator[None]:
         """Join the running loop, and put a cancellation from outside the run on the tape."""
-        task = asyncio.current_task() if asyncio._get_running_loop() else None
+        task = running_task()
         if task is None or not self._run.active:
             yield
             return

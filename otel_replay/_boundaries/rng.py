@@ -106,13 +106,8 @@ def _randbelow(real: Any) -> Any:
             return real(self, n)
         caller = sys._getframe(1)
         if n >= _EXACT:
-            return (
-                int(
-                    draw(caller, f"bits({n.bit_length()})", lambda: f"{_below(real, self, n):x}"),
-                    16,
-                )
-                % n
-            )
+            digits = draw(caller, f"bits({n.bit_length()})", lambda: f"{_below(real, self, n):x}")
+            return int(digits, 16) % n
         low = _range_start(caller)
         drawn = draw(caller, _range_name(low, n), lambda: low + _below(real, self, n))
         # A stand-in knows nothing of the range.

@@ -13,6 +13,7 @@ from otel_replay._core.calls import Call, End
 from otel_replay._record.call_writer import CallWriter
 from otel_replay._run import PROCESS, STRAND, Strand, ordered, raise_as_it_is, restore
 from otel_replay._run.collection import as_finalizer
+from otel_replay._run.lane import running_task
 from otel_replay._run.schedule import Wake
 
 if TYPE_CHECKING:
@@ -111,7 +112,7 @@ class RecordedCrossing:
 
     def _pressed(self, earlier: int) -> bool:
         """Whether a cancellation came while the call was made."""
-        if (task := _task()) is None:
+        if (task := running_task()) is None:
             return False
         return task.cancelling() > earlier or (not self._http and PROCESS.cancellation_pending())
 
@@ -172,9 +173,5 @@ class RecordedCrossing:
         otel_context.detach(attached)
 
 
-def _task() -> asyncio.Task[Any] | None:
-    return asyncio.current_task() if asyncio._get_running_loop() else None
-
-
 def _cancellations() -> int:
-    return task.cancelling() if (task := _task()) else 0
+    return task.cancelling() if (task := running_task()) else 0

@@ -28,6 +28,7 @@ from otel_replay._replay.schedule import ReplaySchedule
 from otel_replay._replay.verdict import Verdict
 from otel_replay._run import PROCESS, STRAND, Strand, Unwind
 from otel_replay._run.entry import Entry
+from otel_replay._run.lane import running_task
 from otel_replay._run.schedule import Wake
 from otel_replay._run.sites import Place, main_module_name, thread_frames, user_frame
 from otel_replay._wire.inputs import Inputs
@@ -230,7 +231,7 @@ class Replayer:
         )
 
     def task_starts(self, child: Strand, parent: Strand) -> None:
-        if asyncio._get_running_loop() and (maker := asyncio.current_task()):
+        if maker := running_task():
             child.starter = parent, weakref.ref(maker)
 
     def watches(self, strand: Strand) -> bool:

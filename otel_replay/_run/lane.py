@@ -20,6 +20,11 @@ STARTS: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
 """How often each loop has been started, by anyone."""
 
 
+def running_task() -> asyncio.Task[Any] | None:
+    """Like `asyncio.current_task`, which raises in a thread without a running loop."""
+    return asyncio.current_task() if asyncio._get_running_loop() else None
+
+
 class Callback(asyncio.Handle):
     """A callback that the loop knows only through the lane, so a cancelled one is counted too."""
 

@@ -20,6 +20,7 @@ from otel_replay._core.tape import Tape, parse_input
 from otel_replay._core.values import Codec
 from otel_replay._load import PathLike, load
 from otel_replay._replay.options import BadOption, Options, Report, Status
+from otel_replay._replay.seal import variables
 from otel_replay._replay.steps import check_entered
 from otel_replay._replay.web import stand_in_keys
 from otel_replay._replay.what_if import WhatIf
@@ -129,9 +130,7 @@ class ReplayTape:
         return next((path for path in paths if path.exists()), paths[0])
 
     def _entry(self, tape: Tape) -> Callable[..., Any]:
-        with contextlib.chdir(self._request.config.rootpath), pytest.MonkeyPatch.context() as patch:
-            for name, value in stand_in_keys(tape).items():
-                patch.setenv(name, value)
+        with contextlib.chdir(self._request.config.rootpath), variables(stand_in_keys(tape)):
             return find_entry(import_object(configured_app(self._app, tape)), tape)
 
 
