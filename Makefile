@@ -2,7 +2,8 @@
 PYTHON ?= python3
 OLDEST_SDK = opentelemetry-sdk==1.30.0 opentelemetry-exporter-otlp==1.30.0 \
 	opentelemetry-instrumentation-httpx==0.51b0
-CORE_TESTS = $(wildcard tests/record tests/sources)
+CORE_TESTS = tests/boundaries tests/record tests/sources tests/wire/test_damage.py \
+	tests/wire/test_encryption.py
 
 .PHONY: test lint test-newest test-oldest services demo
 

@@ -147,7 +147,7 @@ class OtelReplay(Traced, Decorators):
 
 
 def _encrypted(url: str) -> Contender:
-    from otel_replay._wire.sealing import generate
+    from otel_replay._wire.encryption import generate
 
     return OtelReplay(url, encrypt_to=[generate()[1]])
 

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from otel_replay._core.divergence import ReplayDivergence
     from otel_replay._core.tape import Tape
     from otel_replay._core.values import register_type
-    from otel_replay._integrations.asgi import ReplayMiddleware
-    from otel_replay._load import load
+    from otel_replay._integrations.web.asgi import ReplayMiddleware
     from otel_replay._record.file_exporter import FileSpanExporter
     from otel_replay._record.processor import ReplaySpanProcessor
     from otel_replay._record.sampler import ReplaySampler
     from otel_replay._replay import replay
+    from otel_replay._sources.loading import load
 
 __all__ = [
     "FileSpanExporter",
@@ -43,11 +43,11 @@ __all__ = [
 _LAZY = {
     "FileSpanExporter": "_record.file_exporter",
     "ReplayDivergence": "_core.divergence",
-    "ReplayMiddleware": "_integrations.asgi",
+    "ReplayMiddleware": "_integrations.web.asgi",
     "ReplaySampler": "_record.sampler",
     "ReplaySpanProcessor": "_record.processor",
     "Tape": "_core.tape",
-    "load": "_load",
+    "load": "_sources.loading",
     "register_type": "_core.values",
     "replay": "_replay",
 }

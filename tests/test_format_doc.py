@@ -107,7 +107,7 @@ class Reader:
 
     def event(self, kind, name, who, **more):
         parent = None if who[1] is None else self.calls[who[1]]["step"]
-        place = {"step": len(self.events) + 1, "strand": who[0], "parent": parent}
+        place = {"step": len(self.events) + 1, "flow": who[0], "parent": parent}
         self.events.append({"kind": kind, "name": name, **place, **more})
         return self.events[-1]
 
@@ -165,8 +165,8 @@ class Reader:
                 raise ValueError(f"an unknown record: {record}")
 
 
-def id_of(strand, what, count=1):
-    digest = hashlib.blake2b(f"{strand}/{what}/{count}".encode(), digest_size=6).digest()
+def id_of(flow, what, count=1):
+    digest = hashlib.blake2b(f"{flow}/{what}/{count}".encode(), digest_size=6).digest()
     return int.from_bytes(digest, "big") + 2**48
 
 
@@ -184,7 +184,7 @@ def test_the_reader_agrees_with_load(name):
     ours, tape = Reader(tape_file(name)), load(tape_file(name), key=KEY)
     for own, event in zip(ours.events, tape.events, strict=True):
         assert own == {field: field_of(event, field) for field in own}
-    assert ours.reads == [(*read[:5], read.strand, read.value) for read in tape.reads]
+    assert ours.reads == [(*read[:5], read.flow, read.value) for read in tape.reads]
     assert (ours.header, ours.outcome, ours.resumes) == (tape.header, tape.outcome, tape.resumes)
     for field in ("turns", "leaks", "notes", "yields"):
         assert getattr(ours, field) == list(getattr(tape, field))
@@ -220,7 +220,7 @@ def test_the_page_names_every_header_key_and_label():
 
 def test_ids_are_made_as_the_page_says():
     race, threads = Reader(tape_file("race")), Reader(tape_file("threads"))
-    askers = [call["strand"] for call in race.calls if call["name"] == "quote"]
+    askers = [call["flow"] for call in race.calls if call["name"] == "quote"]
     assert askers == [id_of(0, "task  ask", count) for count in (1, 2, 3)]
     keys = {turn[0] for turn in threads.turns}
     assert {id_of(0, "job  work", 3), id_of(0, "join sample_agents:threads ")} <= keys

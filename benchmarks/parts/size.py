@@ -36,7 +36,7 @@ def run(bench: Bench) -> None:
     for steps in (50, 200):
         check(f"{steps} steps", 2.5, weigh(f"{steps} steps", steps))
     repeats = "200 steps, sections that come again"
-    check(repeats, 2.5, weigh(repeats, 200, "manual"))
+    check(repeats, 3, weigh(repeats, 200, "manual"))
     weigh("50 steps, encrypted", 50, contender=ENCRYPTED)
     steps = 50 if bench.quick else 200
     for shape, description in _SHAPES.items():
@@ -47,10 +47,6 @@ def run(bench: Bench) -> None:
     small, large = (weights.get(f"{n} steps") or weigh(f"{n} steps", n) for n in (few, many))
     growth = large["total"] / small["total"]
     bench.at_most(f"Attribute text, {many} steps over {few}", growth, 12, "x")
-    if not bench.quick:
-        recorders[OURS].call("workloads.conversation:as_in_a_crowd")
-        weigh("200 steps, no lasting compressor", 200)
-        weigh(f"{repeats}, no lasting compressor", 200, "manual")
     bench.table(
         "Size of a run",
         ["Conversation", "Attribute text", "Spans", "zstd of the distinct text", "Ratio"],

@@ -101,13 +101,6 @@ def save(folder: str, steps: int, shape: str = "growing", walk: bool = True) -> 
     return contender.save(Path(folder), lambda: converse(steps, shape, walk))
 
 
-def as_in_a_crowd() -> None:
-    """As if other long runs had all the lasting compressors."""
-    from otel_replay._wire import frames
-
-    frames._MOST_LASTING = 0
-
-
 def replay(folder: str, steps: int, options: dict[str, Any]) -> dict[str, Any]:
     _begin()
     start = time.process_time()

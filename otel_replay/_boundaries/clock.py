@@ -5,23 +5,22 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from otel_replay._boundaries.patching import replace_function
-from otel_replay._run import STRAND, current
-from otel_replay._run.sites import reader
+from otel_replay._patch.rebinding import replace_function
+from otel_replay._run import FLOW, current
 
 
 def through_tape(name: str, real: Callable[[], Any], depth: int = 1) -> Callable[[], Any]:
-    get_strand, get_frame = STRAND.get, sys._getframe
+    get_flow, get_frame = FLOW.get, sys._getframe
 
     def read() -> Any:
-        strand = get_strand()
-        if strand is None or strand.mode == "opaque" or (strand := current()) is None:
+        flow = get_flow()
+        if flow is None or flow.mode == "opaque" or (flow := current()) is None:
             return real()
-        run = strand.run
-        place = reader(get_frame(depth), run.app_packages)
+        run = flow.run
+        place = run.owner.reader(get_frame(depth))
         if place is None or ("clock" not in run.captures and place.role != "quiet"):
             return real()
-        return run.read(strand, "clock", name, place, real)
+        return run.read(flow, "clock", name, place, real)
 
     return read
 

@@ -14,7 +14,6 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from otel_replay._run import Run
-from otel_replay._run.sites import is_users_module
 
 Path = tuple[Any, ...]
 """ARGUMENT or MODULE, its name ("" for the entry's module), then attributes, keys and indexes."""
@@ -89,7 +88,7 @@ def _members(run: Run, value: Any) -> dict[Any, Any]:
     if kind in (list, tuple):
         return dict(enumerate(value[:_MOST_PATHS]))
     if issubclass(kind, type):
-        return dict(vars(value)) if is_users_module(value.__module__, run.app_packages) else {}
+        return dict(vars(value)) if run.owner.is_users_module(value.__module__) else {}
     try:
         return dict(object.__getattribute__(value, "__dict__"))
     except (AttributeError, TypeError):
@@ -100,7 +99,7 @@ def _root(run: Run, module: str, held: Mapping[str, Any], path: Path) -> Any:
     if path[0] == _ARGUMENT:
         return held.get(path[1])
     name = path[1] or module
-    return sys.modules.get(name) if not path[1] or is_users_module(name, run.app_packages) else None
+    return sys.modules.get(name) if not path[1] or run.owner.is_users_module(name) else None
 
 
 def _follow(run: Run, module: str, held: Mapping[str, Any], path: Path) -> Any:

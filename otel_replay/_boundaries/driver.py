@@ -12,19 +12,19 @@ from typing import Any
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
-from otel_replay._boundaries.generators import apush, async_relay, push, relay, scope
 from otel_replay._boundaries.shapes import shape_given
 from otel_replay._core.calls import End, Shape
-from otel_replay._run import STRAND, EntryRun, Strand, restore
+from otel_replay._run import FLOW, EntryRun, Flow, restore
 from otel_replay._run.collection import as_finalizer
-from otel_replay._run.lane import running_task
-from otel_replay._run.schedule import Wake
+from otel_replay._run.generators import apush, async_relay, push, relay, scope
+from otel_replay._schedule.loop_queue import running_task
+from otel_replay._schedule.protocol import Wake
 
 
 class Driver:
     def __init__(self, run: EntryRun, start: Callable[[], Any]) -> None:
         self._run, self._start = run, start
-        self._strand = Strand(run)
+        self._flow = Flow(run)
         self._context: otel_context.Context | None = None
         self._generator: Any = None
         self.task: asyncio.Task[Any] | None = None
@@ -34,14 +34,14 @@ class Driver:
     @scope
     def _inside(self) -> Iterator[None]:
         run = self._run
-        self._strand.thread = get_ident()
+        self._flow.thread = get_ident()
         context = self._context or trace.set_span_in_context(run.span)
-        context_token, strand_token = otel_context.attach(context), STRAND.set(self._strand)
+        context_token, flow_token = otel_context.attach(context), FLOW.set(self._flow)
         try:
             try:
                 yield
             finally:
-                restore(strand_token)
+                restore(flow_token)
                 self._context = otel_context.get_current()
                 otel_context.detach(context_token)
         except BaseException as error:
@@ -85,7 +85,7 @@ class Driver:
         with self._inside():
             if self._resuming(how, value):
                 schedule.wait_for(
-                    Wake(self._strand.next_id("resume"), "its consumer"), lambda _: True
+                    Wake(self._flow.next_id("resume"), "its consumer"), lambda _: True
                 )
             item = push(self._generator, how, value)
         return self._hand_over(item)
@@ -97,7 +97,7 @@ class Driver:
             urgent = how == "throw" and isinstance(value, asyncio.CancelledError)
             in_turn = self._run.active and asyncio._get_running_loop() and not urgent
             if self._resuming(how, value) and in_turn:
-                wake = Wake(self._strand.next_id("resume"), "its consumer")
+                wake = Wake(self._flow.next_id("resume"), "its consumer")
                 if cancellation := await schedule.lane(asyncio.get_running_loop()).wait(wake):
                     how, value = "throw", cancellation
             item = await apush(self._generator, how, value)
@@ -138,7 +138,7 @@ class Driver:
         )
 
         def watched(*args: Any, **kwargs: Any) -> bool:
-            caller = STRAND.get()
+            caller = FLOW.get()
             if run.active and (caller is None or caller.run is not run):
                 noted()
             return cancel(*args, **kwargs)
@@ -151,4 +151,4 @@ class Driver:
                 del task.cancel
 
     def _cancel_key(self) -> int:
-        return self._strand.next_id("cancel")
+        return self._flow.next_id("cancel")

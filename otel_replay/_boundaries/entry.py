@@ -7,11 +7,11 @@ import inspect
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from typing import Any, TypeVar, overload
 
-from otel_replay._boundaries.generators import apush, async_relay, relay
 from otel_replay._boundaries.shapes import disguise, mark_inside
 from otel_replay._core.calls import Shape
 from otel_replay._run import PROCESS, at_boundary
 from otel_replay._run.entry import MARK, Entry, receiver_of, shape_of, skipped_names
+from otel_replay._run.generators import apush, async_relay, relay
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -74,20 +74,12 @@ def _wrap(entry: Entry) -> Callable[..., Any]:
     function = entry.function
 
     def called(*args: Any, **kwargs: Any) -> Any:
-        if (
-            PROCESS.begin is None
-            or PROCESS.refuses()
-            or not (driver := _begin(entry, args, kwargs))
-        ):
+        if PROCESS.begin is None or not (driver := _begin(entry, args, kwargs)):
             return function(*args, **kwargs)
         return driver.call()
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        if (
-            PROCESS.begin is None
-            or PROCESS.refuses()
-            or not (driver := _begin(entry, args, kwargs))
-        ):
+        if PROCESS.begin is None or not (driver := _begin(entry, args, kwargs)):
             return await function(*args, **kwargs)
         return await driver.acall()
 

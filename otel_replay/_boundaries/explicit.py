@@ -8,8 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from otel_replay._run import STRAND, current
-from otel_replay._run.sites import reader
+from otel_replay._run import FLOW, current
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -26,16 +25,16 @@ def random_id() -> str:
 
 def flag(reason: str) -> None:
     """Mark the current run to be kept. Outside a run it does nothing."""
-    if (strand := STRAND.get()) is not None:
-        strand.run.flag(reason)
+    if (flow := FLOW.get()) is not None:
+        flow.run.flag(reason)
 
 
 def _read(kind: str, name: str, live: Callable[[], Any]) -> Any:
-    strand = current()
-    if strand is None or strand.mode == "opaque":
+    flow = current()
+    if flow is None or flow.mode == "opaque":
         return live()
-    place = reader(sys._getframe(2), strand.run.app_packages)
+    place = flow.run.owner.reader(sys._getframe(2))
     if place is None:
         return live()
     # Called from here, `live` is plumbing, and automatic capture does not record it again.
-    return strand.run.read(strand, kind, name, place._replace(role="app"), lambda: live())
+    return flow.run.read(flow, kind, name, place._replace(role="app"), lambda: live())

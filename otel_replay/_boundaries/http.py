@@ -9,38 +9,37 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from otel_replay._boundaries.generators import scope
-from otel_replay._boundaries.outside import excuse
 from otel_replay._core.calls import Call, Upload
 from otel_replay._core.http import Request, is_model_path, steady_headers
-from otel_replay._run import STRAND, Crossing, Strand, at_boundary, restore
+from otel_replay._run import FLOW, Crossing, Flow, at_boundary, restore
+from otel_replay._run.generators import scope
 
 
-def http_strand() -> Strand | None:
-    """The strand that answers for a request. None means that it is simply sent."""
-    strand = at_boundary()
-    if strand is None or (strand.mode == "opaque" and not strand.run.watches(strand)):
+def http_flow() -> Flow | None:
+    """The flow that answers for a request. None means that it is simply sent."""
+    flow = at_boundary()
+    if flow is None or (flow.mode == "opaque" and not flow.run.watches(flow)):
         return None
     # An exporter's own requests are no part of the run. On replay the seal stops them.
-    return None if excuse(sys._getframe(1)) == "telemetry" else strand
+    return None if flow.run.owner.exemption(sys._getframe(1)) == "telemetry" else flow
 
 
 def open_exchange(
-    strand: Strand, method: str, url: str, headers: Iterable[tuple[str, str]], body: bytes | Upload
+    flow: Flow, method: str, url: str, headers: Iterable[tuple[str, str]], body: bytes | Upload
 ) -> Crossing:
     parts = urlsplit(url)
     kind = "model" if method == "POST" and is_model_path(parts.path) else "http"
     request = Request(method, url, steady_headers(headers, parts.netloc))
-    return strand.run.open(strand, Call(kind, "", body, request))
+    return flow.run.open(flow, Call(kind, "", body, request))
 
 
 class Source:
     """What produces an upload. It is the caller's code, though the HTTP stack runs it."""
 
-    def __init__(self, stream: Any, caller: Strand) -> None:
+    def __init__(self, stream: Any, caller: Flow) -> None:
         self._stream = stream
-        self._strand = Strand(caller.run, "inside", caller.within)
-        self._strand.id = caller.id
+        self._flow = Flow(caller.run, "inside", caller.within)
+        self._flow.id = caller.id
 
     def __iter__(self) -> Iterator[bytes]:
         chunks = iter(self._stream)
@@ -62,7 +61,7 @@ class Source:
 
     @scope
     def _as_caller(self) -> Iterator[None]:
-        token = STRAND.set(self._strand)
+        token = FLOW.set(self._flow)
         try:
             yield
         finally:

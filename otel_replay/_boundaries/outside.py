@@ -7,7 +7,6 @@ import ssl
 import subprocess
 import sys
 from collections.abc import Callable
-from functools import lru_cache
 from logging import LogRecord
 from multiprocessing import process
 from types import FrameType
@@ -15,55 +14,16 @@ from typing import Any
 
 import wrapt
 
-from otel_replay._boundaries.patching import replace_function, replace_method
+from otel_replay._patch.rebinding import replace_function, replace_method
 from otel_replay._run import at_boundary
-from otel_replay._run.sites import site_of
-
-_DEBUGGERS = ("pydevd", "_pydev", "debugpy", "pdb", "remote_pdb", "pudb", "web_pdb", "ipykernel")
-_PROBES = ("platform", "ctypes.util", "uuid")
-_EXPORTERS = (
-    "opentelemetry.exporter",
-    "opentelemetry.sdk",
-    "langsmith.client",
-    "langsmith._internal",
-    "agents.tracing.processors",
-)
-_WAKING_A_LOOP = frozenset({"_write_to_self", "socketpair", "_fallback_socketpair"})
-# Further down, a debugger is only what launched the program.
-_DEBUGGER_DEPTH = 6
-
-
-def excuse(frame: FrameType | None) -> str:
-    """Gives "harmless" for a debugger or a probe of this machine, "telemetry" for an exporter."""
-    if frame is not None and frame.f_code.co_name in _WAKING_A_LOOP:
-        return "harmless"
-    depth = 0
-    while frame is not None:
-        site = site_of(frame)
-        kind = _kind_of(site.module)
-        if kind == "debugger" and depth < _DEBUGGER_DEPTH:
-            return "harmless"
-        if not site.installed and site.role == "code":
-            break
-        if kind and kind != "debugger":
-            return kind
-        frame, depth = frame.f_back, depth + 1
-    return ""
-
-
-@lru_cache(maxsize=1024)
-def _kind_of(module: str) -> str:
-    if module.startswith(_DEBUGGERS) and "monkey" not in module:
-        return "debugger"
-    return "harmless" if module in _PROBES else "telemetry" * module.startswith(_EXPORTERS)
 
 
 def reach(what: Callable[[], str], frame: FrameType) -> None:
-    strand = at_boundary()
-    if strand is not None and strand.run.watches(strand):
-        reason = excuse(frame)
+    flow = at_boundary()
+    if flow is not None and flow.run.watches(flow):
+        reason = flow.run.owner.exemption(frame)
         if reason != "harmless":
-            strand.run.reach_outside(strand, "" if reason else what(), frame)
+            flow.run.reach_outside(flow, "" if reason else what(), frame)
 
 
 def watched(describe: Callable[..., str]) -> Callable[[Any], Any]:

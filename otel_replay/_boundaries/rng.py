@@ -12,9 +12,9 @@ from functools import lru_cache
 from types import FrameType
 from typing import Any
 
-from otel_replay._boundaries.patching import redirect, replace_function, replace_method
-from otel_replay._run import STRAND, Strand, current
-from otel_replay._run.sites import Place, reader
+from otel_replay._patch.rebinding import redirect, replace_function, replace_method
+from otel_replay._run import FLOW, Flow, current
+from otel_replay._run.owner import Place
 
 _SHARED = vars(random)["_inst"]
 _UUID = vars(uuid)
@@ -22,23 +22,23 @@ _native_bits = random.Random.getrandbits
 _EXACT = 2**53
 
 
-def _reading(frame: FrameType) -> tuple[Strand, Place] | None:
-    strand = current()
-    if strand is None or strand.mode == "opaque":
+def _reading(frame: FrameType) -> tuple[Flow, Place] | None:
+    flow = current()
+    if flow is None or flow.mode == "opaque":
         return None
-    place = reader(frame, strand.run.app_packages)
-    return (strand, place) if place else None
+    place = flow.run.owner.reader(frame)
+    return (flow, place) if place else None
 
 
 def draw(frame: FrameType, name: str, live: Callable[[], Any]) -> Any:
     """A float, a small int or a string through the tape, for the code in `frame`."""
-    strand = current()
-    if strand is None or strand.mode == "opaque" or "rng" not in (run := strand.run).captures:
+    flow = current()
+    if flow is None or flow.mode == "opaque" or "rng" not in (run := flow.run).captures:
         return live()
-    if (place := reader(frame, run.app_packages)) is None:
+    if (place := run.owner.reader(frame)) is None:
         return live()
     via = place.via
-    return run.read(strand, "rng", _through(via, name) if via else name, place, live)
+    return run.read(flow, "rng", _through(via, name) if via else name, place, live)
 
 
 @lru_cache(maxsize=1024)
@@ -48,32 +48,32 @@ def _through(helper: str, name: str) -> str:
 
 def _apart(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """What `real` reads in turn is part of its one value."""
-    token = STRAND.set(None)
+    token = FLOW.set(None)
     try:
         return real(*args, **kwargs)
     finally:
-        STRAND.reset(token)
+        FLOW.reset(token)
 
 
 def _needs_no_tape(generator: random.Random) -> bool:
     """Outside a run, or seeded within this one."""
-    strand = STRAND.get()
-    if strand is None or strand.mode == "opaque":
+    flow = FLOW.get()
+    if flow is None or flow.mode == "opaque":
         return True
-    return getattr(generator, "_otel_replay_seeded", None) == strand.run.salt
+    return getattr(generator, "_otel_replay_seeded", None) == flow.run.salt
 
 
 def _seed(real: Any) -> Any:
     def seed(self: random.Random, a: Any = None, *args: Any, **kwargs: Any) -> None:
-        strand = current()
-        if strand is not None and self is not _SHARED:
-            vars(self)["_otel_replay_seeded"] = None if a is None else strand.run.salt
+        flow = current()
+        if flow is not None and self is not _SHARED:
+            vars(self)["_otel_replay_seeded"] = None if a is None else flow.run.salt
         real(self, a, *args, **kwargs)
-        if strand is not None and self is _SHARED and isinstance(a, int | float | str | bytes):
+        if flow is not None and self is _SHARED and isinstance(a, int | float | str | bytes):
             # Other runs draw from it too, so its values come from the tape whatever the seed.
             mark = hash(a) if isinstance(a, int | float) else zlib.crc32(repr(a).encode())
             if draw(sys._getframe(1), "seed", lambda: mark % 2**16) != mark % 2**16:
-                strand.run.note("random.seed() got another value than in the recording.", "seed")
+                flow.run.note("random.seed() got another value than in the recording.", "seed")
 
     return seed
 
@@ -153,7 +153,7 @@ def uuid_through_tape(real: Any) -> Any:
     """For a function that makes a UUID from the time, the machine or native code."""
 
     def make(*args: Any, **kwargs: Any) -> Any:
-        if STRAND.get() is None:
+        if FLOW.get() is None:
             return real(*args, **kwargs)
         drawn = draw(sys._getframe(1), real.__name__, lambda: str(_apart(real, *args, **kwargs)))
         return uuid.UUID(drawn)
@@ -163,7 +163,7 @@ def uuid_through_tape(real: Any) -> Any:
 
 def _urandom(real: Any) -> Any:
     def urandom(size: int, /) -> Any:
-        if STRAND.get() is None:
+        if FLOW.get() is None:
             return real(size)
         frame = sys._getframe(1)
         # Caught here, not as uuid4, so that `default_factory=uuid4` is caught too.
@@ -171,14 +171,12 @@ def _urandom(real: Any) -> Any:
             return bytes.fromhex(draw(frame, "bytes", lambda: real(size).hex()))
         if (reading := _reading(frame)) is None:
             return real(size)
-        strand, place = reading
-        if "secrets" in strand.run.captures:
+        flow, place = reading
+        if "secrets" in flow.run.captures:
             name = f"urandom({size})"
-            return bytes.fromhex(
-                strand.run.read(strand, "rng", name, place, lambda: real(size).hex())
-            )
-        if strand.mode == "ordered":
-            strand.run.note(
+            return bytes.fromhex(flow.run.read(flow, "rng", name, place, lambda: real(size).hex()))
+        if flow.mode == "ordered":
+            flow.run.note(
                 f"{place.site.key} read secrets or os.urandom, which make keys and so are not "
                 'recorded. Add "secrets" to the processor\'s capture option if it should be.'
             )
@@ -195,10 +193,10 @@ def _temporary_name(real: Any) -> Any:
         reading = _reading(frame)
         if reading is None or "rng" not in reading[0].run.captures:
             return real(names)
-        strand, place = reading
+        flow, place = reading
         # As a library's read: if the recorded name is taken here, another has to be drawn.
         place = place._replace(role="library")
-        drawn = str(strand.run.read(strand, "rng", "tempfile", place, lambda: real(names)))
+        drawn = str(flow.run.read(flow, "rng", "tempfile", place, lambda: real(names)))
         # A tape may be forged, and this goes into a path.
         return (
             drawn

@@ -1,17 +1,11 @@
 """Turns on the boundaries that lie in the standard library."""
 
-from otel_replay._boundaries import (
-    clock,
-    executors,
-    locks,
-    outside,
-    patching,
-    rng,
-    tasks,
-    thread_pool,
-    threads,
-)
+from otel_replay._boundaries import clock, outside, rng
+from otel_replay._patch import rebinding
+from otel_replay._patch.declaration import Integration
+from otel_replay._schedule.hooks import executors, locks, tasks, thread_pool, threads
 
+INTEGRATIONS: list[Integration] = []
 _installed: set[str] = set()
 
 
@@ -22,7 +16,7 @@ def install(captures: frozenset[str]) -> None:
     for name in (wanted.keys() & needed) - _installed:
         _installed.add(name)
         wanted[name]()
-    patching.rebind()
+    rebinding.rebind()
 
 
 def _install_order() -> None:

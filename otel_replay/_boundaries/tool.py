@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
-from otel_replay._boundaries.generators import apush, async_relay, push, relay
 from otel_replay._boundaries.shapes import (
     defaults_of,
     disguise,
@@ -15,9 +14,10 @@ from otel_replay._boundaries.shapes import (
     shape_given,
 )
 from otel_replay._core.calls import MODULE, Call, End, Later, Shape
-from otel_replay._run import Crossing, Strand, at_boundary
+from otel_replay._run import Crossing, Flow, at_boundary
 from otel_replay._run.entry import receiver_of, shape_of, skipped_names
-from otel_replay._run.sites import main_module_name
+from otel_replay._run.generators import apush, async_relay, push, relay
+from otel_replay._run.owner import main_module_name
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,10 +30,10 @@ _modules: dict[tuple[str, ...], set[str]] = {}
 
 def intercept(kind: str, key: str, live: Callable[[], T], *, input: Any = None) -> T:
     """Call `live()` through the tape. `input` is recorded, and compared on replay."""
-    strand = at_boundary()
-    if strand is None:
+    flow = at_boundary()
+    if flow is None:
         return live()
-    result: T = cross(strand, Call(str(kind), str(key), input), live)
+    result: T = cross(flow, Call(str(kind), str(key), input), live)
     return result
 
 
@@ -41,16 +41,16 @@ async def aintercept(
     kind: str, key: str, live: Callable[[], Awaitable[T]], *, input: Any = None
 ) -> T:
     """Await `live()` through the tape. `input` is recorded, and compared on replay."""
-    strand = at_boundary()
-    if strand is None:
+    flow = at_boundary()
+    if flow is None:
         return await live()
-    result: T = await across(strand, Call(str(kind), str(key), input), live)
+    result: T = await across(flow, Call(str(kind), str(key), input), live)
     return result
 
 
-def cross(strand: Strand, call: Call, live: Callable[[], Any]) -> Any:
+def cross(flow: Flow, call: Call, live: Callable[[], Any]) -> Any:
     """One blocking call. If it gives a coroutine or a generator, that is followed too."""
-    rest = _Rest(strand.run.open(strand, call))
+    rest = _Rest(flow.run.open(flow, call))
     result = None
     try:
         result = rest.crossing.step(lambda: rest.keep(live()))
@@ -60,8 +60,8 @@ def cross(strand: Strand, call: Call, live: Callable[[], Any]) -> Any:
     return rest.follow(result.shape) if type(result) is Later else result
 
 
-async def across(strand: Strand, call: Call, live: Callable[[], Awaitable[Any]]) -> Any:
-    rest = _Rest(strand.run.open(strand, call))
+async def across(flow: Flow, call: Call, live: Callable[[], Awaitable[Any]]) -> Any:
+    rest = _Rest(flow.run.open(flow, call))
 
     async def first() -> Any:
         return rest.keep(await live())
@@ -179,16 +179,16 @@ def _wrap(function: Any, describe: Callable[..., Call]) -> Callable[..., Any]:
     inner = inspect.unwrap(function)
 
     def called(*args: Any, **kwargs: Any) -> Any:
-        strand = at_boundary()
-        if strand is None or COVERED.get() is inner:
+        flow = at_boundary()
+        if flow is None or COVERED.get() is inner:
             return function(*args, **kwargs)
-        return cross(strand, describe(args, kwargs), lambda: function(*args, **kwargs))
+        return cross(flow, describe(args, kwargs), lambda: function(*args, **kwargs))
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        strand = at_boundary()
-        if strand is None or COVERED.get() is inner:
+        flow = at_boundary()
+        if flow is None or COVERED.get() is inner:
             return await function(*args, **kwargs)
-        return await across(strand, describe(args, kwargs), lambda: function(*args, **kwargs))
+        return await across(flow, describe(args, kwargs), lambda: function(*args, **kwargs))
 
     def iterated(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         return (yield from called(*args, **kwargs))
@@ -203,10 +203,8 @@ def _wrap(function: Any, describe: Callable[..., Call]) -> Callable[..., Any]:
                 return function(*args, **kwargs)
 
             if generator is None:
-                strand = None if COVERED.get() is inner else at_boundary()
-                generator = await (
-                    across(strand, describe(args, kwargs), make) if strand else make()
-                )
+                flow = None if COVERED.get() is inner else at_boundary()
+                generator = await (across(flow, describe(args, kwargs), make) if flow else make())
             return await apush(generator, how, value)
 
         return advance

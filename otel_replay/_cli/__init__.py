@@ -17,7 +17,7 @@ _with_version = click.version_option(package_name="otel-replay", message="otel-r
 
 @functools.cache
 def _load(name: str) -> click.Command:
-    command: click.Command = importlib.import_module(f"{__name__}.{name}").command
+    command: click.Command = importlib.import_module(f"{__name__}.commands.{name}").command
     return _with_version(command)
 
 

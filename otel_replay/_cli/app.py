@@ -17,8 +17,8 @@ import click
 from otel_replay._cli import script
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
-from otel_replay._integrations.asgi import is_request
-from otel_replay._integrations.asgi.layers import layers
+from otel_replay._integrations.web.asgi import is_request
+from otel_replay._integrations.web.asgi.layers import layers
 from otel_replay._replay import web
 from otel_replay._run.entry import MARK, Entry
 

@@ -14,8 +14,8 @@ from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
-from otel_replay._load import choose_run, fetch, read_keys
 from otel_replay._sources import Source
+from otel_replay._sources.loading import choose_run, fetch, read_keys
 from otel_replay._sources.reference import parse_reference
 from otel_replay._wire.reader import read_tape
 

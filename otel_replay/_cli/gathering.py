@@ -12,8 +12,8 @@ import click
 from otel_replay._cli.common import Tapes
 from otel_replay._cli.query import RunQuery, matching_runs
 from otel_replay._core.errors import TapeError
-from otel_replay._load import choose_run, spans_of
 from otel_replay._sources import Source, to_otlp_json
+from otel_replay._sources.loading import choose_run, spans_of
 from otel_replay._sources.reference import parse_reference
 from otel_replay._wire.parts import RunSpans, find_runs
 

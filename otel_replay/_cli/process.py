@@ -48,7 +48,7 @@ def prepare_process(tape: Tape) -> None:
     os.environ.update(web.stand_in_keys(tape), OTEL_SDK_DISABLED="true")
     seal.set_time_zone(tape)
     PROCESS.for_replay = True
-    _integrations.install(frozenset(tape.header["captures"]))
+    _integrations.install([*tape.header["captures"], "replay"])
     PROCESS.begin = _refuse_live_run
     # Code written for opentelemetry-instrument counts on finding the SDK's provider in place.
     for method in ("add_span_processor", "force_flush", "shutdown"):

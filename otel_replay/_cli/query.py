@@ -14,8 +14,8 @@ from otel_replay._cli.times import Period, duration_option, time_option
 from otel_replay._core import spans as names
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
-from otel_replay._load import first_span, status_of
 from otel_replay._sources import Query, Source, search
+from otel_replay._sources.loading import first_span, status_of
 from otel_replay._wire.parts import RUN_DIGITS, RunSpans, find_runs
 from otel_replay._wire.reader import read_tape
 

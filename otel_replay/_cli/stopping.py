@@ -18,7 +18,7 @@ from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import summary
 from otel_replay._core.tape import Event
 from otel_replay._report.terminal import divergence_text
-from otel_replay._run import STRAND
+from otel_replay._run import FLOW
 
 _PYDEVD_BREAKPOINT = 111
 
@@ -132,10 +132,10 @@ def _apart_from_the_run(function: Callable[..., object]) -> Callable[..., None]:
     """A prompt's own threads, waits and event loop must not take the run's turns."""
 
     def call(*args: Any) -> None:
-        token = STRAND.set(None)
+        token = FLOW.set(None)
         try:
             function(*args)
         finally:
-            STRAND.reset(token)
+            FLOW.reset(token)
 
     return call

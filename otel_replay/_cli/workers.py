@@ -16,7 +16,7 @@ from otel_replay._cli.script import is_script
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
-from otel_replay._integrations.asgi import is_request
+from otel_replay._integrations.web.asgi import is_request
 from otel_replay._wire.parts import RunSpans
 from otel_replay._wire.reader import read_tape
 

@@ -51,14 +51,14 @@ def _exactly(call: Facts) -> Hashable:
 
 def _in_parallel(calls: Sequence[Facts]) -> set[int]:
     """The positions of the calls of each task or thread that ever overlapped with another."""
-    strands: set[int] = set()
+    flows: set[int] = set()
     busy_until, busy = -math.inf, 0
     for event in (call.event for call in calls):
-        if event.start_ms < busy_until and event.strand != busy:
-            strands |= {event.strand, busy}
+        if event.start_ms < busy_until and event.flow != busy:
+            flows |= {event.flow, busy}
         if (end := math.inf if event.end_ms is None else event.end_ms) > busy_until:
-            busy_until, busy = end, event.strand
-    return {at for at, call in enumerate(calls) if call.event.strand in strands}
+            busy_until, busy = end, event.flow
+    return {at for at, call in enumerate(calls) if call.event.flow in flows}
 
 
 class _Lineup:
@@ -136,7 +136,7 @@ class _Lineup:
     def pairs(self, out_of_order: set[int]) -> Iterator[Pair]:
         tasks: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
         for a, b in self._partner.items():
-            tasks[self._strands(a, b)].append((a, b))
+            tasks[self._flows(a, b)].append((a, b))
         added = deque(self.free()[1])
         for a, call in enumerate(self._left):
             if a not in self._partner:
@@ -144,15 +144,15 @@ class _Lineup:
                 continue
             b = self._partner[a]
             moved = a in out_of_order and any(
-                (a < i) != (b < j) for i, j in tasks[self._strands(a, b)]
+                (a < i) != (b < j) for i, j in tasks[self._flows(a, b)]
             )
             while added and added[0] < b and not moved:
                 yield Pair(None, self._right[added.popleft()])
             yield Pair(call, self._right[b], moved)
         yield from (Pair(None, self._right[b]) for b in added)
 
-    def _strands(self, a: int, b: int) -> tuple[int, int]:
-        return self._left[a].event.strand, self._right[b].event.strand
+    def _flows(self, a: int, b: int) -> tuple[int, int]:
+        return self._left[a].event.flow, self._right[b].event.flow
 
 
 def _words(call: Facts) -> frozenset[str]:

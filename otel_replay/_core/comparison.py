@@ -127,7 +127,7 @@ class _Comparison:
         same_input, same_answer = a.given_key == b.given_key, a.answer_key == b.answer_key
         row.asked = self._sift(row, a.given, b.given, same_input)
         row.answered = self._sift(row, a.answer, b.answer, same_answer)
-        row.incidental += differences(a.aside, b.aside)
+        row.incidental += differences(a.incidental, b.incidental)
         if same_answer:
             row.incidental += differences(a.whole_reply, b.whole_reply, "response")
         if not same_input:

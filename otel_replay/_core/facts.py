@@ -28,7 +28,7 @@ class Facts:
     given: Any
     """The input. For a conversation, all but the messages."""
     answer: Any
-    aside: dict[str, Any] = field(default_factory=dict)
+    incidental: dict[str, Any] = field(default_factory=dict)
     """What differs between any two runs: ids, dates, token counts."""
     whole_reply: Any = None
     """A model's reply as it came, with the ids that `answer` leaves out."""
@@ -67,7 +67,7 @@ class RunFacts:
             return Facts(event, {"input": content.input}, {"result": content.output} | _end(event))
         call = Facts(event, http.envelope(event.request), _end(event))
         call.given["host"], *port = re.split(r":(\d+)$", call.given["host"])
-        call.aside = {"port": "".join(port), "headers": _take_ids(call.given["headers"])}
+        call.incidental = {"port": "".join(port), "headers": _take_ids(call.given["headers"])}
         if content.prompt:
             call.given["body"] = content.prompt.settings
             call.messages = [*map(self._number, content.prompt.messages)]
@@ -82,12 +82,12 @@ class RunFacts:
         headers = {name.lower(): value for name, value in content.output["headers"].items()}
         body = content.output.get("body", content.output.get("body_base64"))
         telling = {name: headers.pop(name) for name in _TELLING_HEADERS if name in headers}
-        call.aside["response"] = aside = {"headers": headers}
+        call.incidental["response"] = incidental = {"headers": headers}
         if isinstance(body, dict):
-            aside |= _take_ids(body)
+            incidental |= _take_ids(body)
             if call.event.kind == "model":
-                aside |= {key: body.pop(key) for key in list(body) if key in _BOOKKEEPING}
-                self._issued.add(str(aside.get("id")))
+                incidental |= {key: body.pop(key) for key in list(body) if key in _BOOKKEEPING}
+                self._issued.add(str(incidental.get("id")))
         call.answer |= {"status": content.output["status"], "response": {"headers": telling}}
         if content.reply is None:
             call.answer["response"]["body"] = body

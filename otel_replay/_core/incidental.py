@@ -31,9 +31,9 @@ class Mask:
         drawn: Counter[tuple[int, str]] = Counter()
         for read in tape.reads:
             if read.kind == "rng" and "uuid" in read.name:
-                drawn[read.strand, read.site] += 1
+                drawn[read.flow, read.site] += 1
                 # Told apart, so that passing on the wrong one of two ids is still a difference.
-                name = f"<id {drawn[read.strand, read.site]} of {read.site}>"
+                name = f"<id {drawn[read.flow, read.site]} of {read.site}>"
                 self._uuids[str(read.value)[:8]] = name
 
     def __call__(self, value: Any) -> Any:

@@ -25,7 +25,7 @@ class Attempt:
     name: str
     request: http.Request | None
     body: bytes
-    strand: int = 0
+    flow: int = 0
     parent: int | None = None
     call_id: str = ""
 
@@ -155,10 +155,10 @@ class Matcher:
         )
 
     def candidates(self, attempt: Attempt) -> Iterator[Event]:
-        """Events of the same name: first by call id, then by strand, then by occurrence."""
+        """Events of the same name: first by call id, then by flow, then by occurrence."""
         later: list[tuple[bool, bool, int, Event]] = []
         for event in self._unclaimed.get(_group(attempt), {}).values():
-            rank = event.call_id != attempt.call_id, event.strand != attempt.strand
+            rank = event.call_id != attempt.call_id, event.flow != attempt.flow
             if any(rank):
                 later.append((*rank, event.step, event))
             else:
@@ -166,14 +166,14 @@ class Matcher:
         yield from (ranked[-1] for ranked in sorted(later))
 
     def near(self, attempt: Attempt) -> list[tuple[Event, list[Difference]]]:
-        """The closest events, with what differs. The strand's next call of that name leads."""
+        """The closest events, with what differs. The flow's next call of that name leads."""
         found = []
         for event in self.candidates(attempt):
             if _same_endpoint(event, attempt):
                 found.append((event, compare(event, attempt)))
             if len(found) == _NEAREST_AMONG:
                 break
-        if found and found[0][0].strand == attempt.strand:
+        if found and found[0][0].flow == attempt.flow:
             return found
         return sorted(found, key=lambda pair: len(pair[1]))
 

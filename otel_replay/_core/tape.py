@@ -63,7 +63,7 @@ class Event:
     name: str
     parent: int | None = None
     """The step of the tool inside which it happened."""
-    strand: int = field(default=0, repr=False)
+    flow: int = field(default=0, repr=False)
     start_ms: float = field(default=0.0, repr=False)
     end_ms: float | None = field(default=None, repr=False)
     """None if the run ended first."""
@@ -129,7 +129,7 @@ class Read(NamedTuple):
     role: str
     """Who read it: "app", "library" or "quiet" (a deadline that asyncio or threading keeps)."""
     line: int
-    strand: int
+    flow: int
     parent: int | None
     value: Any
     step: int | None
@@ -167,6 +167,10 @@ class Tape:
     entry: str
     events: tuple[Event, ...] = field(repr=False)
     run_id: str = ""
+    version: int = field(default=2, repr=False)
+    """That of the format in which it was stored."""
+    local: tuple[str, ...] = field(default=(), repr=False)
+    """The user's packages besides the header's `app`."""
     header: Mapping[str, Any] = field(default_factory=dict, repr=False)
     labels: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The attributes of the run's own span, less the payload."""

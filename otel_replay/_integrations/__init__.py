@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -9,40 +10,42 @@ from typing import Any
 import wrapt
 
 from otel_replay._boundaries import standard_library
+from otel_replay._patch.registry import REGISTRY
 from otel_replay._run import PROCESS, Unwind
 from otel_replay._run.log import warn_once
+from otel_replay._schedule import hooks
 
 # The module to wait for, and the function here that patches it.
 _HOOKS = {
-    "agents": "openai_agents:hook",
-    "agents.mcp.server": "mcp.openai_agents:hook",
-    "aiohttp": "aiohttp:hook",
-    "anyio._backends._asyncio": "anyio:hook",
-    "botocore.session": "botocore:hook",
-    "google.genai._api_client": "google_genai:hook",
-    "grpc": "grpc:hook",
-    "httpx": "httpx:hook",
-    "httpx2": "httpx:hook",
-    "langchain_core.tools.base": "langchain:hook_tools",
-    "langchain_core.tracers.event_stream": "langchain:hook_events",
-    "langchain_core.utils.uuid": "langchain:hook_ids",
-    "langgraph.cache.base": "langgraph:hook_caches",
-    "langgraph.checkpoint.base": "langgraph:hook_checkpointers",
-    "langgraph.pregel.main": "langgraph:hook_streams",
-    "langgraph.store.base": "langgraph:hook_store",
-    "langgraph.types": "langgraph:hook_interrupts",
-    "langsmith.client": "langsmith:hook",
-    "litellm": "litellm:hook",
-    "mcp": "mcp:hook",
-    "pydantic_ai": "pydantic_ai:hook",
-    "pydantic_ai.conversation_store": "pydantic_ai:hook_store",
-    "pydantic_ai.mcp": "mcp.pydantic_ai:hook",
-    "requests.models": "requests:hook",
-    "urllib.request": "http_client:hook",
-    "urllib3": "urllib3:hook",
-    "websockets.asyncio.connection": "websockets:hook",
-    "websockets.legacy.protocol": "websockets:hook",
-    "websockets.sync.connection": "websockets:hook",
+    "agents": "_integrations.frameworks.openai_agents:hook",
+    "agents.mcp.server": "_integrations.frameworks.mcp.openai_agents:hook",
+    "aiohttp": "_integrations.http.aiohttp:hook",
+    "anyio._backends._asyncio": "_schedule.hooks.anyio:hook",
+    "botocore.session": "_integrations.http.botocore:hook",
+    "google.genai._api_client": "_integrations.http.google_genai:hook",
+    "grpc": "_integrations.http.grpc:hook",
+    "httpx": "_integrations.http.httpx:hook",
+    "httpx2": "_integrations.http.httpx:hook",
+    "langchain_core.tools.base": "_integrations.frameworks.langchain:hook_tools",
+    "langchain_core.tracers.event_stream": "_integrations.frameworks.langchain:hook_events",
+    "langchain_core.utils.uuid": "_integrations.frameworks.langchain:hook_ids",
+    "langgraph.cache.base": "_integrations.frameworks.langgraph:hook_caches",
+    "langgraph.checkpoint.base": "_integrations.frameworks.langgraph:hook_checkpointers",
+    "langgraph.pregel.main": "_integrations.frameworks.langgraph:hook_streams",
+    "langgraph.store.base": "_integrations.frameworks.langgraph:hook_store",
+    "langgraph.types": "_integrations.frameworks.langgraph:hook_interrupts",
+    "langsmith.client": "_integrations.frameworks.langsmith:hook",
+    "litellm": "_integrations.http.litellm:hook",
+    "mcp": "_integrations.frameworks.mcp:hook",
+    "pydantic_ai": "_integrations.frameworks.pydantic_ai:hook",
+    "pydantic_ai.conversation_store": "_integrations.frameworks.pydantic_ai:hook_store",
+    "pydantic_ai.mcp": "_integrations.frameworks.mcp.pydantic_ai:hook",
+    "requests.models": "_integrations.http.requests:hook",
+    "urllib.request": "_integrations.http.http_client:hook",
+    "urllib3": "_integrations.http.urllib3:hook",
+    "websockets.asyncio.connection": "_integrations.http.websockets:hook",
+    "websockets.legacy.protocol": "_integrations.http.websockets:hook",
+    "websockets.sync.connection": "_integrations.http.websockets:hook",
 }
 # Left unhooked, these would run a tool's body or call out past the seal.
 _PAST_THE_SEAL = ("agents", "grpc", "langchain_core", "langgraph", "pydantic_ai")
@@ -54,14 +57,17 @@ _TELLTALES = {
 _waiting = False
 
 
-def install(captures: frozenset[str]) -> None:
-    """Turn on every boundary, now or when its library is imported."""
+def install(needs: Iterable[str]) -> Callable[[], None]:
+    """Turn on every boundary, now or when its library is imported. Gives the way to let go."""
+    captures = frozenset(needs)
     global _waiting
     standard_library.install(captures)
     if not _waiting:
         _waiting = True
         for name in _HOOKS:
             wrapt.register_post_import_hook(partial(_hook, name), name)
+    REGISTRY.declare([*standard_library.INTEGRATIONS, *hooks.INTEGRATIONS])
+    return REGISTRY.hold(captures)
 
 
 def unsafe_to_replay() -> str:
@@ -82,7 +88,7 @@ def _hook(name: str, module: ModuleType) -> None:
         return
     file, _, function = _HOOKS[name].partition(":")
     try:
-        getattr(importlib.import_module(f"{__name__}.{file}"), function)(module)
+        getattr(importlib.import_module(f"otel_replay.{file}"), function)(module)
     except Exception as error:
         library = name.partition(".")[0]
         note = (

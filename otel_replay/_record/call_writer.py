@@ -14,7 +14,7 @@ from otel_replay._core import http
 from otel_replay._core.calls import Call, End, Later, Upload
 from otel_replay._core.matching import digest
 from otel_replay._record import client_spans, labels
-from otel_replay._run import Strand
+from otel_replay._run import Flow
 
 if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class CallWriter:
     """Every method runs under `Recorder.safely`."""
 
-    def __init__(self, run: Recorder, strand: Strand, call: Call) -> None:
+    def __init__(self, run: Recorder, flow: Flow, call: Call) -> None:
         self._run, self._call = run, call
         self.chunks: list[bytes] = []
         """The body's latest chunks. Its reader appends to this without a lock."""
@@ -33,7 +33,7 @@ class CallWriter:
         self._pauses: list[int] = []
         """After how many chunks a read was cancelled."""
         self._usage: labels.Usage | None = None
-        self._given, self._taken = ("in", "out") if strand.within is None else ("sub", "sub")
+        self._given, self._taken = ("in", "out") if flow.within is None else ("sub", "sub")
         inputs, journal = run.inputs, run.journal()
         self._request = call.request and inputs.request(call.request, self._given)
         body = None
@@ -44,11 +44,11 @@ class CallWriter:
         span_name, attributes = self._labels(name)
         self.number, run.calls = run.calls, run.calls + 1
         flat = self._request and [*self._request[:2], _flat(self._request.headers)]
-        who = [strand.id, strand.within]
+        who = [flow.id, flow.within]
         journal.add("call", call.kind, name, who, call.call_id, flat, run.elapsed_ms())
         if body is not None:
             self._write_body(body, True)
-        self.span = run.tracer.start_span(span_name, self._parent(strand), attributes=attributes)
+        self.span = run.tracer.start_span(span_name, self._parent(flow), attributes=attributes)
         run.crossings[self.number] = self
         run.tape.spill(self.span)
 
@@ -61,13 +61,13 @@ class CallWriter:
         hidden = self._run.settings.recipients and call.kind != "tool"
         return labels.for_call(call.kind, "" if hidden else name, call.call_id)
 
-    def _parent(self, strand: Strand) -> otel_context.Context | None:
+    def _parent(self, flow: Flow) -> otel_context.Context | None:
         run = self._run
         trace_id = trace.get_current_span().get_span_context().trace_id
         if trace_id == run.span.get_span_context().trace_id:
             return None
         # A new thread has no trace context, and the application may start a trace of its own.
-        outer = run.crossings.get(-1 if strand.within is None else strand.within)
+        outer = run.crossings.get(-1 if flow.within is None else flow.within)
         return trace.set_span_in_context(outer.span if outer else run.span)
 
     def scrub(self, span: Any) -> None:
@@ -120,9 +120,9 @@ class CallWriter:
         run.journal().add(kind, self.number, data, *([extra] if extra else []), size=len(str(data)))
         run.tape.spill(self.span)
 
-    def _stored(self, value: Any, error: BaseException | None, pressed: bool) -> tuple[str, Any]:
+    def _stored(self, value: Any, error: BaseException | None, cancelling: bool) -> tuple[str, Any]:
         run, name = self._run, self._call.name or "a request"
-        if pressed and isinstance(error, asyncio.CancelledError):
+        if cancelling and isinstance(error, asyncio.CancelledError):
             self.span.set_attribute("error.type", "CancelledError")
             return "cancelled", None
         if error is not None:

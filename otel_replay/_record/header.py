@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from otel_replay._boundaries import connections
 from otel_replay._boundaries.shapes import defaults_of, given_arguments
 from otel_replay._run import environment
-from otel_replay._run.sites import main_module_name
 from otel_replay._wire.header import SECRET_VARIABLE
 
 if TYPE_CHECKING:
@@ -44,7 +43,6 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     zone, offset = environment.time_zone(started)
     loop = asyncio._get_running_loop()
     factory = loop.get_task_factory() if loop else None
-    main = main_module_name().partition(".")[0]
     header = {
         "entry": entry.name,
         "span": f"{run.salt:016x}",
@@ -57,7 +55,7 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         },
         "handles": handles,
         "state": stored(state, "Attribute", ""),
-        "app": sorted(main if name == "__main__" else name for name in run.app_packages),
+        "app": sorted(run.owner.app),
         "captures": sorted(run.captures),
         "redaction": run.settings.rules.describe(),
         "zone": zone,

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.trace import Span, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import Span, SpanProcessor
 
 from otel_replay._core import spans as names
-from otel_replay._record.unsampled import quick_refusal
-from otel_replay._run import PROCESS, STRAND
+from otel_replay._run import FLOW, PROCESS
 from otel_replay._run.log import log, warn_once
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class ReplaySpanProcessor(SpanProcessor):
         if encrypt_to != () and encrypt_to != []:
             given["encrypt_to"] = encrypt_to
         self._tracer = trace.get_tracer("otel_replay", tracer_provider=tracer_provider)
-        self._provider = tracer_provider
+        self._let_go: Callable[[], None] = lambda: None
         self._attribute_length = 0
         # The last processor counts. If its settings are bad, an earlier one must not stand in.
         if isinstance(earlier := getattr(PROCESS.begin, "__self__", None), ReplaySpanProcessor):
@@ -81,7 +80,7 @@ class ReplaySpanProcessor(SpanProcessor):
 
     def _check_open_run(self) -> None:
         """Under `otel-replay record`, a script's own options come after its tape has begun."""
-        run: Any = (strand := STRAND.get()) and strand.run
+        run: Any = (flow := FLOW.get()) and flow.run
         if hasattr(run, "refuse") and self._settings.hides_more_than(run.settings):
             run.refuse(
                 "the code asks for encryption or redaction after the run has begun without it. "
@@ -94,7 +93,7 @@ class ReplaySpanProcessor(SpanProcessor):
         from otel_replay._record.recorder import Recorder
 
         self._recorder = Recorder
-        _integrations.install(self._settings.captures)
+        self._let_go = _integrations.install(self._settings.captures)
         if self._settings.instrument_httpx:
             instrument_httpx(tracer_provider)
         PROCESS.begin = self._begin
@@ -137,9 +136,6 @@ class ReplaySpanProcessor(SpanProcessor):
                 "ReplaySpanProcessor(tracer_provider=provider).",
             )
         span.end()
-        provider = self._provider or trace.get_tracer_provider()
-        if PROCESS.refuses is bool and isinstance(provider, TracerProvider):
-            PROCESS.refuses = quick_refusal(provider.sampler)
         return None
 
     def _longest_attribute(self, span: Span) -> int:
@@ -154,17 +150,18 @@ class ReplaySpanProcessor(SpanProcessor):
         if getattr(span, _SEEN, False):
             return
         setattr(span, _SEEN, True)
-        if (strand := STRAND.get()) is None:
+        if (flow := FLOW.get()) is None:
             return
-        run: Any = strand.run
-        if strand.on_span is not None:
-            strand.on_span(span)
+        run: Any = flow.run
+        if flow.on_span is not None:
+            flow.on_span(span)
         elif getattr(run, "serves_request", False):
             run.see_span(span)
 
     def shutdown(self) -> None:
         if PROCESS.begin == self._begin:
-            PROCESS.begin, PROCESS.refuses = None, bool
+            PROCESS.begin = None
+        self._let_go()
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return True

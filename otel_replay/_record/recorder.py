@@ -15,20 +15,21 @@ from opentelemetry.trace import Span, StatusCode, Tracer
 
 from otel_replay._core import spans as names
 from otel_replay._core.calls import Call
-from otel_replay._integrations.asgi import is_request
+from otel_replay._integrations.web.asgi import is_request
+from otel_replay._patch.registry import REGISTRY
 from otel_replay._record import server_spans
 from otel_replay._record.call_writer import CallWriter
 from otel_replay._record.crossing import RecordedCrossing, Unrecorded
 from otel_replay._record.findings import Findings
 from otel_replay._record.header import write_header
-from otel_replay._record.schedule import RecordingSchedule
 from otel_replay._record.settings import Settings
 from otel_replay._record.tape_writer import OverBudget, TapeWriter
-from otel_replay._run import PROCESS, STRAND, Crossing, Strand
+from otel_replay._run import FLOW, PROCESS, Crossing, Flow
 from otel_replay._run.entry import Entry
 from otel_replay._run.log import warn_once
-from otel_replay._run.schedule import real_monotonic
-from otel_replay._run.sites import Place, main_module_name, site_of, user_frame
+from otel_replay._run.owner import Owner, Place, main_module_name, site_of
+from otel_replay._schedule.protocol import real_monotonic
+from otel_replay._schedule.watching import RecordingSchedule
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.journal import Journal
 from otel_replay._wire.redact import Redactor, Uninspectable
@@ -49,18 +50,19 @@ class Recorder:
         self.schedule = RecordingSchedule(self.tape.inbox.append)
         redactor = Redactor(settings.rules, will_compare=False)
         self.inputs = Inputs(redactor, {"__main__": main_module_name()})
-        self.app_packages = settings.app_packages | {entry.module.partition(".")[0]}
+        self.owner = Owner({*settings.app_packages, entry.package})
         self.captures = settings.captures
         self.serves_request = is_request(entry.name)
         self.active = True
-        self.calls = 0
+        self.calls = self._local_written = 0
         self.crossings: dict[int, CallWriter] = {}
         self._started = real_monotonic()
         self._lock = threading.RLock()
         self._busy = self._finished = False
         self._deferred: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
-        self._own_work = Strand(self, "opaque", -1)
+        self._own_work = Flow(self, "opaque", -1)
         self._findings = Findings(entry.name, self.journal)
+        self._let_go = REGISTRY.hold(settings.captures)
         _open.add(self)
 
     def safely(self, action: Callable[..., T], *args: Any) -> T | None:
@@ -72,7 +74,7 @@ class Recorder:
                 self._deferred.append((action, args))
                 return None
             self._busy = True
-            token = STRAND.set(self._own_work)
+            token = FLOW.set(self._own_work)
             try:
                 return action(*args) if self.active else None
             except BaseException as error:
@@ -81,7 +83,7 @@ class Recorder:
                     raise
                 return None
             finally:
-                STRAND.reset(token)
+                FLOW.reset(token)
                 self._busy = False
                 while self._deferred:
                     action, args = self._deferred.pop(0)
@@ -111,7 +113,11 @@ class Recorder:
                 self.crossings.popitem()[1].span.end()
 
     def journal(self) -> Journal:
-        return self.tape.catch_up(self.span)
+        journal = self.tape.catch_up(self.span)
+        for package in self.owner.local[self._local_written :]:
+            journal.add("local", package)
+            self._local_written += 1
+        return journal
 
     def elapsed_ms(self) -> float:
         return round((real_monotonic() - self._started) * 1000, 1)
@@ -127,22 +133,26 @@ class Recorder:
             encrypted = bool(self.settings.recipients)
             server_spans.scrub(span, self.inputs.redactor, self._lock, encrypted)
 
+    def fault(self, where: str, error: Exception) -> None:
+        self.safely(self._end_at_fault, f"{type(error).__name__} in {where}.")
+
+    def _end_at_fault(self, why: str) -> None:
+        self.journal().add("fault", why)
+        self.tape.flush(self.span, keep_last=False)
+        self._fail(Uninspectable(f"{why} The agent is not affected."))
+
     def refuse(self, why: str) -> None:
         self.safely(self._fail, Uninspectable(why))
 
-    def open(self, strand: Strand, call: Call) -> Crossing:
-        opaque = strand.mode == "opaque"
-        return (not opaque and self.safely(RecordedCrossing, self, strand, call)) or Unrecorded()
+    def open(self, flow: Flow, call: Call) -> Crossing:
+        opaque = flow.mode == "opaque"
+        return (not opaque and self.safely(RecordedCrossing, self, flow, call)) or Unrecorded()
 
-    def read(
-        self, strand: Strand, kind: str, name: str, place: Place, live: Callable[[], Any]
-    ) -> Any:
+    def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
         value = live()
         inbox = self.tape.inbox
         site, _, role, frame = place
-        inbox.append(
-            ((kind, name, site.key, role, frame.f_lineno, strand.id, strand.within), value)
-        )
+        inbox.append(((kind, name, site.key, role, frame.f_lineno, flow.id, flow.within), value))
         if len(inbox) > _INBOX:
             self.safely(self.spill)
         return value
@@ -151,19 +161,19 @@ class Recorder:
         self.journal()
         self.tape.spill(self.span)
 
-    def timer(self, strand: Strand, place: Place, delay: float) -> bool:
-        self.read(strand, "timer", place.via, place, lambda: repr(float(delay)))
+    def timer(self, flow: Flow, place: Place, delay: float) -> bool:
+        self.read(flow, "timer", place.via, place, lambda: repr(float(delay)))
         return True
 
-    def task_starts(self, child: Strand, parent: Strand) -> None:
+    def task_starts(self, child: Flow, parent: Flow) -> None:
         pass
 
-    def watches(self, strand: Strand) -> bool:
-        return strand.mode == "ordered"
+    def watches(self, flow: Flow) -> bool:
+        return flow.mode == "ordered"
 
-    def reach_outside(self, strand: Strand, what: str, frame: FrameType) -> None:
+    def reach_outside(self, flow: Flow, what: str, frame: FrameType) -> None:
         if what:
-            self.safely(self._leak, what, user_frame(frame, self.app_packages) or frame)
+            self.safely(self._leak, what, self.owner.user_frame(frame) or frame)
 
     def _leak(self, what: str, frame: FrameType) -> None:
         self._findings.leak(self.inputs.redactor.text(what, "sub"), frame)
@@ -208,7 +218,7 @@ class Recorder:
         else:
             self.span.set_attribute(names.FLAG, text)
 
-    def after_end(self, strand: Strand) -> None:
+    def after_end(self, flow: Flow) -> None:
         return None
 
     def yielded(self, item: Any) -> None:
@@ -247,12 +257,13 @@ class Recorder:
             warn_once("end", f"could not end a run's span: {type(fault).__name__}.")
         del self.inputs
         self.tape.let_go()
+        self._let_go()
 
     def _write_end(self, value: Any, error: BaseException | None) -> None:
         self.schedule.note_unfinished()
         for crossing in list(self.crossings.values()):
             crossing.end(closed=False)
-        for note in PROCESS.unhooked.values():
+        for note in [*PROCESS.unhooked.values(), *REGISTRY.unhooked().values()]:
             self._findings.note(note, "unhooked", warns=False)
         data = self.inputs.value(value if error is None else error, "in")[0]
         kind = "value" if error is None else "error"

@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 from opentelemetry.util.types import Attributes
 
 from otel_replay._core.spans import ENTRY
-from otel_replay._run import STRAND
+from otel_replay._run import FLOW
 
 
 class ReplaySampler(Sampler):
@@ -27,8 +27,8 @@ class ReplaySampler(Sampler):
         links: Sequence[trace.Link] | None = None,
         trace_state: trace.TraceState | None = None,
     ) -> SamplingResult:
-        strand = STRAND.get()
-        if (strand is not None and strand.run.active) or (attributes and ENTRY in attributes):
+        flow = FLOW.get()
+        if (flow is not None and flow.run.active) or (attributes and ENTRY in attributes):
             parent = trace.get_current_span(parent_context).get_span_context()
             state = parent.trace_state if parent.is_valid else None
             return SamplingResult(Decision.RECORD_AND_SAMPLE, attributes, state)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from otel_replay._wire import sealing
+from otel_replay._wire import encryption
 from otel_replay._wire.redact import Rules
 from otel_replay._wire.redact.patterns import READY
 
@@ -134,7 +134,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _recipients(keys: Any) -> list[bytes]:
-    return sealing.public_keys(_listed(keys))
+    return encryption.public_keys(_listed(keys))
 
 
 def _packages(names: Any) -> frozenset[str]:

@@ -83,7 +83,7 @@ class Calls:
 
     def _unrecorded(self, attempt: Attempt) -> Divergence:
         left = self.matcher.left(attempt.parent)
-        nearest = next((e for e in left if e.strand == attempt.strand), left[0] if left else None)
+        nearest = next((e for e in left if e.flow == attempt.flow), left[0] if left else None)
         called = attempt.parent, attempt.kind, attempt.name
         made = sum((e.parent, e.kind, e.name) == called for e in self._tape.events)
         problem = f"is called again, and the tape has only {plural(made, 'call')} of it"

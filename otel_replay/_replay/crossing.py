@@ -6,34 +6,34 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from otel_replay._boundaries.generators import scope
 from otel_replay._core.calls import Call, End, Later, Upload
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event, Step
 from otel_replay._core.values import canonical
-from otel_replay._run import STRAND, Strand, ordered, raise_as_it_is, restore
-from otel_replay._run.schedule import Wake
+from otel_replay._run import FLOW, Flow, ordered, passes_errors, raise_as_it_is, restore
+from otel_replay._run.generators import scope
+from otel_replay._schedule.protocol import Wake
 
 if TYPE_CHECKING:
     from otel_replay._replay.replayer import Replayer
 
 
 class ReplayedCrossing:
-    def __init__(self, run: Replayer, strand: Strand, call: Call) -> None:
-        self._run, self._strand, self._call = run, strand, call
+    def __init__(self, run: Replayer, flow: Flow, call: Call) -> None:
+        self._run, self._flow, self._call = run, flow, call
         self._at = 0
         self._over = self._closed = False
-        self._inner: Strand | None = None
+        self._inner: Flow | None = None
         self._event: Event | None = None
         if not isinstance(call.input, Upload):
             self._match(call.input)
 
     def _match(self, given: Any) -> None:
-        self._event = event = self._run.match(self._strand, self._call, given)
+        self._event = event = self._run.match(self._flow, self._call, given)
         if event.name in self._run.options.enter and not event.request:
-            self._inner = Strand(self._run, "inside", event.step)
+            self._inner = Flow(self._run, "inside", event.step)
             self._run.entered.append(event)
 
     @scope
@@ -41,7 +41,7 @@ class ReplayedCrossing:
         """An upload is matched by what its source gave, even if the source then raised."""
         failure = None
         try:
-            with self._within(Strand(self._run, "opaque")):
+            with self._within(Flow(self._run, "opaque")):
                 yield
         except Exception as error:
             failure = error
@@ -49,6 +49,7 @@ class ReplayedCrossing:
         if failure is not None and self._event and self._event.body.whole:
             raise failure
 
+    @passes_errors
     def step(self, live: Callable[[], Any], sent: Any = None) -> Any:
         if self._event is None:
             with self._draining():
@@ -67,6 +68,7 @@ class ReplayedCrossing:
             self._run.schedule.take(wake)
         return self._give(step, actual)
 
+    @passes_errors
     async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any:
         if self._event is None:
             with self._draining():
@@ -96,6 +98,7 @@ class ReplayedCrossing:
                 self._diverge("the code cancelled a call that ran to its end in the recording.")
         return self._give(step, actual)
 
+    @passes_errors
     def close(self, live: Callable[[], object] | None = None) -> None:
         event, run = self._event, self._run
         if self._inner and live:
@@ -108,22 +111,23 @@ class ReplayedCrossing:
         if all(step.type == "end" for step in event.steps[self._at :]) and event.end_ms is not None:
             run.schedule.forget(event.step)
 
+    @passes_errors
     async def aclose(self, live: Callable[[], Awaitable[object]]) -> None:
-        strand = ordered() if not self._over and not self._run.failed else None
+        flow = ordered() if not self._over and not self._run.failed else None
         if self._inner:
             with self._within(self._inner):
                 await live()
         self.close()
-        if strand is not None and strand.run is self._run:
+        if flow is not None and flow.run is self._run:
             lane = self._run.schedule.lane(asyncio.get_running_loop())
-            if cancellation := await lane.wait(Wake(strand.next_id("close"), "close")):
+            if cancellation := await lane.wait(Wake(flow.next_id("close"), "close")):
                 raise cancellation
 
     @scope
-    def _within(self, strand: Strand) -> Iterator[None]:
+    def _within(self, flow: Flow) -> Iterator[None]:
         """Runs the user's code apart from the order: an upload's source, or an entered tool."""
         self._run.schedule.entered += 1
-        token = STRAND.set(strand)
+        token = FLOW.set(flow)
         try:
             yield
         finally:
@@ -140,10 +144,10 @@ class ReplayedCrossing:
         if step is not None and (sent is not None or "sent" in step.extra):
             self._compare("what is sent into", step.extra.get("sent"), sent)
         self._at += 1
-        strand = ordered()
-        if strand is None or (step is not None and not run.schedule.turns_left(event.step)):
+        flow = ordered()
+        if flow is None or (step is not None and not run.schedule.turns_left(event.step)):
             return step, None
-        return step, Wake(event.step, f"{event.kind} {event.name}", strand.id)
+        return step, Wake(event.step, f"{event.kind} {event.name}", flow.id)
 
     def _give(self, step: Step | None, actual: tuple[Any, BaseException | None] | None) -> Any:
         run = self._run

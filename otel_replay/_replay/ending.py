@@ -36,7 +36,7 @@ def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
     tape, verdict = run.tape, run.verdict
     if divergence := _left_over(run):
         if error is not None:
-            divergence.location = explain.raised_at(error, run.app_packages)
+            divergence.location = explain.raised_at(error, run.owner)
             divergence.details.insert(0, f"The entry raised {_shown(run, error)}.")
             divergence.causes.clear()  # The exception is the cause.
         divergence.location = divergence.location or explain.definition(run.entry.function)
@@ -140,7 +140,7 @@ def _outcome_differs(
         for each in found:
             verdict.change(verdict.describe(None, each))
         return
-    place = error and explain.raised_at(error, run.app_packages)
+    place = error and explain.raised_at(error, run.owner)
     divergence = Divergence("outcome", message, differences=found)
     if any(_may_act_unseen(event) for event in run.tape.events):
         divergence.causes.append(explain.SKIPPED_BODY)

@@ -12,9 +12,10 @@ from typing import Any
 from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence, Location
 from otel_replay._core.tape import FIRST_WAKE_KEY, Tape
-from otel_replay._replay.schedule import ReplaySchedule
 from otel_replay._run import environment
-from otel_replay._run.sites import is_users, thread_frames, user_frame
+from otel_replay._run.debugger import thread_frames
+from otel_replay._run.owner import Owner
+from otel_replay._schedule.steering import ReplaySchedule
 
 WRAP_IT = (
     "Replay makes no live call. Put @tool on the function that does this, or wrap the call: "
@@ -48,11 +49,11 @@ def definition(function: Any) -> Location | None:
     return _location(code.co_filename, next(at, code.co_firstlineno), code.co_name)
 
 
-def raised_at(error: BaseException, app_packages: frozenset[str]) -> Location | None:
+def raised_at(error: BaseException, owner: Owner) -> Location | None:
     found, tail = None, error.__traceback__
     while tail is not None:
         code = tail.tb_frame.f_code
-        if is_users(tail.tb_frame, app_packages):
+        if owner.shows(tail.tb_frame):
             found = _location(code.co_filename, tail.tb_lineno, code.co_name)
         tail = tail.tb_next
     return found
@@ -64,20 +65,18 @@ def _location(file: str, line: int, function: str) -> Location:
     return Location(os.path.relpath(file) if inside else file, line, function, code)
 
 
-def awaiting_frame(
-    task: asyncio.Task[Any] | None, app_packages: frozenset[str]
-) -> FrameType | None:
+def awaiting_frame(task: asyncio.Task[Any] | None, owner: Owner) -> FrameType | None:
     """The innermost frame of the user's code in a suspended task."""
     found, link = None, task and task.get_coro()
     while link is not None:
         frame = getattr(link, "cr_frame", None) or getattr(link, "gi_frame", None)
-        if frame is not None and is_users(frame, app_packages):
+        if frame is not None and owner.shows(frame):
             found = frame
         link = getattr(link, "cr_await", None) or getattr(link, "gi_yieldfrom", None)
     return found
 
 
-def who_waits(schedule: ReplaySchedule, app_packages: frozenset[str]) -> Iterator[str]:
+def who_waits(schedule: ReplaySchedule, owner: Owner) -> Iterator[str]:
     for wake in list(schedule.waiting.values())[:20]:
         if wake.key < FIRST_WAKE_KEY:
             when = "comes later" if schedule.turns_left(wake.key) else "never came in the recording"
@@ -86,10 +85,10 @@ def who_waits(schedule: ReplaySchedule, app_packages: frozenset[str]) -> Iterato
             yield f"{wake.what} is set, and did not fire in the recording"
     for loop in list(schedule.lanes):
         for task in sorted(asyncio.all_tasks(loop), key=hash)[:20]:
-            if place := location(awaiting_frame(task, app_packages)):
+            if place := location(awaiting_frame(task, owner)):
                 yield f"a task waits at {place}: {place.code}"
     for frame in thread_frames().values():
-        if place := location(user_frame(frame, app_packages)):
+        if place := location(owner.user_frame(frame)):
             yield f"a thread waits at {place}: {place.code}"
 
 

@@ -16,7 +16,8 @@ from typing import Any, NoReturn, cast
 from otel_replay._core.calls import Call
 from otel_replay._core.tape import Tape
 from otel_replay._replay import seal
-from otel_replay._run import Run, Strand
+from otel_replay._run import Flow, Run, passes_errors
+from otel_replay._run.owner import owner_of
 
 _START_SECONDS, _STOP_SECONDS = 30, 2
 # They connect from C, where the seal does not reach.
@@ -67,26 +68,32 @@ class _Offline:
 
     active = False
 
-    def __init__(self) -> None:
+    def __init__(self, tape: Tape) -> None:
         self.refused = ""
+        self.owner = owner_of(tape)
 
-    def watches(self, strand: Strand) -> bool:
+    def fault(self, where: str, error: Exception) -> NoReturn:
+        raise error
+
+    def watches(self, flow: Flow) -> bool:
         return True
 
-    def after_end(self, strand: Strand) -> Strand:
-        return strand
+    def after_end(self, flow: Flow) -> Flow:
+        return flow
 
     def note(self, text: str, spoils: str = "") -> None:
         pass
 
-    def open(self, strand: Strand, call: Call) -> _SkippedCall:
+    @passes_errors
+    def open(self, flow: Flow, call: Call) -> _SkippedCall:
         if call.request:
-            self.reach_outside(strand, f"a {call.request.method} request", None)
+            self.reach_outside(flow, f"a {call.request.method} request", None)
         if call.kind == "mcp":
-            self.reach_outside(strand, "an MCP connection", None)
+            self.reach_outside(flow, "an MCP connection", None)
         return _SkippedCall(call.name)
 
-    def reach_outside(self, strand: Strand, what: str, frame: FrameType | None) -> NoReturn:
+    @passes_errors
+    def reach_outside(self, flow: Flow, what: str, frame: FrameType | None) -> NoReturn:
         self.refused = self.refused or what
         raise ConnectionRefusedError(f"otel-replay stopped {what or 'an export'}.")
 
@@ -95,7 +102,7 @@ class Lifespan:
     def __init__(self, app: Callable[..., Awaitable[None]], tape: Tape) -> None:
         self.state: dict[str, Any] = {}
         self.notes: list[str] = []
-        self._app, self._tape, self._offline = app, tape, _Offline()
+        self._app, self._tape, self._offline = app, tape, _Offline(tape)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._inbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
@@ -116,7 +123,7 @@ class Lifespan:
     def _sealed(self, phase: Callable[[], Awaitable[None]]) -> None:
         def run() -> None:
             assert self._loop is not None
-            stray = Strand(cast(Run, self._offline), "opaque")
+            stray = Flow(cast(Run, self._offline), "opaque")
             with seal.sealed(stray, self._tape), _without_native_drivers():
                 Context().run(self._loop.run_until_complete, phase())
 

@@ -7,7 +7,7 @@ from collections import deque
 from typing import Any
 
 from otel_replay._core.tape import Read, Tape
-from otel_replay._run import Strand
+from otel_replay._run import Flow
 
 _TICK = 0.001
 
@@ -20,17 +20,17 @@ class Reads:
         self._clocks: dict[str, tuple[float, float]] = {}
         """For each clock, its last value in seconds, and the time that had been skipped by then."""
         for read in tape.reads:
-            strands = self._queues.setdefault((read.parent, read.name, read.site), {})
-            strands.setdefault(read.strand, deque()).append(read)
+            flows = self._queues.setdefault((read.parent, read.name, read.site), {})
+            flows.setdefault(read.flow, deque()).append(read)
             if read.kind == "clock" and _clock(read.name) not in self._clocks:
                 self.served(read, 0.0)
         self._clocks["time"] = tape.header["started"] / 1e9, 0.0
 
-    def take(self, strand: Strand, name: str, site: str, any_strand: bool) -> Read | None:
-        strands = self._queues.get((strand.within, name, site), {})
-        queue = strands.get(strand.id)
-        if queue is None and any_strand:
-            queue = next(filter(None, strands.values()), None)
+    def take(self, flow: Flow, name: str, site: str, any_flow: bool) -> Read | None:
+        flows = self._queues.get((flow.within, name, site), {})
+        queue = flows.get(flow.id)
+        if queue is None and any_flow:
+            queue = next(filter(None, flows.values()), None)
         return queue.popleft() if queue else None
 
     def served(self, read: Read, skipped: float) -> None:
@@ -45,20 +45,20 @@ class Reads:
         """The application's reads that were not made. Import-time ones need not be."""
         return [
             read
-            for (within, _, site), strands in self._queues.items()
+            for (within, _, site), flows in self._queues.items()
             if within == parent and not self.at_import(site)
-            for queue in strands.values()
+            for queue in flows.values()
             for read in queue
             if read.role == "app"
         ]
 
-    def stand_in(self, strand: Strand, kind: str, name: str, site: str, skipped: float) -> Any:
+    def stand_in(self, flow: Flow, kind: str, name: str, site: str, skipped: float) -> Any:
         if kind == "clock":
             last, skipped_then = self._clocks.get(_clock(name), (1000.0, 0.0))
             now = last + _TICK + skipped - skipped_then
             self._clocks[_clock(name)] = now, skipped
             return now if _unit(name) == 1 else int(now * _unit(name))
-        noise = hashlib.shake_128(f"{self._seed}/{strand.next_id(f'{site} {name}')}".encode())
+        noise = hashlib.shake_128(f"{self._seed}/{flow.next_id(f'{site} {name}')}".encode())
         source = name.rpartition("/")[2]
         size = int(found[0]) if (found := re.search(r"(?<=\()\d+", source)) else 16
         if source.startswith("bits"):

@@ -20,17 +20,17 @@ from otel_replay._core.tape import FIRST_WAKE_KEY, Event, Read, Tape
 from otel_replay._replay import ending, explain, seal
 from otel_replay._replay.calls import Calls
 from otel_replay._replay.crossing import ReplayedCrossing
-from otel_replay._replay.debugger import at_prompt, pause
 from otel_replay._replay.handles import Handle
 from otel_replay._replay.options import Options
 from otel_replay._replay.reads import Reads
-from otel_replay._replay.schedule import ReplaySchedule
 from otel_replay._replay.verdict import Verdict
-from otel_replay._run import PROCESS, STRAND, Strand, Unwind
+from otel_replay._run import FLOW, PROCESS, Flow, Unwind, passes_errors
+from otel_replay._run.debugger import at_prompt, pause, thread_frames
 from otel_replay._run.entry import Entry
-from otel_replay._run.lane import running_task
-from otel_replay._run.schedule import Wake
-from otel_replay._run.sites import Place, main_module_name, thread_frames, user_frame
+from otel_replay._run.owner import Place, main_module_name, owner_of
+from otel_replay._schedule.loop_queue import running_task
+from otel_replay._schedule.protocol import Wake
+from otel_replay._schedule.steering import ReplaySchedule
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.redact import Redactor, Rules
 
@@ -42,11 +42,11 @@ class Replayer:
         self.tape, self.entry, self.options = tape, entry, options
         self.salt, self.span = int(tape.run_id, 16), seal.recorded_span(tape)
         self.captures = frozenset(tape.header["captures"])
-        self.app_packages = frozenset([*tape.header["app"], entry.module.partition(".")[0]])
+        self.owner = owner_of(tape, entry.package)
         self.active = True
         self.schedule = ReplaySchedule(tape, self)
         self.verdict = Verdict(
-            tape, options, entry.source_file, self.user_frame, self.schedule.close
+            tape, options, self.owner, entry.source_file, self.user_frame, self.schedule.close
         )
         try:
             rules = Rules.from_description(tape.header["redaction"], PROCESS.rules)
@@ -84,22 +84,23 @@ class Replayer:
 
     def user_frame(self) -> FrameType | None:
         """Where the user's code stands: here, or else where the entry waits for this work."""
-        app = self.app_packages
-        frame, strand = user_frame(sys._getframe(1), app), STRAND.get()
-        while frame is None and strand is not None and strand.starter is not None:
-            strand, task = strand.starter
-            frame = explain.awaiting_frame(task(), app)
+        owner = self.owner
+        frame, flow = owner.user_frame(sys._getframe(1)), FLOW.get()
+        while frame is None and flow is not None and flow.starter is not None:
+            flow, task = flow.starter
+            frame = explain.awaiting_frame(task(), owner)
         return (
             frame
-            or explain.awaiting_frame(self.root_task(), app)
-            or user_frame(thread_frames().get(self.schedule.root), app)
+            or explain.awaiting_frame(self.root_task(), owner)
+            or owner.user_frame(thread_frames().get(self.schedule.root))
         )
 
-    def open(self, strand: Strand, call: Call) -> ReplayedCrossing:
+    @passes_errors
+    def open(self, flow: Flow, call: Call) -> ReplayedCrossing:
         if at_prompt(sys._getframe(1)):
             raise RuntimeError(_AT_PROMPT)
         self.check()
-        if strand.mode == "opaque":
+        if flow.mode == "opaque":
             name = http.short_name(call.request) if call.request else call.name
             message = f"{call.kind} {name} was reached from outside the run, and was stopped."
             cure = (
@@ -108,17 +109,15 @@ class Replayer:
                 "function that hands the work over."
             )
             self.verdict.diverge(Divergence("outside", message, self.next_step(), causes=[cure]))
-        return ReplayedCrossing(self, strand, call)
+        return ReplayedCrossing(self, flow, call)
 
-    def match(self, strand: Strand, call: Call, given: Any) -> Event:
-        series = "in" if strand.within is None else "sub"
+    def match(self, flow: Flow, call: Call, given: Any) -> Event:
+        series = "in" if flow.within is None else "sub"
         with self._lock:
             request = call.request and self.inputs.request(call.request, series)
             body = self.inputs.body(call.request, given, series)
             name = self.inputs.name(call, request, body, series)
-            attempt = Attempt(
-                call.kind, name, request, body, strand.id, strand.within, call.call_id
-            )
+            attempt = Attempt(call.kind, name, request, body, flow.id, flow.within, call.call_id)
             if self.options.keep_calls:
                 self.verdict.report.calls.append(attempt)
             answer = self.calls.answer(attempt)
@@ -146,24 +145,22 @@ class Replayer:
         left = self.calls.matcher.left(None)
         return left[0].step if left else len(self.tape.events) + 1
 
-    def read(
-        self, strand: Strand, kind: str, name: str, place: Place, live: Callable[[], Any]
-    ) -> Any:
+    def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
         if self.failed or at_prompt(place.frame):
             return live()
         skipped = self.schedule.skipped_time
-        if read := self._take(strand, kind, name, place):
+        if read := self._take(flow, kind, name, place):
             self.reads.served(read, skipped)
             if read.step:
                 self._before(self.tape.events[read.step - 1])
             return read.value
         if place.role == "library":
             self.verdict.stand_ins[f"{name} in {place.site.package}'s {place.site.key}"] = None
-        return self.reads.stand_in(strand, kind, name, place.site.key, skipped)
+        return self.reads.stand_in(flow, kind, name, place.site.key, skipped)
 
-    def _take(self, strand: Strand, kind: str, name: str, place: Place) -> Read | None:
+    def _take(self, flow: Flow, kind: str, name: str, place: Place) -> Read | None:
         own = place.role == "app" and not self.reads.at_import(place.site.key)
-        read = self.reads.take(strand, name, place.site.key, own)
+        read = self.reads.take(flow, name, place.site.key, own)
         if read is None and own:
             if self._past_the_cut():
                 self.verdict.cut()
@@ -179,11 +176,11 @@ class Replayer:
         found = (self.verdict.describe(None, each) for each in divergence.differences)
         self.verdict.change("; ".join(found) or divergence.message.rstrip("."))
 
-    def timer(self, strand: Strand, place: Place, delay: float) -> bool:
+    def timer(self, flow: Flow, place: Place, delay: float) -> bool:
         if at_prompt(place.frame):
             return False
         self.check()
-        read = self._take(strand, "timer", place.via, place)
+        read = self._take(flow, "timer", place.via, place)
         if read is not None and place.role == "app" and read.value != repr(float(delay)):
             self._delay_changed(place.via, read.value, delay)
         return read is not None
@@ -218,7 +215,7 @@ class Replayer:
             "Either the code no longer does these things side by side, or it waits for something "
             "that a tool's body or another thread did in the recording."
         )
-        details = list(explain.who_waits(self.schedule, self.app_packages))
+        details = list(explain.who_waits(self.schedule, self.owner))
         self.verdict.diverged(
             Divergence(
                 "stall",
@@ -230,15 +227,16 @@ class Replayer:
             )
         )
 
-    def task_starts(self, child: Strand, parent: Strand) -> None:
+    def task_starts(self, child: Flow, parent: Flow) -> None:
         if maker := running_task():
             child.starter = parent, weakref.ref(maker)
 
-    def watches(self, strand: Strand) -> bool:
+    def watches(self, flow: Flow) -> bool:
         return True
 
-    def reach_outside(self, strand: Strand, what: str, frame: FrameType) -> None:
-        if not what and strand is PROCESS.seal and threading.get_ident() != self.schedule.root:
+    @passes_errors
+    def reach_outside(self, flow: Flow, what: str, frame: FrameType) -> None:
+        if not what and flow is PROCESS.seal and threading.get_ident() != self.schedule.root:
             seal.hold_until_lifted()
             return
         if not what:
@@ -262,12 +260,19 @@ class Replayer:
     def note(self, text: str, spoils: str = "") -> None:
         (self.verdict.change if spoils else self.verdict.note)(text)
 
+    def fault(self, where: str, error: Exception) -> None:
+        self.verdict.unusable(
+            f"{type(error).__name__} in {where}: {error}. Replay with the versions of the "
+            "libraries that recorded the tape: `otel-replay show` lists them."
+        )
+        self.verdict.unwind()
+
     def flag(self, reason: str) -> None:
         pass
 
-    def after_end(self, strand: Strand) -> Strand:
+    def after_end(self, flow: Flow) -> Flow:
         """Work that outlives a replay stays sealed."""
-        return strand
+        return flow
 
     def yielded(self, item: Any) -> None:
         with self._lock:

@@ -13,10 +13,10 @@ from opentelemetry import trace
 from opentelemetry.sdk import trace as sdk
 
 from otel_replay._boundaries.outside import reach
-from otel_replay._boundaries.patching import replace_method
 from otel_replay._core.tape import Tape
+from otel_replay._patch.rebinding import replace_method
 from otel_replay._replay.verdict import give_back_tracer
-from otel_replay._run import PROCESS, Strand, Unwind
+from otel_replay._run import PROCESS, Flow, Unwind
 
 STAND_IN_KEY = "placeholder"
 
@@ -33,7 +33,7 @@ _installed = False
 
 
 @contextlib.contextmanager
-def sealed(stray: Strand, tape: Tape) -> Iterator[None]:
+def sealed(stray: Flow, tape: Tape) -> Iterator[None]:
     """`stray` answers for everything that belongs to no run."""
     with _one_at_a_time, variables(stand_in_keys(tape)), _time_zone(tape):
         _install()

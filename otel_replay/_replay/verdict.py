@@ -10,10 +10,10 @@ from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.tape import Tape
 from otel_replay._replay import explain
-from otel_replay._replay.debugger import pause
 from otel_replay._replay.options import Options, Report, Status
-from otel_replay._run import STRAND, Unwind
-from otel_replay._run.sites import is_users
+from otel_replay._run import FLOW, Unwind
+from otel_replay._run.debugger import pause
+from otel_replay._run.owner import Owner, begins_replay
 
 _STUBBORN = 200
 _STUBBORN_UNDER_A_TRACER = 2000
@@ -32,6 +32,7 @@ class Verdict:
         self,
         tape: Tape,
         options: Options,
+        owner: Owner,
         source_file: str,
         find_frame: Callable[[], FrameType | None],
         stop: Callable[[], None],
@@ -43,7 +44,7 @@ class Verdict:
         self.changed_defaults: list[Difference] = []
         """Those of the entry's parameters that the recorded call left out."""
         self._tape, self._options, self._source_file = tape, options, source_file
-        self._find_frame, self._stop = find_frame, stop
+        self._owner, self._find_frame, self._stop = owner, find_frame, stop
         self._lock = threading.Lock()
         self._unwound = 0
 
@@ -70,8 +71,8 @@ class Verdict:
     def diverged(self, divergence: Divergence) -> None:
         if not self._first("diverged"):
             return
-        frame = self._find_frame()  # It goes by the strand.
-        token = STRAND.set(None)
+        frame = self._find_frame()  # It goes by the flow.
+        token = FLOW.set(None)
         try:
             self.report.divergence = divergence
             divergence.location = explain.location(frame) or divergence.location
@@ -84,7 +85,7 @@ class Verdict:
             if stop_here := self._options.on_divergence:
                 pause(lambda: stop_here(divergence, frame))
         finally:
-            STRAND.reset(token)
+            FLOW.reset(token)
             self._stop()
 
     def unusable(self, reason: str) -> None:
@@ -104,11 +105,11 @@ class Verdict:
     def unwind(self) -> NoReturn:
         self._unwound += 1
         if self._unwound > (_STUBBORN if sys.gettrace() is None else _STUBBORN_UNDER_A_TRACER):
-            _raise_in_next_handler(sys._getframe(1), frozenset(self._tape.header["app"]))
+            _raise_in_next_handler(sys._getframe(1), self._owner)
         raise Unwind
 
 
-def _raise_in_next_handler(frame: FrameType | None, app_packages: frozenset[str]) -> None:
+def _raise_in_next_handler(frame: FrameType | None, owner: Owner) -> None:
     """A loop around `except BaseException` cannot catch what its own handler raises."""
     lines = 0
     raised_in: FrameType | None = None
@@ -127,11 +128,11 @@ def _raise_in_next_handler(frame: FrameType | None, app_packages: frozenset[str]
         # That may have been only a `finally`, with the loop further out.
         if event == "return" and frame is raised_in:
             sys.setprofile(None)
-            _raise_in_next_handler(frame.f_back, app_packages)
+            _raise_in_next_handler(frame.f_back, owner)
 
     armed = False
-    while frame is not None and frame.f_code.co_name != "_play":
-        if is_users(frame, app_packages):
+    while frame is not None and not begins_replay(frame):
+        if owner.shows(frame):
             frame.f_trace, armed = trace, True
         frame = frame.f_back
     if armed:

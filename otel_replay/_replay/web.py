@@ -10,10 +10,10 @@ from typing import Any
 from otel_replay import _integrations
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
-from otel_replay._integrations import asgi
-from otel_replay._integrations.asgi.client import Connection
-from otel_replay._integrations.asgi.layers import layers
-from otel_replay._integrations.asgi.messages import Message, rebuild_scope
+from otel_replay._integrations.web import asgi
+from otel_replay._integrations.web.asgi.client import Connection
+from otel_replay._integrations.web.asgi.layers import layers
+from otel_replay._integrations.web.asgi.messages import Message, rebuild_scope
 from otel_replay._replay import seal
 from otel_replay._replay.lifespan import Absent, Lifespan
 from otel_replay._replay.options import Options, Report
@@ -63,7 +63,7 @@ def takes_applications(run_replay: RunReplay) -> RunReplay:
             rebuild_scope(tape.header["arguments"]["request"]["request"], str)
         except (AttributeError, LookupError, TypeError, ValueError):
             return Report("unusable", reason="The tape is damaged: its request is malformed.")
-        _integrations.install(frozenset(tape.header["captures"]))
+        _integrations.install([*tape.header["captures"], "replay"])
         with seal.variables(stand_in_keys(tape)):
             return _send_again(run_replay, tape, app, options)
 

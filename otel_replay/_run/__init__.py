@@ -7,18 +7,19 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar, Token
 from hashlib import blake2b
 from threading import get_ident
-from types import FrameType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Protocol
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
 
     from otel_replay._core.calls import Call
     from otel_replay._run.entry import Entry
-    from otel_replay._run.schedule import Schedule
-    from otel_replay._run.sites import Place
+    from otel_replay._run.owner import Owner, Place
+    from otel_replay._schedule.protocol import Schedule
     from otel_replay._wire.redact import Rules
 
+F = TypeVar("F", bound=Callable[..., Any])
 Mode = Literal["ordered", "inside", "opaque"]
 
 
@@ -26,10 +27,10 @@ class Unwind(BaseException):
     """Ends the agent's code once a replay has failed. Catching it changes nothing."""
 
 
-class Strand:
+class Flow:
     """One line of execution in a run: its entry, a task, a thread or a pool job.
 
-    An "ordered" strand takes its wake-ups in turn. One "inside" a tool is recorded but not
+    An "ordered" flow takes its wake-ups in turn. One "inside" a tool is recorded but not
     ordered, since replay skips it. An "opaque" one is inside an HTTP stack and is left alone.
     """
 
@@ -53,8 +54,8 @@ class Strand:
         self.id = 0
         self.app = True
         self.thread = get_ident()
-        self.starter: tuple[Strand, Callable[[], Any]] | None = None
-        """For a task: the strand that made it, and a weak reference to that strand's task."""
+        self.starter: tuple[Flow, Callable[[], Any]] | None = None
+        """For a task: the flow that made it, and a weak reference to that flow's task."""
         self.loop_time = 0.0
         self.counts: dict[str, int] = {}
         self.on_span: Callable[[Any], None] | None = None
@@ -66,8 +67,8 @@ class Strand:
         digest = blake2b(f"{self.id}/{what}/{count}".encode(), digest_size=6).digest()
         return int.from_bytes(digest) | 1 << 48
 
-    def spawn(self, what: str, app: bool = False) -> Strand:
-        child = Strand(self.run, self.mode, self.within)
+    def spawn(self, what: str, app: bool = False) -> Flow:
+        child = Flow(self.run, self.mode, self.within)
         child.id = self.next_id(what)
         child.app = app
         return child
@@ -84,7 +85,7 @@ class Crossing(Protocol):
 
 class Run(Protocol):
     active: bool
-    app_packages: frozenset[str]
+    owner: Owner
     salt: int
     """Keeps the hashes of this run's tasks apart from those of other runs."""
     captures: frozenset[str]
@@ -93,32 +94,33 @@ class Run(Protocol):
     @property
     def schedule(self) -> Schedule: ...
 
-    def open(self, strand: Strand, call: Call) -> Crossing: ...
+    def open(self, flow: Flow, call: Call) -> Crossing: ...
 
-    def read(
-        self, strand: Strand, kind: str, name: str, place: Place, live: Callable[[], Any]
-    ) -> Any:
+    def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
         """A clock or random value: a float, an int or a string."""
 
-    def timer(self, strand: Strand, place: Place, delay: float) -> bool:
+    def timer(self, flow: Flow, place: Place, delay: float) -> bool:
         """Note a delay. True if the tape knows this timer."""
 
-    def task_starts(self, child: Strand, parent: Strand) -> None:
+    def task_starts(self, child: Flow, parent: Flow) -> None:
         """The running code of `parent` is about to make a task for `child`."""
 
-    def watches(self, strand: Strand) -> bool:
-        """Whether it matters that this strand reaches the outside."""
+    def watches(self, flow: Flow) -> bool:
+        """Whether it matters that this flow reaches the outside."""
 
-    def reach_outside(self, strand: Strand, what: str, frame: FrameType) -> None:
+    def reach_outside(self, flow: Flow, what: str, frame: FrameType) -> None:
         """A connection, send, look-up or subprocess is next. `what` is empty for telemetry."""
 
     def note(self, text: str, spoils: str = "") -> None:
         """Something that a reader should know. `spoils` is a word for why it will not replay."""
 
+    def fault(self, where: str, error: Exception) -> None:
+        """Our own code has failed. A recording ends its tape, and a replay unwinds."""
+
     def flag(self, reason: str) -> None: ...
 
-    def after_end(self, strand: Strand) -> Strand | None:
-        """The strand through which work that outlived the run crosses boundaries."""
+    def after_end(self, flow: Flow) -> Flow | None:
+        """The flow through which work that outlived the run crosses boundaries."""
 
 
 class EntryRun(Run, Protocol):
@@ -135,8 +137,6 @@ class EntryRun(Run, Protocol):
 class _Process:
     begin: Callable[[Entry, tuple[Any, ...], dict[str, Any]], EntryRun | None] | None = None
     """Set by the processor. It gives None for a run that is not sampled."""
-    refuses: Callable[[], bool] = bool
-    """A quick test that is true where `begin` would give None."""
     rules: Rules | None = None
     """The application's own redaction. A replay needs the parts that cannot go on a tape."""
     unhooked: ClassVar[dict[str, str]] = {}
@@ -145,60 +145,77 @@ class _Process:
     """AnyIO keeps a cancellation from a shielded tool, but cannot from a replayed one."""
     for_replay = False
     """This process exists only to replay, so even its imports should not look for credentials."""
-    seal: Strand | None = None
-    """Set while a replay runs: whatever has no run of its own belongs to this strand."""
+    seal: Flow | None = None
+    """Set while a replay runs: whatever has no run of its own belongs to this flow."""
 
 
 class _Thread(threading.local):
-    strand: Strand | None = None
-    leaving: Strand | None = None
+    flow: Flow | None = None
+    leaving: Flow | None = None
     """A finished job whose worker has yet to hand the result to an event loop."""
 
 
 PROCESS = _Process()
 THREAD = _Thread()
-STRAND: ContextVar[Strand | None] = ContextVar("otel_replay", default=None)
+FLOW: ContextVar[Flow | None] = ContextVar("otel_replay", default=None)
 
 
-def current() -> Strand | None:
-    """The strand of the running code, if it is in a run that has not ended."""
-    strand = STRAND.get()
-    if strand is None or not strand.run.active:
+def current() -> Flow | None:
+    """The flow of the running code, if it is in a run that has not ended."""
+    flow = FLOW.get()
+    if flow is None or not flow.run.active:
         return None
-    if strand.thread != get_ident():
-        # A job that runs in a copy of its parent's context is still a strand of its own.
-        own = THREAD.strand
-        if own and own.run is strand.run and strand.within in (None, own.within):
+    if flow.thread != get_ident():
+        # A job that runs in a copy of its parent's context is still a flow of its own.
+        own = THREAD.flow
+        if own and own.run is flow.run and flow.within in (None, own.within):
             return own
-    return strand
+    return flow
 
 
-def ordered() -> Strand | None:
-    strand = current()
-    return strand if strand is not None and strand.mode == "ordered" else None
+def ordered() -> Flow | None:
+    flow = current()
+    return flow if flow is not None and flow.mode == "ordered" else None
 
 
-def carried() -> Strand | None:
-    """The strand to hand on to other threads. What outlives a replay stays sealed with it."""
-    strand = STRAND.get()
-    return strand and (current() or strand.run.after_end(strand))
+def carried() -> Flow | None:
+    """The flow to hand on to other threads. What outlives a replay stays sealed with it."""
+    flow = FLOW.get()
+    return flow and (current() or flow.run.after_end(flow))
 
 
-def at_boundary() -> Strand | None:
-    """The strand that answers for a boundary. None means that the call is simply made."""
-    strand = STRAND.get()
-    if strand is None:
+def at_boundary() -> Flow | None:
+    """The flow that answers for a boundary. None means that the call is simply made."""
+    flow = FLOW.get()
+    if flow is None:
         return PROCESS.seal
     return carried() or PROCESS.seal
 
 
-def restore(token: Token[Strand | None]) -> None:
+def restore(token: Token[Flow | None]) -> None:
     try:  # noqa: SIM105 (this runs for every chunk of a stream)
-        STRAND.reset(token)
+        FLOW.reset(token)
     except ValueError:
         pass  # The collector closed an abandoned coroutine, from another context.
 
 
+_CALL_STEPS: set[CodeType] = set()
+
+
+def passes_errors(function: F) -> F:
+    """Marks a function whose exceptions are the application's, live or from the tape."""
+    _CALL_STEPS.add(function.__code__)
+    return function
+
+
+def came_through_a_call(error: BaseException) -> bool:
+    tail = error.__traceback__
+    while tail is not None and tail.tb_frame.f_code not in _CALL_STEPS:
+        tail = tail.tb_next
+    return tail is not None
+
+
+@passes_errors
 def raise_as_it_is(error: BaseException) -> NoReturn:
     """`raise` would replace its `__context__` with whatever the caller is handling."""
     context = error.__context__

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from otel_replay._core.calls import Shape
-from otel_replay._run.sites import main_module_name
+from otel_replay._run.owner import main_module_name
 
 MARK = "__otel_replay__"
 
@@ -27,6 +27,10 @@ class Entry:
     @property
     def source_file(self) -> str:
         return getattr(sys.modules.get(self.module), "__file__", None) or ""
+
+    @property
+    def package(self) -> str:
+        return self.name.partition(":")[0].partition(".")[0]
 
     @property
     def name(self) -> str:

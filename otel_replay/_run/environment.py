@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from otel_replay._run.sites import is_installed
+from otel_replay._run.owner import is_installed
 
 _COMMIT_VARIABLES = ("OTEL_REPLAY_COMMIT", "GIT_COMMIT", "GIT_SHA", "COMMIT_SHA", "SOURCE_COMMIT")
 

@@ -11,7 +11,7 @@ from otel_replay._cli.gathering import files_in, is_named_as_a_tape, runs_in_fil
 from otel_replay._cli.plan import Plan
 from otel_replay._cli.workers import Workers
 from otel_replay._core.errors import TapeError
-from otel_replay._load import read_keys
+from otel_replay._sources.loading import read_keys
 from otel_replay._wire.parts import RunSpans
 
 

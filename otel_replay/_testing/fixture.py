@@ -18,12 +18,12 @@ from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt
 from otel_replay._core.tape import Tape, parse_input
 from otel_replay._core.values import Codec
-from otel_replay._load import PathLike, load
 from otel_replay._replay.options import BadOption, Options, Report, Status
 from otel_replay._replay.seal import variables
 from otel_replay._replay.steps import check_entered
 from otel_replay._replay.web import stand_in_keys
 from otel_replay._replay.what_if import WhatIf
+from otel_replay._sources.loading import PathLike, load
 
 _ENDINGS = tuple(status for status in get_args(Status) if status != "unusable")
 

@@ -1,1 +1,1 @@
-"""From events to attribute text and back: redact, compress, seal, chunk."""
+"""From events to attribute text and back: redact, compress, encrypt, chunk."""

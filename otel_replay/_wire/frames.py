@@ -1,6 +1,5 @@
-"""A run's byte stream: frames, each compressed against the ones before it, and maybe sealed."""
+"""A run's byte stream: frames, each compressed against the ones before it, and maybe encrypted."""
 
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import zstandard
 
 from otel_replay._core.errors import TapeError
 from otel_replay._core.limits import MAX_JOURNAL_BYTES
-from otel_replay._wire import sealing
+from otel_replay._wire import encryption
 
 HISTORY = 65_536
 """A Zstandard frame may refer to this much of what came before it."""
@@ -16,8 +15,6 @@ HISTORY = 65_536
 _FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
 _SMALL = 16_384
 _LOOK_BACK = 8192
-_LONG_RUN = 32_768
-_MOST_LASTING = 4
 # A block of 4 bytes can give 128 KiB, so this much input gives at most 8 MiB.
 _SIP = 256
 
@@ -39,8 +36,6 @@ def _parameters(strategy: int, hash_log: int, min_match: int) -> Any:
 # A small frame's cost lies in setting up, so a thorough search comes almost free.
 _THOROUGH = _parameters(zstandard.STRATEGY_LAZY, 12, 4)
 _QUICK = _parameters(zstandard.STRATEGY_DFAST, 14, 5)
-_LASTING = _parameters(zstandard.STRATEGY_LAZY, 17, 5)
-_have_lasting: "weakref.WeakSet[FrameWriter]" = weakref.WeakSet()
 
 
 def _dictionary(history: bytes) -> zstandard.ZstdCompressionDict:
@@ -48,37 +43,20 @@ def _dictionary(history: bytes) -> zstandard.ZstdCompressionDict:
 
 
 class FrameWriter:
-    """A compressor that lasts from frame to frame is quicker and looks further back.
-
-    It also holds over a megabyte, so only a few long runs of a process have one at a time.
-    """
-
     def __init__(self, recipients: Sequence[bytes], run_id: str) -> None:
-        self._cipher: sealing.Cipher | None
-        slots, self._cipher = sealing.lock(recipients, run_id) if recipients else (b"", None)
+        self._cipher: encryption.Cipher | None
+        slots, self._cipher = encryption.lock(recipients, run_id) if recipients else (b"", None)
         self._start = bytes([len(recipients)]) + slots
         self._history = b""
-        self._lasting: zstandard.ZstdCompressionObj | None = None
 
     def pack(self, frame: bytes) -> bytes:
-        if not self._lasting and self._earns_lasting(frame):
-            _have_lasting.add(self)
-            self._lasting = zstandard.ZstdCompressor(compression_params=_LASTING).compressobj()
-            self._history = b""
-        if lasting := self._lasting:
-            packed = lasting.compress(frame) + lasting.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
-        else:
-            packed = self._compress_alone(frame)
+        packed = self._compress(frame)
         if self._cipher:
-            packed = self._cipher.seal(packed)
+            packed = self._cipher.encrypt(packed)
         start, self._start = self._start, b""
         return start + _varint(len(packed)) + packed
 
-    def _earns_lasting(self, frame: bytes) -> bool:
-        is_long = len(self._history) > _LONG_RUN
-        return is_long and len(frame) < _SMALL and len(_have_lasting) < _MOST_LASTING
-
-    def _compress_alone(self, frame: bytes) -> bytes:
+    def _compress(self, frame: bytes) -> bytes:
         # Indexing the history is most of the cost, so a small frame looks back less far.
         recent = _dictionary(self._history[-max(_LOOK_BACK, 3 * len(frame)) :])
         parameters = _THOROUGH if len(frame) < _SMALL else _QUICK
@@ -89,18 +67,18 @@ class FrameWriter:
 
 def unpack(stream: bytes, keys: Sequence[bytes], run_id: str) -> Iterator[bytes]:
     """The whole frames of a stream. One that the stream's end cuts short is left out."""
-    at = 1 + stream[0] * sealing.SLOT if stream else 1
+    at = 1 + stream[0] * encryption.SLOT if stream else 1
     if at > len(stream):
         return
-    cipher = sealing.unlock(stream[1:at], keys, run_id) if stream[0] else None
+    cipher = encryption.unlock(stream[1:at], keys, run_id) if stream[0] else None
     history, room, reader = b"", MAX_JOURNAL_BYTES, None
     while True:
         size, at = _read_varint(stream, at)
         if at + size > len(stream):
             return
         packed, at = stream[at : at + size], at + size
-        packed = cipher.open(packed) if cipher else packed
-        if reader is None or reader.eof:
+        packed = cipher.decrypt(packed) if cipher else packed
+        if reader is None or reader.eof:  # In format 1, a frame may continue the last one.
             stated = zstandard.get_frame_parameters(packed, format=_FORMAT).content_size
             _check_room(0 if stated == zstandard.CONTENTSIZE_UNKNOWN else stated, room)
             earlier = _dictionary(history)

@@ -7,7 +7,7 @@ from otel_replay._core.tape import Turn
 from otel_replay._wire.bodies import BodyWriter
 
 ReadSource = tuple[str, str, str, str, int, int, int | None]
-"""Kind, name, site, role, line, strand, and the call that it is inside."""
+"""Kind, name, site, role, line, flow, and the call that it is inside."""
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 

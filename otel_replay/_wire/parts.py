@@ -11,12 +11,12 @@ from otel_replay._core import spans as names
 from otel_replay._core.errors import Fault, TapeError, tape_error
 from otel_replay._core.spans import Span
 
-VERSION = 1
+VERSION = 2
 RUN_DIGITS = 8
 """A run goes by the first digits of its span's id."""
 
-_LABEL = re.compile(r"1:([0-9a-f]{8}):(\d{1,9}):(\d{1,9}):([0-9a-f]{8})", re.ASCII)
-_MANIFEST = re.compile(r"1:([0-9a-f]{8}):(\d{1,9})", re.ASCII)
+_LABEL = re.compile(r"[12]:([0-9a-f]{8}):(\d{1,9}):(\d{1,9}):([0-9a-f]{8})", re.ASCII)
+_MANIFEST = re.compile(r"[12]:([0-9a-f]{8}):(\d{1,9})", re.ASCII)
 _DOCTOR = "`otel-replay doctor` shows what your pipeline does to a tape."
 
 
@@ -62,6 +62,10 @@ class RunSpans:
     @property
     def entry(self) -> str:
         return str(self.own.attributes.get(names.ENTRY, "")) if self.own else ""
+
+    @property
+    def version(self) -> int:
+        return int(str(self.parts[0].attributes[names.PART])[0])
 
     @property
     def expected(self) -> int | None:
@@ -128,11 +132,11 @@ def assemble(run: RunSpans) -> bytes:
 
 
 def _piece(span: Span) -> tuple[int, bytes]:
-    run, number, length, checksum = _parse_label(span.attributes[names.PART], span)
+    _, number, length, checksum = _parse_label(span.attributes[names.PART], span)
     values = (span.attributes.get(f"{names.DATA}{index}") for index in count())
     texts = [str(value) for value in takewhile(lambda value: value is not None, values)]
     text = "".join(texts)
-    if _checksum(f"{VERSION}:{run}:{number}:{length}", text) == checksum:
+    if _checksum(str(span.attributes[names.PART]).rpartition(":")[0], text) == checksum:
         try:
             return number, binascii.a2b_base64(text)
         except ValueError:

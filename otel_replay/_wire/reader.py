@@ -78,6 +78,8 @@ class _Reader:
         self.turns: list[Turn] = []
         self.leaks: list[Leak] = []
         self.notes: list[str] = []
+        self.local: list[str] = []
+        self.fault = ""
         self.yields: list[Any] = []
         self.resumes: dict[int, tuple[str, Any]] = {}
         self.outcome: Outcome | None = None
@@ -144,6 +146,10 @@ class _Reader:
                 self.leaks.append(Leak(what, place))
             case ["note", str(text)]:
                 self.notes.append(text)
+            case ["local", str(package)]:
+                self.local.append(package)
+            case ["fault", str(why)]:
+                self.fault = f"A fault in recording ended the tape early: {why}"
             case ["yield", data]:
                 self.yields.append(data)
             case ["resume", "send" | "throw" | "close" as how, data]:
@@ -170,13 +176,13 @@ class _Reader:
         return bytes(blob)
 
     def _who(self, who: Any) -> tuple[int, int | None]:
-        strand, parent = who
-        return int(strand), None if parent is None else self.calls[parent].step
+        flow, parent = who
+        return int(flow), None if parent is None else self.calls[parent].step
 
     def _event(self, kind: str, name: str, who: Any, **more: Any) -> _Call:
         self._tally(1)
-        strand, parent = self._who(who)
-        fields = {"kind": kind, "name": name, "strand": strand, "parent": parent}
+        flow, parent = self._who(who)
+        fields = {"kind": kind, "name": name, "flow": flow, "parent": parent}
         self.events.append(_Call(len(self.events) + 1, {**fields, "start_ms": self.now, **more}))
         return self.events[-1]
 
@@ -201,7 +207,7 @@ class _Reader:
 
     def tape(self, run: RunSpans) -> Tape:
         attributes = run.own.attributes if run.own else {}
-        cut = _CUTS.get(str(attributes.get(names.REASON)), _NO_END)
+        cut = self.fault or _CUTS.get(str(attributes.get(names.REASON)), _NO_END)
         if run.own and self.outcome is None and cut is _NO_END:
             raise tape_error(
                 "damaged",
@@ -220,6 +226,8 @@ class _Reader:
                 for call in self.events
             ),
             run_id=self.header["span"],
+            version=run.version,
+            local=tuple(self.local),
             header=self.header,
             labels={key: value for key, value in attributes.items() if not key.startswith(payload)},
             reads=tuple(self.reads),

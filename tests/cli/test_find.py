@@ -13,7 +13,7 @@ from otel_replay._cli import main
 from otel_replay._cli.times import parse_period
 from otel_replay._core import spans as names
 from otel_replay._sources import iter_traces, to_otlp_json
-from otel_replay._wire import sealing
+from otel_replay._wire import encryption
 from tests.services.fixtures import eventually
 from tests.support.app import App
 
@@ -79,7 +79,7 @@ def archive(tmp_path_factory):
     calls = f"call(agent.other, 'other')\nfor case in {CASES}: call(agent.run, case)"
     app.record(SCRIPT + calls, env={"OTEL_REPLAY_MAX_BYTES": "100000"})
     traces = list(iter_traces(app.tape))
-    private, public = sealing.generate()
+    private, public = encryption.generate()
     (app.folder / "replay.key").write_text(private)
     app.record(SCRIPT + "call(agent.run, 'secret')", options=f"encrypt_to=[{public!r}]")
     traces += iter_traces(app.tape)

@@ -151,7 +151,7 @@ print(json.dumps(sorted(results)))
 """
 REPLAY_EACH = """
 import collections, json, pathlib, agent, otel_replay
-from otel_replay._load import choose_run
+from otel_replay._sources.loading import choose_run
 from otel_replay._sources import iter_traces
 from otel_replay._wire.reader import read_tape
 

@@ -1,12 +1,4 @@
-import itertools
-
-import pytest
-from opentelemetry import trace
-from opentelemetry.context import Context, attach, detach
-from opentelemetry.sdk.trace import sampling
-
 import otel_replay
-from otel_replay._record.unsampled import quick_refusal
 
 AGENT = """
 from concurrent.futures import ThreadPoolExecutor
@@ -62,52 +54,3 @@ def test_the_users_sampler_still_keeps_what_it_wants(app):
 def test_without_it_an_unsampled_run_just_calls_through(app):
     done = app.write(AGENT).python(SCRIPT.format(sampler="sampling.DEFAULT_OFF"))
     assert (done.json, done.err, app.tape.exists()) == (2000, "", False)
-
-
-def contexts():
-    yield Context()
-    yield trace.set_span_in_context("no span")
-    yield trace.set_span_in_context(trace.INVALID_SPAN)
-    for remote, flags in itertools.product([False, True], range(4)):
-        parent = trace.SpanContext(7, 7, remote, trace.TraceFlags(flags))
-        yield trace.set_span_in_context(trace.NonRecordingSpan(parent))
-
-
-class Fickle(sampling.ParentBased):
-    def should_sample(self, *args, **kwargs):
-        return sampling.ALWAYS_ON.should_sample(*args, **kwargs)
-
-
-class FickleRoot(sampling.TraceIdRatioBased):
-    should_sample = Fickle.should_sample
-
-
-@pytest.mark.parametrize(
-    ("sampler", "refusals"),
-    [
-        (sampling.ALWAYS_OFF, 11),
-        (sampling.TraceIdRatioBased(0.0), 11),
-        (sampling.DEFAULT_OFF, 6),
-        (sampling.ParentBasedTraceIdRatio(0), 6),
-        (sampling.DEFAULT_ON, 4),
-        (sampling.ParentBasedTraceIdRatio(0.5), 4),
-        (sampling.ALWAYS_ON, 0),
-        (sampling.TraceIdRatioBased(0.05), 0),
-        (
-            sampling.ParentBased(sampling.ALWAYS_OFF, remote_parent_not_sampled=sampling.ALWAYS_ON),
-            0,
-        ),
-        (otel_replay.ReplaySampler(sampling.ALWAYS_OFF), 0),
-        (Fickle(sampling.ALWAYS_OFF), 0),
-        (sampling.ParentBased(FickleRoot(0.0)), 0),
-    ],
-)
-def test_a_run_is_refused_unasked_only_where_the_sampler_would_drop_it(sampler, refusals):
-    refuses, refused = quick_refusal(sampler), 0
-    for context in contexts():
-        token = attach(context)
-        if refuses():
-            refused += 1
-            assert not sampler.should_sample(None, 1, "run").decision.is_sampled()
-        detach(token)
-    assert refused == refusals

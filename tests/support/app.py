@@ -131,3 +131,16 @@ class App:
 @pytest.fixture
 def app(tmp_path):
     return App(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def play(tmp_path_factory):
+    """Record and replay the cases of a file in agents/."""
+    from tests.support.cases import record_and_replay
+
+    def played(name, env=(), **how):
+        app = App(tmp_path_factory.mktemp(name))
+        app.env.update(env)
+        return record_and_replay(app, Path(__file__).parent / f"agents/{name}.py", **how)
+
+    return played

@@ -119,10 +119,10 @@ def record_all(agent):
 
 def replay_all(agent):
     from otel_replay._cli.outcome import report_json
-    from otel_replay._load import choose_run
     from otel_replay._replay import run_replay
     from otel_replay._replay.options import Options
     from otel_replay._sources import iter_traces
+    from otel_replay._sources.loading import choose_run
     from otel_replay._wire.reader import read_tape
 
     traces = {spans[0].trace_id: spans for spans in iter_traces(Path("tape.jsonl"))}

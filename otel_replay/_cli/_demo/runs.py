@@ -18,10 +18,10 @@ from otel_replay._cli.endpoint import Endpoint
 from otel_replay._cli.own_runs import as_loaded
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
-from otel_replay._load import choose_run
 from otel_replay._record.file_exporter import FileSpanExporter
 from otel_replay._record.processor import ReplaySpanProcessor
 from otel_replay._sources import to_otlp_json
+from otel_replay._sources.loading import choose_run
 from otel_replay._wire.reader import read_tape
 
 SERVICE = "calendar-agent"

@@ -12,12 +12,12 @@ from otel_replay._cli.own_runs import as_loaded
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
 from otel_replay._core.text import plural
-from otel_replay._load import choose_run
 from otel_replay._record.settings import Settings
 from otel_replay._replay import run_replay
 from otel_replay._replay.options import Options
 from otel_replay._sources import Source, archive
 from otel_replay._sources.jaeger import Jaeger
+from otel_replay._sources.loading import choose_run
 from otel_replay._sources.tempo import Tempo
 from otel_replay._wire.reader import read_tape
 

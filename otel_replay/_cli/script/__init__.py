@@ -18,7 +18,8 @@ from opentelemetry import trace
 from otel_replay._boundaries.entry import replayable
 from otel_replay._boundaries.tool import intercept
 from otel_replay._cli.script.stdio import captured
-from otel_replay._run.sites import site_of
+from otel_replay._run import FLOW
+from otel_replay._run.owner import site_of
 
 NAME = "<script>"
 _replaced: list[ModuleType] = []
@@ -83,7 +84,8 @@ def _as_a_process() -> Iterator[None]:
     handlers: list[tuple[Any, Any, Any]] = []
 
     def add(handler: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if site_of(sys._getframe(1)).installed:
+        flow = FLOW.get()
+        if flow is None or not flow.run.owner.is_users(site_of(sys._getframe(1))):
             return register(handler, *args, **kwargs)
         handlers.append((handler, args, kwargs))
         return handler

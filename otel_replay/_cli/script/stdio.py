@@ -12,7 +12,7 @@ from typing import Any
 
 from otel_replay._boundaries.tool import intercept
 from otel_replay._run import ordered
-from otel_replay._run.sites import is_installed, site_of
+from otel_replay._run.owner import Owner, site_of
 
 _MOST_KEPT = 4 * 2**20
 _ON_BEHALF = ("click", "otel_replay", "rich", "typer")
@@ -77,22 +77,24 @@ class _Output(_Stream):
 
     def _keep(self, content: Any, frame: FrameType | None) -> None:
         # Replay skips a tool's body, and so what that prints.
-        if frame is None or ordered() is None:
+        if frame is None or (flow := ordered()) is None:
             return
-        site = site_of(frame)
+        site, owner = site_of(frame), flow.run.owner
         if site.package == "logging":  # Its lines hold the real time, so the message stands in.
             record = frame.f_locals.get("record")
-            if isinstance(record, logging.LogRecord) and _is_scripts(record):
+            if isinstance(record, logging.LogRecord) and _is_scripts(record, frame, owner):
                 self._kept.append(f"{record.levelname} {getattr(record, 'message', '')}\n")
         elif site.package in _ON_BEHALF or (
-            site.role != "plumbing" and (self._libraries or not site.installed)
+            owner.is_users(site) or (self._libraries and site.role not in ("plumbing", "debugger"))
         ):
             text = content if isinstance(content, str) else str(content, "utf-8", "surrogateescape")
             self._kept.append(text)
 
 
-def _is_scripts(record: logging.LogRecord) -> bool:
-    return record.name != "otel_replay" and not is_installed(record.pathname)
+def _is_scripts(record: logging.LogRecord, frame: FrameType | None, owner: Owner) -> bool:
+    while frame is not None and frame.f_code.co_filename != record.pathname:
+        frame = frame.f_back
+    return frame is not None and owner.is_users(site_of(frame))
 
 
 class _Input(_Stream):

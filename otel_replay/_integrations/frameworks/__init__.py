@@ -1,1 +1,1 @@
-"""What the hooks for agent frameworks share: tools, their context, and stores."""
+"""Agent frameworks and MCP: their tools, stores and made-up ids."""

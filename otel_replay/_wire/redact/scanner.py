@@ -9,7 +9,6 @@ from urllib.parse import quote, unquote
 
 from otel_replay._wire.redact import formats
 from otel_replay._wire.redact.assignments import Found, assignments, without_scheme
-from otel_replay._wire.redact.clues import has_clue
 from otel_replay._wire.redact.edits import (
     Edit,
     Lazy,
@@ -21,6 +20,7 @@ from otel_replay._wire.redact.edits import (
     to_text,
 )
 from otel_replay._wire.redact.json_walk import JsonWalk
+from otel_replay._wire.redact.keywords import has_keyword
 from otel_replay._wire.redact.ledger import CREDENTIAL, INSIDE, PLACEHOLDER, Ledger
 from otel_replay._wire.redact.patterns import ready_spans
 from otel_replay._wire.redact.rules import Rules
@@ -69,7 +69,7 @@ class Scanner:
             return True
         if self._wants_numbers and b"0" * 8 in data.translate(_DIGITS, b" .()-"):
             return True
-        return has_clue(data)
+        return has_keyword(data)
 
     def field(self, value: str, label: str, doubtful: bool = False) -> str:
         """The placeholder for the whole value of a secret field."""

@@ -49,10 +49,10 @@ def record(names):
 def replay():
     """Each case in a fork of this process, which has imported the agent and run nothing."""
     from otel_replay._cli.outcome import report_json
-    from otel_replay._load import choose_run
     from otel_replay._replay import run_replay
     from otel_replay._replay.options import Options
     from otel_replay._sources import iter_traces
+    from otel_replay._sources.loading import choose_run
     from otel_replay._wire.reader import read_tape
 
     asked = json.load(sys.stdin)

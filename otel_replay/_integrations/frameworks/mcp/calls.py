@@ -1,0 +1,73 @@
+"""A client's requests. A tool call is a `tool` event under the tool's name."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from otel_replay._boundaries.off_tape import nothing
+from otel_replay._core.calls import Call
+from otel_replay._integrations.frameworks.mcp.links import mcp_flow, request
+from otel_replay._integrations.frameworks.mcp.sessions import SERVERS, adopt, meet, server_name
+from otel_replay._run import Run
+
+_NOT_SENT = ("self", "result_type", "cache_mode", "progress_callback", "result", "use_task")
+_TRACING = ("traceparent", "tracestate", "baggage", "progressToken", "progress_token")
+
+
+def calling(name: str) -> Callable[[Any], Any]:
+    def make(real: Any) -> Any:
+        signature = inspect.signature(real)
+        greets = real.__name__ in ("initialize", "discover")
+
+        async def method(client: Any, *args: Any, **kwargs: Any) -> Any:
+            if (flow := mcp_flow()) is None:
+                return await real(client, *args, **kwargs)
+            given = signature.bind(client, *args, **kwargs).arguments
+            call = _describe(flow.run, client, name, given)
+            instead = partial(adopt, client) if greets else nothing
+            result = await request(flow, call, lambda: real(client, *args, **kwargs), instead)
+            if greets:
+                meet(flow.run, client)
+            return result
+
+        return method
+
+    return make
+
+
+def _describe(run: Run, client: Any, name: str, given: dict[str, Any]) -> Call:
+    sent = {
+        key: data
+        for key, value in given.items()
+        if not (key in _NOT_SENT or key.startswith("allow_") or "timeout" in key)
+        and (data := _plain(key, value)) not in (None, {})
+    }
+    if name == "request" and isinstance(message := sent.get("request"), dict):
+        name, sent = message.get("method", name), message.get("params", {})
+    kind = "mcp"
+    if name == "tools/call":
+        kind, name = "tool", str(sent.pop("name", ""))
+        arguments = sent.pop("arguments", None) or sent.pop("args", {})
+        sent = {**arguments, **{f"_{key.lstrip('_')}": value for key, value in sent.items()}}
+    if len(known := SERVERS.get(run, ())) > 1 and (server := server_name(client)) in known:
+        sent["_server"] = server
+    return Call(kind, name, sent or None)
+
+
+def _plain(key: str, value: Any) -> Any:
+    """An argument as data, without what only ties it to a trace."""
+    if key == "method":
+        return getattr(value, "name", value)
+    if key == "metadata" and not isinstance(value, dict):
+        return None  # Options for the transport.
+    if key == "uri":
+        return str(value)
+    if hasattr(value, "model_dump"):
+        value = value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    if key in ("meta", "_meta", "metadata") and isinstance(value, dict):
+        return {name: item for name, item in value.items() if name not in _TRACING}
+    if key in ("request", "notification", "params") and isinstance(value, dict):
+        items = ((name, _plain(name, item)) for name, item in value.items())
+        return {name: item for name, item in items if item != {}}
+    return value

@@ -1,0 +1,1 @@
+"""HTTP clients, and the SDKs that are built on them."""

@@ -1,0 +1,256 @@
+"""aiohttp's client.
+
+The hook is the innermost middleware of a request, so it sees each redirect and retry.
+"""
+
+import inspect
+import sys
+import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+from otel_replay._boundaries.http import http_flow, open_exchange
+from otel_replay._boundaries.off_tape import housekeeping, off_tape
+from otel_replay._boundaries.outside import reach, watched
+from otel_replay._core.calls import End, Upload
+from otel_replay._core.content_coding import codings
+from otel_replay._core.http import Head, header
+from otel_replay._integrations import require
+from otel_replay._integrations.http.http_client import LONGEST_CHUNK, texts
+from otel_replay._patch.rebinding import replace_method
+from otel_replay._run import Crossing, ordered
+from otel_replay._schedule.turns import in_turn
+
+# aiohttp decodes a body as it parses, so the tape holds it decoded, and this header says so.
+_DECODED = "x-decoded-"
+_NO_FLOW_CONTROL = SimpleNamespace(
+    _reading_paused=False, pause_reading=lambda: None, resume_reading=lambda **_: None
+)
+
+
+def hook(aiohttp: Any) -> None:
+    if "middlewares" not in inspect.signature(aiohttp.ClientSession.__init__).parameters:
+        raise TypeError("it has no client middlewares, which came with 3.12")
+    require(aiohttp.ClientSession, "_request")
+    require(aiohttp.StreamReader, "_wait")
+    require(aiohttp.helpers.TimeoutHandle, "start")
+    reader_class = type("StreamReader", (_Reader, aiohttp.StreamReader), {})
+
+    used: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def closing(real: Any) -> Any:
+        async def close(session: Any) -> None:
+            """Real connections take a while to close, so the caller goes on in its turn."""
+            if session not in used or (flow := ordered()) is None:
+                await real(session)
+                return
+            used.discard(session)
+
+            async def live() -> None:
+                with off_tape():
+                    await real(session)
+
+            await in_turn(flow, "close", live)
+
+        return close
+
+    def make(real: Any) -> Any:
+        async def _request(session: Any, *args: Any, **options: Any) -> Any:
+            if http_flow() is not None:
+                used.add(session)
+                own, decodes = options.get("middlewares"), options.get("auto_decompress")
+                hop = _Hop(aiohttp, reader_class, session, decodes, options.get("read_bufsize"))
+                options["middlewares"] = (
+                    *(session._middlewares or () if own is None else own),
+                    hop,
+                )
+            return await real(session, *args, **options)
+
+        return _request
+
+    replace_method(aiohttp.ClientSession, "_request", make)
+    replace_method(aiohttp.ClientSession, "close", closing)
+    # A timeout is then an error of the step that it ends, and cannot strike during a replay.
+    replace_method(aiohttp.helpers.TimeoutHandle, "start", housekeeping())
+    message = watched(lambda socket, *a, **k: f"a WebSocket message ({socket._response.url.host})")
+    for name in ("send_str", "send_bytes", "send_frame", "ping", "receive"):
+        replace_method(aiohttp.ClientWebSocketResponse, name, message)
+
+
+class _Hop:
+    """The middleware."""
+
+    def __init__(
+        self, aiohttp: Any, reader_class: type, session: Any, decodes: bool | None, limit: Any
+    ) -> None:
+        self._aiohttp, self._reader_class = aiohttp, reader_class
+        self._decodes = session.auto_decompress if decodes is None else decodes
+        self._limit = limit or session._read_bufsize
+
+    async def __call__(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
+        if "upgrade" in request.headers:
+            reach(lambda: f"a WebSocket to {request.url.host}", sys._getframe(1))
+            return await handler(request)
+        if (flow := http_flow()) is None:
+            return await handler(request)
+        # With `compress`, the body is encoded only after we have seen it.
+        headers = [
+            pair
+            for pair in texts(request.headers.items())
+            if not (request.compress and pair[0].lower() == "content-encoding")
+        ]
+        body = await self._body(request)
+        crossing = open_exchange(flow, request.method, str(request.url), headers, body)
+        live: Any = None
+
+        async def send() -> Head:
+            nonlocal live
+            with request._timer:
+                live = await handler(request)
+            return self._head(live)
+
+        try:
+            head = await crossing.astep(send)
+        except BaseException:
+            crossing.close(lambda: live and live.close())
+            raise
+        finally:
+            vars(request).pop("write_bytes", None)
+        response = live or self._rebuilt(request, head)
+        content = self._reader_class(_NO_FLOW_CONTROL, self._limit, loop=request.loop)
+        content.follow(crossing, head, live and live.content, self._decodes and not live)
+        response.content = content
+        return response
+
+    async def _body(self, request: Any) -> bytes | Upload:
+        payload = request.body
+        if isinstance(payload, bytes):
+            return payload
+        if isinstance(payload, self._aiohttp.BytesPayload):
+            return bytes(await payload.as_bytes())
+
+        async def unsent() -> AsyncIterator[bytes]:
+            written = Upload(())
+            await payload.write(_Tap(written, None))
+            yield b"".join(written.chunks)
+
+        upload, write = Upload(unsent()), request.write_bytes
+        request.write_bytes = lambda writer, *rest: write(_Tap(upload, writer), *rest)
+        return upload
+
+    def _head(self, response: Any) -> Head:
+        headers = texts(response.raw_headers)
+        coding = header(headers, "content-encoding").lower()
+        if self._decodes and coding in ("gzip", "deflate", "br", "zstd"):
+            headers = [
+                (_DECODED + name if name.lower() == "content-encoding" else name, value)
+                for name, value in headers
+            ]
+        return Head(
+            response.status, headers, response.reason, "HTTP/{}.{}".format(*response.version)
+        )
+
+    def _rebuilt(self, request: Any, head: Head) -> Any:
+        parts = {
+            "writer": None,
+            "continue100": None,
+            "timer": None,
+            "request_info": request.request_info,
+            "traces": request._traces,
+            "loop": request.loop,
+            "session": request._session,
+        }
+        if "stream_writer" in inspect.signature(self._aiohttp.ClientResponse).parameters:
+            parts["stream_writer"] = SimpleNamespace(output_size=0)
+        response = request.response_class(request.method, request.original_url, **parts)
+        response.status, response.reason = head.status, head.reason
+        response.version = self._aiohttp.HttpVersion(1, 0 if head.version == "HTTP/1.0" else 1)
+        raw = [(_bytes(name.removeprefix(_DECODED)), _bytes(value)) for name, value in head.headers]
+        multidict = import_module("multidict")
+        headers = multidict.CIMultiDict(
+            (name.decode("latin-1"), value.decode(errors="surrogateescape")) for name, value in raw
+        )
+        response._raw_headers, response._headers = tuple(raw), multidict.CIMultiDictProxy(headers)
+        response._raw_cookie_headers = tuple(headers.getall("set-cookie", ())) or None
+        return response
+
+
+class _Tap:
+    """Notes a request's body on its way to the writer, if there is one."""
+
+    def __init__(self, upload: Upload, writer: Any) -> None:
+        vars(self).update(_upload=upload, _writer=writer)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._writer, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._writer, name, value)
+
+    async def write(self, chunk: bytes, **options: Any) -> None:
+        self._upload.chunks.append(bytes(chunk))
+        if self._writer is not None:
+            await self._writer.write(chunk, **options)
+
+    async def write_eof(self, *args: Any) -> None:
+        self._upload.whole = True
+        await self._writer.write_eof(*args)
+
+
+class _Reader:
+    """A response body that takes a step whenever its buffer runs dry."""
+
+    def follow(self: Any, crossing: Crossing, head: Head, live: Any, decodes: bool) -> None:
+        self._crossing, self._live, self._held = crossing, live, b""
+        self._chunked = "chunked" in header(head.headers, "transfer-encoding").lower()
+        # An SDK may have recorded through httpx, and replay through aiohttp.
+        coding = header(head.headers, "content-encoding")
+        self._codings = codings(coding) if decodes else []
+
+    async def _wait(self: Any, name: str) -> None:
+        try:
+            chunk = await self._crossing.astep(self._pull)
+        except Exception as error:
+            self.set_exception(error)
+            raise
+        self._held = b""
+        if type(chunk) is End:
+            self._crossing.close()
+            self.feed_eof()
+            return
+        for coding in self._codings:
+            chunk = coding.decode(chunk)
+        if self._chunked:
+            self.begin_http_chunk_receiving()
+        self.feed_data(chunk)
+        if self._chunked:
+            self.end_http_chunk_receiving()
+
+    async def _pull(self: Any) -> bytes | End:
+        """What was read is held until it is delivered: a cancelled reader may read on."""
+        live = self._live
+        if not self._chunked:
+            self._held = self._held or await live.readany()
+        while self._chunked and len(self._held) < LONGEST_CHUNK and not live.at_eof():
+            piece, last = await live.readchunk()
+            self._held += piece
+            if last and self._held:
+                break
+        return self._held or End()
+
+    async def wait_eof(self: Any) -> None:
+        while not self.is_eof():
+            await self._wait("wait_eof")
+
+    def set_exception(self: Any, error: BaseException, *cause: Any) -> None:
+        """This is also how a response tells its body that it was released."""
+        super().set_exception(error, *cause)  # type: ignore[misc]
+        if self._live is not None and self._live.exception() is None:
+            self._live.set_exception(error, *cause)
+        self._crossing.close()
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("latin-1", "replace")

@@ -1,0 +1,164 @@
+"""The standard library's HTTP client: `urllib.request`, and the response that urllib3 builds on."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator
+from http.client import HTTPMessage, HTTPResponse, IncompleteRead
+from types import SimpleNamespace
+from typing import Any
+
+from otel_replay._boundaries.http import http_flow, open_exchange
+from otel_replay._core.calls import End, Upload
+from otel_replay._core.http import Head, header
+from otel_replay._patch.rebinding import replace_method
+from otel_replay._run import Crossing
+
+_BLOCK = 2**16
+LONGEST_CHUNK = 2**20
+
+
+def hook(request_module: Any) -> None:
+    def make(real: Any) -> Any:
+        def do_open(handler: Any, http_class: Any, request: Any, **options: Any) -> Any:
+            if (flow := http_flow()) is None:
+                return real(handler, http_class, request, **options)
+            method, given = request.get_method(), request.data
+            body = request_body(given)
+            url = request.full_url.partition("#")[0]
+            crossing = open_exchange(flow, method, url, texts(request.header_items()), body)
+            # The setter of `data` would drop the Content-Length.
+            request._data = body if isinstance(body, Upload) else given
+            try:
+                response: Any = exchange(
+                    crossing, method, lambda: real(handler, http_class, request, **options)
+                )
+            finally:
+                request._data = given
+            response.url, response.msg = request.full_url, response.reason
+            return response
+
+        return do_open
+
+    replace_method(request_module.AbstractHTTPHandler, "do_open", make)
+
+
+def request_body(body: Any) -> bytes | Upload:
+    """What is at hand as bytes. A file or an iterator is noted while it is sent."""
+    if body is None or isinstance(body, str):
+        return (body or "").encode(errors="replace")
+    if not hasattr(body, "read"):
+        try:
+            return bytes(memoryview(body))
+        except TypeError:
+            pass
+    return Upload(_pieces(body))
+
+
+def _pieces(body: Any) -> Iterator[bytes]:
+    pieces = iter(lambda: body.read(_BLOCK) or None, None) if hasattr(body, "read") else body
+    for piece in pieces:
+        yield piece.encode() if isinstance(piece, str) else piece
+
+
+def texts(headers: Iterable[tuple[Any, Any]]) -> list[tuple[str, str]]:
+    return [(_text(name), _text(value)) for name, value in headers]
+
+
+def _text(value: Any) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
+
+
+def exchange(crossing: Crossing, method: str, send: Callable[[], HTTPResponse]) -> "TapedResponse":
+    live = None
+
+    def first() -> Head:
+        nonlocal live
+        live = send()
+        version = "HTTP/1.0" if live.version == 10 else "HTTP/1.1"
+        return Head(live.status, texts(live.headers.items()), live.reason, version)
+
+    try:
+        head = crossing.step(first)
+    except BaseException:
+        crossing.close()
+        raise
+    return TapedResponse(head, method, Body(crossing, head, live))
+
+
+class TapedResponse(HTTPResponse):
+    """It ends where its body ends: redaction may have made the Content-Length stale."""
+
+    def __init__(self, head: Head, method: str, body: "Body") -> None:
+        super().__init__(body, method=method)  # type: ignore[arg-type]
+        self.body = body
+        self.status = self.code = head.status
+        self.reason, self.version = head.reason, 10 if head.version == "HTTP/1.0" else 11
+        self.headers = self.msg = HTTPMessage()
+        for name, value in head.headers:
+            self.headers[name] = value
+        self.chunked, self.chunk_left, self.length = body.chunked, None, None
+
+    def read(self, amt: int | None = None) -> bytes:
+        content = super().read(amt)
+        if amt is None and self.body.cut:
+            raise IncompleteRead(content, self.body.cut.expected)
+        return content
+
+
+class Body(io.RawIOBase):
+    """Stands where the socket was, so that every way of reading a response works as before."""
+
+    def __init__(self, crossing: Crossing, head: Head, live: Any) -> None:
+        self._crossing, self.live = crossing, live
+        self.chunked = header(head.headers, "transfer-encoding").lower() == "chunked"
+        self.whole = False
+        self.on_whole: Callable[[], object] = lambda: None
+        self.cut: IncompleteRead | None = None
+        self._unread = memoryview(b"")
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        return io.BufferedReader(self, _BLOCK)
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return int(self.live.fileno()) if self.live else super().fileno()
+
+    @property
+    def _sock(self) -> Any:
+        """Callers reach down to this to change the timeout of a stream."""
+        return self.live.fp.raw._sock if self.live else SimpleNamespace(settimeout=lambda _: None)
+
+    def readinto(self, buffer: Any) -> int:
+        while not (self._unread or self.whole or self.cut):
+            self._unread = memoryview(self._next())
+        size = min(len(buffer), len(self._unread))
+        buffer[:size], self._unread = self._unread[:size], self._unread[size:]
+        return size
+
+    def _next(self) -> bytes:
+        try:
+            chunk = self._crossing.step(self._pull)
+        except IncompleteRead as error:
+            self.cut = error  # The reader finds the early end, and raises its own error for it.
+            return b""
+        if type(chunk) is End:
+            self.whole = True
+            self.on_whole()
+            return b"0\r\n\r\n" if self.chunked else b""
+        return b"%x\r\n%b\r\n" % (len(chunk), chunk) if self.chunked and chunk else bytes(chunk)
+
+    def _pull(self) -> bytes | End:
+        live = self.live
+        chunk: bytes = live.read1(_BLOCK)
+        if chunk and live.chunked and live.chunk_left:
+            # Some readers count on one message for each chunk.
+            chunk += live.read(min(live.chunk_left, LONGEST_CHUNK))
+        if not chunk and live.length:
+            raise IncompleteRead(b"", live.length)
+        return chunk or End()
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._crossing.close(lambda: self.live.close())

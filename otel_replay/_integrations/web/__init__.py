@@ -1,0 +1,1 @@
+"""Web servers, whose requests are runs."""

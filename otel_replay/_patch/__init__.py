@@ -1,0 +1,1 @@
+"""The registry of patches, and what applying them takes."""

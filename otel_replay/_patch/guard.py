@@ -1,0 +1,104 @@
+"""A hook cannot hurt: if it fails, the tape ends and the application's call is made exactly once.
+
+An exception that comes out of a hook is the application's if it came through `real`, through a
+step of a call, or from a signal handler. Any other is a fault of the hook's own.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from otel_replay._core.errors import from_signal_handler
+from otel_replay._patch.declaration import Target
+from otel_replay._run import FLOW, PROCESS, at_boundary, came_through_a_call
+
+
+class Switch:
+    """A wrapper that others have wrapped in turn cannot be removed, so it is switched off."""
+
+    on = False
+
+
+def caller() -> FrameType:
+    """For a hook: the frame that called the patched function."""
+    return sys._getframe(3)
+
+
+class _Real:
+    """The patched function, which remembers how its call ended."""
+
+    __slots__ = ("__wrapped__", "error", "result", "returned")
+
+    def __init__(self, function: Any) -> None:
+        self.__wrapped__, self.returned = function, False
+        self.error: BaseException | None = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            self.result = self.__wrapped__(*args, **kwargs)
+        except Exception as error:
+            self.error = error
+            raise
+        self.returned = True
+        return self.result
+
+    def blames_hook(self, error: Exception, target: Target) -> bool:
+        """If so, the run is told. A replay then unwinds, since it may not make the call."""
+        if error is self.error or from_signal_handler(error) or came_through_a_call(error):
+            self.error = None
+            return False
+        if (flow := at_boundary()) is not None:
+            flow.run.fault(f"the hook on {target.path}", error)
+        return True
+
+    def take_error(self) -> BaseException | None:
+        error, self.error = self.error, None  # It would keep its frames alive in a cycle.
+        return error
+
+
+class _AwaitedReal(_Real):
+    __slots__ = ()
+
+    async def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            self.result = await self.__wrapped__(*args, **kwargs)
+        except Exception as error:
+            self.error = error
+            raise
+        self.returned = True
+        return self.result
+
+
+def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]:
+    hook, always, get_flow = target.hook, target.always, FLOW.get
+
+    def called(*args: Any, **kwargs: Any) -> Any:
+        if not (switch.on and (always or get_flow() or PROCESS.seal)):
+            return function(*args, **kwargs)
+        real = _Real(function)
+        try:
+            return hook(real, *args, **kwargs)
+        except Exception as error:
+            if not real.blames_hook(error, target):
+                raise
+        if real.error is not None:
+            raise real.take_error()  # type: ignore[misc]
+        return real.result if real.returned else function(*args, **kwargs)
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        if not (switch.on and (always or get_flow() or PROCESS.seal)):
+            return await function(*args, **kwargs)
+        real = _AwaitedReal(function)
+        try:
+            return await hook(real, *args, **kwargs)
+        except Exception as error:
+            if not real.blames_hook(error, target):
+                raise
+        if real.error is not None:
+            raise real.take_error()  # type: ignore[misc]
+        return real.result if real.returned else await function(*args, **kwargs)
+
+    is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(hook)
+    return awaited if is_async else called

@@ -1,0 +1,489 @@
+"""What the generated programs do not cover: whole-process settings and work that outlives a run."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+TOOLS = """
+    import asyncio, queue, random, threading, time
+    from concurrent.futures import ThreadPoolExecutor, as_completed
+    from otel_replay import replayable, tool
+
+    world = random.SystemRandom()
+
+    @tool
+    def fetch(name, delay=0.01):
+        time.sleep(delay * (1 + world.random()))
+        return [name, world.random()]
+
+    @tool
+    async def afetch(name, delay=0.01):
+        await asyncio.sleep(delay * (1 + world.random()))
+        return [name, world.random()]
+"""
+RACE = """
+    @replayable
+    async def run():
+        return [await each for each in asyncio.as_completed([afetch(n) for n in range(6)])]
+"""
+RUN_ASYNC = "print(json.dumps(asyncio.run(agent.run())))"
+
+
+def test_recording_does_not_make_calls_wait_for_each_other(app):
+    # Each tool returns only once all have begun, so calls made one after another would hang.
+    app.write(
+        TOOLS
+        + """
+    barrier, abarrier = threading.Barrier(4), asyncio.Barrier(4)
+
+    @tool
+    def meet(n):
+        return barrier.wait(60)
+
+    @tool
+    async def ameet(n):
+        return await asyncio.wait_for(abarrier.wait(), 60)
+
+    @replayable
+    async def run():
+        with ThreadPoolExecutor(4) as pool:
+            threads = list(pool.map(meet, range(4)))
+        return threads, await asyncio.gather(*map(ameet, range(4)))
+    """
+    )
+    live = app.record(RUN_ASYNC).json
+
+    assert app.replay().reproduced == live
+
+
+def test_replay_works_inside_a_running_loop_and_off_the_main_thread(app):
+    live = app.write(TOOLS + RACE).record(RUN_ASYNC).json
+
+    replayed = app.python("""
+        import asyncio, json, agent, otel_replay
+        tape = otel_replay.load("tape.jsonl")
+
+        async def notebook():
+            here = otel_replay.replay(tape, agent.run)
+            return here, await asyncio.to_thread(otel_replay.replay, tape, agent.run)
+
+        print(json.dumps(asyncio.run(notebook())))
+    """)
+
+    assert replayed.json == [live, live]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="eager tasks came with Python 3.12")
+def test_eager_tasks(app):
+    app.write(
+        TOOLS
+        + """
+    @replayable
+    async def run():
+        log = []
+
+        async def branch(n):
+            log.append(n)
+            log.append(await afetch(n))
+
+        tasks = [asyncio.create_task(branch(n)) for n in range(4)]
+        log.append("started")
+        await asyncio.gather(*tasks)
+        return log
+    """
+    )
+    live = app.record("""
+        async def main():
+            asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+            return await agent.run()
+        print(json.dumps(asyncio.run(main())))
+    """).json
+
+    assert live[:5] == [0, 1, 2, 3, "started"]
+    assert app.replay().reproduced == live
+
+
+def test_a_cancellation_from_outside_the_run_comes_back_at_the_same_point(app):
+    app.write(
+        TOOLS
+        + """
+    @replayable
+    async def run():
+        log = []
+        try:
+            while True:
+                log.append(await afetch(len(log)))
+        except asyncio.CancelledError:
+            return log, await afetch("goodbye")
+    """
+    )
+    live = app.record("""
+        async def main():
+            task = asyncio.create_task(agent.run())
+            await asyncio.sleep(0.1)
+            task.cancel()
+            return await task
+        print(json.dumps(asyncio.run(main())))
+    """).json
+
+    assert app.replay().reproduced == live
+
+
+def test_a_generator_entry_keeps_its_order_while_the_consumer_dawdles(app):
+    app.write(
+        TOOLS
+        + """
+    @replayable
+    async def run():
+        log = []
+
+        async def background():
+            for n in range(8):
+                log.append(await afetch(n, 0.003))
+
+        task = asyncio.create_task(background())
+        while not task.done():
+            yield len(log)
+    """
+    )
+    live = app.record("""
+        async def main():
+            seen = []
+            async for item in agent.run():
+                seen.append(item)
+                await asyncio.sleep(agent.world.random() / 100)
+            return seen
+        print(json.dumps(asyncio.run(main())))
+    """).json
+
+    assert app.replay().reproduced == live
+
+
+def test_a_loop_on_a_background_thread(app):
+    app.write(
+        TOOLS
+        + """
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+
+    @replayable
+    def run():
+        jobs = [asyncio.run_coroutine_threadsafe(afetch(n), loop) for n in range(4)]
+        return [job.result() for job in as_completed(jobs)]
+    """
+    )
+    live = app.record().json
+
+    assert app.replay().reproduced == live
+
+
+def test_a_worker_does_not_stay_with_the_run_that_started_it(app):
+    app.write(
+        TOOLS
+        + """
+    jobs, done = queue.Queue(), queue.Queue()
+
+    def work():
+        while True:
+            done.put(fetch(jobs.get()))
+
+    @replayable
+    def run():
+        threading.Thread(target=work, daemon=True).start()
+        jobs.put("mine")
+        return done.get()
+
+    @replayable
+    def later():
+        return "nothing"
+    """
+    )
+    live = app.record("""
+        print(json.dumps(agent.run()))
+        agent.jobs.put("no run's")
+        agent.done.get()
+    """).json
+
+    assert [e["input"]["name"] for e in app.cli("show", app.tape, "--json").json["events"]] == [
+        "mine"
+    ]
+    assert app.replay().reproduced == live
+
+
+def test_work_that_outlives_a_run_goes_on_live_and_never_on_replay(app):
+    app.write(
+        TOOLS
+        + """
+    @tool
+    def notify(when):
+        open(f"notified-{when}", "w").close()
+
+    def afterwards():
+        fetch("slow", 0.2)
+        notify("late")
+
+    @replayable
+    def run():
+        threading.Thread(target=afterwards).start()
+        return fetch("quick", 0.001)
+    """
+    )
+    live = app.record().json
+    (app.folder / "notified-late").unlink()
+
+    replayed = app.python("""
+        import json, agent, otel_replay
+        print(json.dumps(otel_replay.replay(otel_replay.load("tape.jsonl"), agent.run)))
+    """)
+
+    assert (replayed.json, replayed.err) == (live, "")
+    assert not (app.folder / "notified-late").exists()
+
+
+def test_waits_take_no_real_time_on_replay(app):
+    app.write(
+        TOOLS
+        + """
+    @replayable
+    def run():
+        time.sleep(600)
+        timed_out = not threading.Event().wait(600)
+        try:
+            queue.Queue().get(timeout=0.05)
+        except queue.Empty:
+            asyncio.run(asyncio.sleep(600))
+        return timed_out, fetch("after")
+    """
+    )
+    # The recording's own waits are cut short underneath; the replay would outlast the test.
+    live = app.record(
+        before="""
+        from otel_replay._schedule.watching import RecordingSchedule as S
+        wait_for, set_alarm = S.wait_for, S.set_alarm
+        S.wait_for = lambda s, wake, live: wait_for(s, wake, lambda t: live(t and min(t, 0.06)))
+        S.set_alarm = lambda s, lane, wake, when: set_alarm(s, lane, wake, 0)
+    """
+    ).json
+
+    assert app.replay().reproduced == live
+
+
+def test_a_changed_timeout_is_a_divergence_even_if_it_never_fired(app):
+    app.write(
+        TOOLS
+        + """
+    @replayable
+    async def run():
+        return await asyncio.wait_for(afetch("a"), 30)
+    """
+    ).record(RUN_ASYNC)
+    app.edit(", 30)", ", 0.001)")
+
+    divergence = app.replay().divergence
+
+    assert divergence["line"] == app.line_of("wait_for")
+    assert "30" in json.dumps(divergence["differences"])
+    assert app.replay("--ignore", "timer").json["status"] == "altered"
+
+
+STALLS = {
+    "side by side no more": (
+        """
+    @replayable
+    async def run():
+        return await asyncio.gather(afetch("slow", 0.2), afetch("quick", 0))
+    """,
+        'await asyncio.gather(afetch("slow", 0.2), afetch("quick", 0))',
+        '[await afetch("slow", 0.2), await afetch("quick", 0)]  # here',
+    ),
+    "an event that nobody sets": (
+        """
+    @replayable
+    async def run():
+        pass
+        return await afetch("a")
+    """,
+        "pass",
+        "await asyncio.Event().wait()  # here",
+    ),
+    "an empty queue": (
+        """
+    @replayable
+    def run():
+        pass
+        return fetch("a")
+    """,
+        "pass",
+        "queue.Queue().get()  # here",
+    ),
+    "a plain lock": (
+        """
+    @replayable
+    def run():
+        lock = threading.Lock()
+        lock.acquire()
+        pass
+        return fetch("a")
+    """,
+        "pass",
+        "lock.acquire()  # here",
+    ),
+    "endless polling": (
+        """
+    @replayable
+    async def run():
+        pass
+        return await afetch("a")
+    """,
+        "pass",
+        "while True: await asyncio.sleep(0)  # here",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", STALLS)
+def test_a_replay_that_cannot_go_on_says_who_waits(app, case):
+    source, old, new = STALLS[case]
+    app.write(TOOLS + source).record(RUN_ASYNC if "async def" in source else "agent.run()")
+    app.edit(old, new)
+
+    divergence = app.replay().divergence
+
+    assert (divergence["kind"], divergence["line"]) == ("stall", app.line_of("# here"))
+    assert any(f"agent.py:{app.line_of('# here')}" in line for line in divergence["details"])
+
+
+def test_a_pause_in_a_debugger_changes_nothing(app):
+    app.write(
+        TOOLS
+        + """
+    from datetime import datetime
+
+    def stamp():
+        return datetime.now().isoformat()
+
+    async def branch(n):
+        try:
+            return await asyncio.wait_for(afetch(n), 0.015), stamp()
+        except TimeoutError:
+            return "late", stamp()
+
+    @replayable
+    async def run():
+        tasks = [asyncio.create_task(branch(n)) for n in range(6)]
+        await afetch("first", 0.001)
+        breakpoint()
+        return await asyncio.gather(*tasks)
+    """
+    )
+    live = app.record(RUN_ASYNC, env={"PYTHONBREAKPOINT": "0"}).json
+    # Longer than it takes to call a replay stalled.
+    typed = "p datetime.now()\np stamp()\np __import__('select').select([], [], [], 7)\ncontinue\n"
+
+    assert app.replay(stdin=typed).reproduced == live
+
+
+def test_the_race_example(app):
+    example = Path(__file__).parents[2] / "examples" / "race.py"
+    live = app.run(example).out.splitlines()
+
+    assert len(live) == 3
+    assert app.replay(app=example, trace="race.jsonl").reproduced == live
+
+
+def test_a_job_that_only_a_cold_process_starts_takes_no_other_jobs_turn(app):
+    app.write(
+        TOOLS
+        + """
+    warm = False
+
+    @replayable
+    async def run():
+        if not warm:
+            await asyncio.to_thread(int)
+        return await afetch("a"), await asyncio.to_thread(fetch, "b")
+    """
+    )
+    live = app.record("agent.warm = True\n" + RUN_ASYNC).json
+
+    assert app.replay().reproduced == live
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="nest_asyncio does not work there")
+def test_a_loop_that_is_run_inside_itself(app):
+    app.write(
+        TOOLS
+        + """
+    import nest_asyncio
+
+    async def both():
+        return await asyncio.gather(afetch("a"), asyncio.sleep(0.01), afetch("b"))
+
+    @replayable
+    async def run():
+        nest_asyncio.apply()
+        await afetch("first")
+        return asyncio.get_running_loop().run_until_complete(both()), await afetch("last")
+    """
+    )
+    live = app.record(RUN_ASYNC, timeout=60).json
+
+    assert app.replay().reproduced == live
+
+
+def test_threads_that_contend_for_a_plain_lock_get_their_own_answers(app):
+    app.write(
+        TOOLS
+        + """
+    lock = threading.Lock()
+
+    def guarded(n):
+        answers = []
+        for turn in range(2):
+            with lock:
+                answers.append(fetch([n, turn], 0.002))
+        return answers
+
+    @replayable
+    def run():
+        with ThreadPoolExecutor(4) as pool:
+            return list(pool.map(guarded, range(4)))
+    """
+    )
+    live = app.record().json
+
+    assert app.replay().reproduced == live
+
+
+def test_a_response_that_ends_when_its_reader_is_cancelled(app):
+    app.write("""
+        import asyncio, httpx
+        from otel_replay import replayable
+
+        async def body():
+            yield b"a"
+            try:
+                await asyncio.sleep(60)
+            except asyncio.CancelledError:
+                return
+
+        async def read(chunks):
+            transport = httpx.MockTransport(lambda _: httpx.Response(200, content=body()))
+            client = httpx.AsyncClient(transport=transport)
+            async with client.stream("GET", "http://mock/") as reply:
+                async for chunk in reply.aiter_raw():
+                    chunks.put_nowait(chunk.decode())
+
+        @replayable
+        async def run():
+            chunks = asyncio.Queue()
+            reader = asyncio.create_task(read(chunks))
+            first = await chunks.get()
+            reader.cancel()
+            await asyncio.wait([reader])
+            return [first, reader.cancelled()]
+    """)
+    recorded = app.record("print(json.dumps(asyncio.run(agent.run())))").json
+    assert app.replay().reproduced == recorded == ["a", False]
