@@ -3,10 +3,23 @@
 import sys
 import time
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from otel_replay._patch.rebinding import replace_function
 from otel_replay._run import FLOW, current
+
+
+def read(frame: FrameType, name: str, live: Callable[[], Any]) -> Any:
+    """A time or a duration through the tape, for the code in `frame`."""
+    flow = current()
+    if flow is None or flow.mode == "opaque":
+        return live()
+    run = flow.run
+    place = run.owner.reader(frame)
+    if place is None or ("clock" not in run.captures and place.role != "quiet"):
+        return live()
+    return run.read(flow, "clock", name, place, live)
 
 
 def through_tape(name: str, real: Callable[[], Any], depth: int = 1) -> Callable[[], Any]:

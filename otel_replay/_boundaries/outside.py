@@ -1,29 +1,44 @@
 """Connections, sends, look-ups and subprocesses: a leak while recording, stopped on replay."""
 
-import asyncio
 import os
-import socket
-import ssl
-import subprocess
 import sys
 from collections.abc import Callable
 from logging import LogRecord
-from multiprocessing import process
 from types import FrameType
 from typing import Any
 
-import wrapt
+from otel_replay._patch.declaration import Integration, Target
+from otel_replay._patch.guard import caller
+from otel_replay._run import at_boundary, passes_errors
 
-from otel_replay._patch.rebinding import replace_function, replace_method
-from otel_replay._run import at_boundary
+Describe = Callable[..., str] | str
+"""What a call is, such as "a connection to db:5432", or a function of its arguments that says."""
 
 
+@passes_errors
 def reach(what: Callable[[], str], frame: FrameType) -> None:
     flow = at_boundary()
     if flow is not None and flow.run.watches(flow):
         reason = flow.run.owner.exemption(frame)
         if reason != "harmless":
             flow.run.reach_outside(flow, "" if reason else what(), frame)
+
+
+def forbidden(
+    path: str,
+    describe: Describe,
+    *,
+    optional: bool = False,
+    unless: Callable[..., bool] | None = None,
+) -> Target:
+    """A call that goes out unrecorded. `unless(frame, *args)` tells the calls that do not."""
+
+    def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if unless is None or not unless(caller(), *args):
+            reach(lambda: _described(describe, args, kwargs), caller())
+        return real(*args, **kwargs)
+
+    return Target(path, hook, "forbidden on replay", optional=optional)
 
 
 def watched(describe: Callable[..., str]) -> Callable[[Any], Any]:
@@ -38,9 +53,9 @@ def watched(describe: Callable[..., str]) -> Callable[[Any], Any]:
     return make
 
 
-def _described(describe: Callable[..., str], args: Any, kwargs: Any) -> str:
+def _described(describe: Describe, args: Any, kwargs: Any) -> str:
     try:
-        return describe(*args, **kwargs)
+        return describe if isinstance(describe, str) else describe(*args, **kwargs)
     except Exception:  # Wrong arguments, or a closed socket: the real call will say so.
         return "a call to the outside"
 
@@ -57,102 +72,101 @@ def program(command: Any) -> str:
     return os.path.basename(next(os.fsdecode(word) for word in words if "=" not in str(word)))
 
 
-_connect = watched(lambda sock, peer: f"a connection to {address(peer)}")
-_send = watched(lambda sock, *rest, **more: f"a send to {address(sock.getpeername())}")
-_send_to = watched(lambda sock, *rest: f"a send to {address(rest[-1])}")
-_look_up = watched(lambda host, *rest, **more: f"a look-up of {host!s}")
-_fork = watched(lambda *args, **kwargs: "a new process")
+def _each(holder: str, names: str, describe: Describe, **options: Any) -> list[Target]:
+    return [forbidden(holder + name, describe, **options) for name in names.split()]
 
 
-def _loop_methods(cls: type) -> None:
-    """A native loop makes these calls past the socket and subprocess modules."""
-    connection = watched(
-        lambda loop, factory, host="", port="", **more: f"a connection to {host}:{port}"
-    )
-    replace_method(cls, "create_connection", connection)
-    replace_method(
-        cls, "getaddrinfo", watched(lambda loop, host, *a, **k: f"a look-up of {host!s}")
-    )
-    for name in (
-        "create_unix_connection",
-        "create_datagram_endpoint",
-        "sock_connect",
-        "sock_sendall",
-    ):
-        replace_method(cls, name, watched(lambda *args, **kwargs: "a connection"))
-    for name in ("subprocess_exec", "subprocess_shell"):
-        replace_method(
-            cls,
-            name,
-            watched(lambda loop, factory, command, *a, **k: f"the subprocess {program(command)}"),
-        )
+def _send(sock: Any, *args: Any, **kwargs: Any) -> str:
+    return f"a send to {address(sock.getpeername())}"
 
 
-def install() -> None:
-    for name in ("connect", "connect_ex"):
-        replace_method(socket.socket, name, _connect)
-    for name in ("send", "sendall", "sendmsg", "sendfile"):
-        replace_method(socket.socket, name, _send)
-    replace_method(socket.socket, "sendto", _send_to)
-    for name in ("send", "write"):
-        replace_method(ssl.SSLSocket, name, _send)
-    stream = watched(lambda writer, data: f"a send to {address(writer.get_extra_info('peername'))}")
-    for name in ("write", "writelines"):
-        replace_method(asyncio.StreamWriter, name, stream)
-    for name in (
-        "getaddrinfo",
-        "gethostbyname",
-        "gethostbyname_ex",
-        "gethostbyaddr",
-        "getnameinfo",
-    ):
-        replace_function(socket, name, _look_up)
-    spawn = watched(lambda self, args, *rest, **more: f"the subprocess {program(args)}")
-    replace_method(subprocess.Popen, "_execute_child", spawn)
-    replace_function(os, "system", watched(lambda command: f"the subprocess {program(command)}"))
-    for name in ("fork", "forkpty", "posix_spawn", "posix_spawnp"):
-        replace_function(os, name, _fork)
-    replace_method(process.BaseProcess, "start", _fork)
-    wrapt.register_post_import_hook(_executors, "concurrent.futures.process")
-    wrapt.register_post_import_hook(_pools, "multiprocessing.pool")
-    wrapt.register_post_import_hook(_queues, "multiprocessing.queues")
-    wrapt.register_post_import_hook(_pipes, "multiprocessing.connection")
-    wrapt.register_post_import_hook(lambda uvloop: _loop_methods(uvloop.Loop), "uvloop")
+def _write(writer: Any, *args: Any, **kwargs: Any) -> str:
+    return f"a send to {address(writer.get_extra_info('peername'))}"
+
+
+def _look_up(host: Any, *args: Any, **kwargs: Any) -> str:
+    return f"a look-up of {host!s}"
+
+
+def _subprocess(command: Any, *args: Any, **kwargs: Any) -> str:
+    return f"the subprocess {program(command)}"
+
+
+def _connection(loop: Any, factory: Any, host: Any = "", port: Any = "", **more: Any) -> str:
+    return f"a connection to {host}:{port}"
+
+
+def _of_threads(frame: FrameType, pool: Any, *args: Any) -> bool:
+    return isinstance(pool, sys.modules["multiprocessing.pool"].ThreadPool)
+
+
+def _is_logged(frame: FrameType, *args: Any) -> bool:
+    return any(isinstance(arg, LogRecord) for arg in args)
+
+
+def _by_a_pool(frame: FrameType, *args: Any) -> bool:
+    """A pool's own thread sends what was seen as a job, and the word to stop."""
+    return frame.f_globals.get("__name__") == "multiprocessing.pool"
 
 
 # A process that was started before the run is not sealed, and would run tools for real.
-_job = watched(lambda *args, **kwargs: "a job for another process")
-_message = watched(lambda *args, **kwargs: "a message to another process")
-
-
-def _unless(harmless: Callable[[Any], bool], watch: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def make(real: Any) -> Any:
-        checked = watch(real)
-        return lambda *args, **kwargs: (real if harmless(args) else checked)(*args, **kwargs)
-
-    return make
-
-
-def _executors(module: Any) -> None:
-    replace_method(module.ProcessPoolExecutor, "submit", _job)
-
-
-def _pools(module: Any) -> None:
-    of_threads = _unless(lambda args: isinstance(args[0], module.ThreadPool), _job)
-    for name in ("apply_async", "_map_async", "imap", "imap_unordered"):
-        replace_method(module.Pool, name, of_threads)
-
-
-def _queues(module: Any) -> None:
-    logged = _unless(lambda args: any(isinstance(arg, LogRecord) for arg in args), _message)
-    for cls in (module.Queue, module.JoinableQueue):
-        replace_method(cls, "put", logged)
-
-
-def _pipes(module: Any) -> None:
-    # A pool's own thread sends what was watched as a job, and the word to stop.
-    replace_method(module.Connection, "send", _unless(_by_a_pool, _message))
-
-
-def _by_a_pool(args: Any) -> bool:
-    return sys._getframe(2).f_globals.get("__name__") == "multiprocessing.pool"
+_JOB = "a job for another process"
+_MESSAGE = "a message to another process"
+_LOOK_UPS = "getaddrinfo gethostbyname gethostbyname_ex gethostbyaddr getnameinfo"
+_TARGETS = {
+    "socket": [
+        *_each(
+            "socket:socket.", "connect connect_ex", lambda _, to: f"a connection to {address(to)}"
+        ),
+        *_each("socket:socket.", "send sendall sendfile", _send),
+        forbidden("socket:socket.sendmsg", _send, optional=True),
+        forbidden("socket:socket.sendto", lambda *args: f"a send to {address(args[-1])}"),
+        *_each("socket:", _LOOK_UPS, _look_up),
+    ],
+    "ssl": _each("ssl:SSLSocket.", "send write", _send),
+    "asyncio": _each("asyncio:StreamWriter.", "write writelines", _write),
+    "subprocess": [
+        forbidden("subprocess:Popen._execute_child", lambda _, args, *a, **k: _subprocess(args))
+    ],
+    "os": [
+        forbidden("os:system", _subprocess),
+        *_each("os:", "fork forkpty posix_spawn posix_spawnp", "a new process", optional=True),
+    ],
+    "multiprocessing.process": [
+        forbidden("multiprocessing.process:BaseProcess.start", "a new process")
+    ],
+    "concurrent.futures.process": [
+        forbidden("concurrent.futures.process:ProcessPoolExecutor.submit", _JOB)
+    ],
+    "multiprocessing.pool": _each(
+        "multiprocessing.pool:Pool.",
+        "apply_async _map_async imap imap_unordered",
+        _JOB,
+        unless=_of_threads,
+    ),
+    "multiprocessing.queues": _each(
+        "multiprocessing.queues:", "Queue.put JoinableQueue.put", _MESSAGE, unless=_is_logged
+    ),
+    "multiprocessing.connection": [
+        forbidden("multiprocessing.connection:Connection.send", _MESSAGE, unless=_by_a_pool)
+    ],
+}
+# A native loop makes these calls past the socket and subprocess modules.
+_UVLOOP = [
+    forbidden("uvloop:Loop.create_connection", _connection),
+    forbidden("uvloop:Loop.getaddrinfo", lambda _, host, *a, **k: _look_up(host)),
+    *_each(
+        "uvloop:Loop.",
+        "create_unix_connection create_datagram_endpoint sock_connect sock_sendall",
+        "a connection",
+    ),
+    *_each(
+        "uvloop:Loop.",
+        "subprocess_exec subprocess_shell",
+        lambda _, factory, command, *a, **k: _subprocess(command),
+    ),
+]
+INTEGRATIONS = [
+    *(Integration(module, each, acts_past_the_seal=True) for module, each in _TARGETS.items()),
+    Integration("uvloop", _UVLOOP, versions="uvloop>=0.19,<1", acts_past_the_seal=True),
+]

@@ -12,6 +12,8 @@ from functools import lru_cache
 from types import FrameType
 from typing import Any
 
+from otel_replay._patch.declaration import Target
+from otel_replay._patch.guard import caller
 from otel_replay._patch.rebinding import redirect, replace_function, replace_method
 from otel_replay._run import FLOW, Flow, current
 from otel_replay._run.owner import Place
@@ -104,12 +106,12 @@ def _randbelow(real: Any) -> Any:
     def randbelow(self: Any, n: int) -> Any:
         if _needs_no_tape(self) or n <= 0:
             return real(self, n)
-        caller = sys._getframe(1)
+        frame = sys._getframe(1)
         if n >= _EXACT:
-            digits = draw(caller, f"bits({n.bit_length()})", lambda: f"{_below(real, self, n):x}")
+            digits = draw(frame, f"bits({n.bit_length()})", lambda: f"{_below(real, self, n):x}")
             return int(digits, 16) % n
-        low = _range_start(caller)
-        drawn = draw(caller, _range_name(low, n), lambda: low + _below(real, self, n))
+        low = _range_start(frame)
+        drawn = draw(frame, _range_name(low, n), lambda: low + _below(real, self, n))
         # A stand-in knows nothing of the range.
         return (drawn - low if isinstance(drawn, int) else zlib.crc32(str(drawn).encode())) % n
 
@@ -131,10 +133,10 @@ def _range_name(low: int, n: int) -> str:
 
 
 def _range_start(frame: FrameType) -> int:
-    caller, start = frame.f_code.co_name, 0
-    if caller == "randint":
+    function, start = frame.f_code.co_name, 0
+    if function == "randint":
         start = frame.f_locals.get("a", 0)
-    elif caller == "randrange" and (given := frame.f_locals).get("istep") == 1:
+    elif function == "randrange" and (given := frame.f_locals).get("istep") == 1:
         start = given.get("istart", 0)
     return start if type(start) is int and abs(start) < _EXACT else 0
 
@@ -147,6 +149,23 @@ def _gauss(real: Any) -> Any:
         return mu + sigma * draw(sys._getframe(1), "gauss", lambda: _apart(real, self, 0.0, 1.0))
 
     return gauss
+
+
+def uuid_maker(path: str, *, optional: bool = False) -> Target:
+    """A function that makes a UUID from the time, the machine or native code."""
+    name = re.split("[:.]", path)[-1]
+
+    def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        made: list[Any] = []
+
+        def live() -> str:
+            made.append(_apart(real, *args, **kwargs))
+            return str(made[0])
+
+        drawn = draw(caller(), name, live)
+        return made[0] if made else uuid.UUID(drawn)
+
+    return Target(path, hook, optional=optional)
 
 
 def uuid_through_tape(real: Any) -> Any:

@@ -5,7 +5,7 @@ from otel_replay._patch import rebinding
 from otel_replay._patch.declaration import Integration
 from otel_replay._schedule.hooks import executors, locks, tasks, thread_pool, threads
 
-INTEGRATIONS: list[Integration] = []
+INTEGRATIONS: list[Integration] = [*outside.INTEGRATIONS]
 _installed: set[str] = set()
 
 
@@ -26,4 +26,3 @@ def _install_order() -> None:
     executors.install()
     thread_pool.install()
     locks.install()
-    outside.install()
