@@ -23,28 +23,24 @@ def nothing(*args: Any, **kwargs: Any) -> None:
     return None
 
 
-def housekeeping(offline: Callable[..., Any] = nothing) -> Any:
-    """The method runs off the tape, or `offline` does where it would be stopped."""
+def housekeeping(offline: Callable[..., Any] = nothing) -> Callable[..., Any]:
+    """A hook: the call is made off the tape, or `offline` is where it would be stopped."""
 
-    def make(real: Any) -> Any:
-        def method(*args: Any, **kwargs: Any) -> Any:
-            with off_tape():
-                return (offline if _is_watched() else real)(*args, **kwargs)
+    def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not (args or kwargs or type(real).__name__ == "_Real"):  # For `replace_method`.
+            return lambda *args, **kwargs: hook(real, *args, **kwargs)
+        with off_tape():
+            return (offline if _is_watched() else real)(*args, **kwargs)
 
-        return method
-
-    return make
+    return hook
 
 
-def awaited_housekeeping(offline: Callable[..., Any] = nothing) -> Any:
-    def make(real: Any) -> Any:
-        async def method(*args: Any, **kwargs: Any) -> Any:
-            with off_tape():
-                return offline(*args, **kwargs) if _is_watched() else await real(*args, **kwargs)
+def awaited_housekeeping(offline: Callable[..., Any] = nothing) -> Callable[..., Any]:
+    async def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with off_tape():
+            return offline(*args, **kwargs) if _is_watched() else await real(*args, **kwargs)
 
-        return method
-
-    return make
+    return hook
 
 
 def _is_watched() -> bool:

@@ -1,15 +1,22 @@
-"""Other people's libraries. Each has one file, which is loaded only when the library is."""
+"""Other people's libraries. Each has one file here, with a list called `INTEGRATIONS`.
+
+Those files are all imported, so they must not import their libraries at the top.
+"""
 
 import importlib
+import pkgutil
 import sys
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 import wrapt
 
 from otel_replay._boundaries import standard_library
+from otel_replay._patch.declaration import Integration
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._run import PROCESS, Unwind
 from otel_replay._run.log import warn_once
@@ -54,6 +61,7 @@ _TELLTALES = {
     "agents": ("agents.model_settings", "agents.run_context", "agents.run_internal"),
     "mcp": ("mcp.shared", "mcp_types"),
 }
+_GROUP = "otel_replay.integrations"
 _waiting = False
 
 
@@ -61,18 +69,49 @@ def install(needs: Iterable[str]) -> Callable[[], None]:
     """Turn on every boundary, now or when its library is imported. Gives the way to let go."""
     captures = frozenset(needs)
     global _waiting
+    built_in()
     standard_library.install(captures)
     if not _waiting:
         _waiting = True
         for name in _HOOKS:
             wrapt.register_post_import_hook(partial(_hook, name), name)
-    REGISTRY.declare([*standard_library.INTEGRATIONS, *hooks.INTEGRATIONS])
+    REGISTRY.declare([*built_in(), *plugged_in()])
     return REGISTRY.hold(captures)
+
+
+@cache
+def built_in() -> tuple[Integration, ...]:
+    names = [each.name for each in pkgutil.walk_packages(__path__, f"{__name__}.")]
+    modules = [standard_library, hooks, *map(importlib.import_module, names)]
+    found = (each for module in modules for each in getattr(module, "INTEGRATIONS", ()))
+    return tuple(dict.fromkeys(found))
+
+
+@cache
+def plugged_in() -> tuple[Integration, ...]:
+    return tuple(each for point in entry_points(group=_GROUP) for each in _load(point))
+
+
+def _load(point: EntryPoint) -> list[Integration]:
+    try:
+        given = point.load()
+        found = list(given) if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(each, Integration) for each in found):
+            raise TypeError("it must be an Integration or a list of them")
+    except Exception as error:
+        warn_once(
+            f"plug-in {point.name}",
+            f"goes on without the plug-in {point.name}, since {point.value} cannot be loaded "
+            f"({type(error).__name__}: {error}).",
+        )
+        return []
+    return found
 
 
 def unsafe_to_replay() -> str:
     """Why this process must not replay, if a library that could act for real is not hooked."""
     notes = [PROCESS.unhooked[name] for name in _PAST_THE_SEAL if name in PROCESS.unhooked]
+    notes += [note for each, note in REGISTRY.unhooked().items() if each.acts_past_the_seal]
     return f"{notes[0]} A replay could not stop those calls, so it was refused." if notes else ""
 
 
@@ -88,7 +127,11 @@ def _hook(name: str, module: ModuleType) -> None:
         return
     file, _, function = _HOOKS[name].partition(":")
     try:
-        getattr(importlib.import_module(f"otel_replay.{file}"), function)(module)
+        ours = sys.modules.get(f"otel_replay.{file}")
+        if ours is None and file.startswith("_schedule") and find_spec(f"otel_replay.{file}"):
+            ours = importlib.import_module(f"otel_replay.{file}")
+        if ours is not None and not hasattr(ours, "INTEGRATIONS") and hasattr(ours, function):
+            getattr(ours, function)(module)
     except Exception as error:
         library = name.partition(".")[0]
         note = (

@@ -63,6 +63,8 @@ class Integration:
     """It is patched only for one of these: a value of `capture`, or "replay"."""
     acts_past_the_seal: bool = False
     """Unhooked, the library would run tools or call out unseen, so replay is refused."""
+    common_name: bool = False
+    """Applications have modules of their own by this name, and those are left alone."""
 
     @property
     def library(self) -> str:

@@ -16,6 +16,7 @@ import wrapt
 
 from otel_replay._patch.attributes import Patch, locate
 from otel_replay._patch.declaration import Change, Effect, Integration
+from otel_replay._patch.installed import is_namesake
 from otel_replay._patch.rebinding import rebind
 from otel_replay._run import PROCESS, Unwind
 from otel_replay._run.log import warn_once
@@ -101,6 +102,8 @@ def _is_imported(name: str) -> bool:
 
 def _apply_whole(integration: Integration, applied: Applied) -> None:
     try:
+        if integration.common_name and is_namesake(integration):
+            return
         for path in integration.private:
             locate(path)
         for change in integration.targets:
