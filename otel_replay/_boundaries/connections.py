@@ -9,10 +9,10 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
+from otel_replay._patch import walker
 from otel_replay._run import Run
 
 Path = tuple[Any, ...]
@@ -81,18 +81,12 @@ def _is_key(key: Any) -> bool:
 
 
 def _members(run: Run, value: Any) -> dict[Any, Any]:
-    """What an object holds, found without running any of its code."""
     kind = type(value)
-    if issubclass(kind, dict):
-        return dict.copy(value) if dict.__len__(value) < _MOST_OBJECTS else {}
-    if kind in (list, tuple):
-        return dict(enumerate(value[:_MOST_PATHS]))
-    if issubclass(kind, type):
-        return dict(vars(value)) if run.owner.is_users_module(value.__module__) else {}
-    try:
-        return dict(object.__getattribute__(value, "__dict__"))
-    except (AttributeError, TypeError):
+    if issubclass(kind, type) and not run.owner.is_users_module(walker.module_of(value)):
         return {}
+    return walker.members(
+        value[:_MOST_PATHS] if kind is list or kind is tuple else value, _MOST_OBJECTS
+    )
 
 
 def _root(run: Run, module: str, held: Mapping[str, Any], path: Path) -> Any:
@@ -140,19 +134,7 @@ def standing_in(
 
 
 def _fill(run: Run, owner: Any, key: Any, stand_in: Any, undo: ExitStack) -> None:
-    members = _members(run, owner)
-    if members.get(key) is not None:
-        return
-    if type(owner) is list and key not in members:
-        owner.append(stand_in)
-        undo.callback(owner.__delitem__, slice(len(owner) - 1, len(owner)))
-        return
-    put: Callable[[Any, Any], object]
-    drop: Callable[[Any], object]
-    if isinstance(owner, type):
-        put, drop = partial(setattr, owner), partial(delattr, owner)
-    else:
-        slots = owner if isinstance(owner, dict | list) else vars(owner)
-        put, drop = slots.__setitem__, slots.__delitem__
-    put(key, stand_in)
-    undo.callback(partial(put, key, None) if key in members else partial(drop, key))
+    held = _members(run, owner)
+    if held.get(key) is None:
+        at_end = type(owner) is list and key not in held
+        undo.callback(walker.put(owner, len(owner) if at_end else key, stand_in))

@@ -1,4 +1,9 @@
-"""Replace functions, including the references that modules took before we came."""
+"""Points the references that modules took to a function at its replacement, and back again.
+
+`from time import monotonic`, or `clock=time.monotonic` as a default, keeps the function that stood
+there at import. Production may import the application before the patches and a replay after them,
+so such references are found and changed. Every module is treated alike, wherever its file lies.
+"""
 
 import functools
 import sys
@@ -7,10 +12,13 @@ from contextlib import suppress
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
-from otel_replay._run.owner import is_installed
+from otel_replay._patch.walker import is_ours, members, places, put
 
-_replaced: dict[int, tuple[object, object]] = {}
-_left_to_libraries: set[int] = set()
+# From a global: a class, its static method, the function behind a decorator, and its default.
+_DEPTH = 4
+_globals = vars(ModuleType)["__dict__"].__get__
+
+_replaced: list[tuple[object, object]] = []
 
 
 class _Unbound(staticmethod):  # type: ignore[type-arg]
@@ -42,64 +50,68 @@ def replace_method(cls: type, name: str, make: Callable[[Any], Any]) -> None:
 
 
 def redirect(original: object, replacement: object, libraries_too: bool = True) -> None:
-    _replaced[id(original)] = original, replacement
-    if not libraries_too:
-        _left_to_libraries.add(id(original))
+    if libraries_too:
+        _replaced.append((original, replacement))
 
 
 def rebind(swaps: Iterable[tuple[object, object]] = ()) -> None:
-    """Catch `from time import monotonic` in the modules that are already loaded."""
-    for old, new in swaps:
-        redirect(old, new)
-    if not _replaced:
-        return
-    for name, module in sys.modules.copy().items():
-        if name.startswith("otel_replay._") or name in sys.builtin_module_names:
-            continue
-        if type(module) is ModuleType:
-            members = vars(module)
-            own = not is_installed(str(members.get("__file__") or "<frozen "))
-            for key, value in members.copy().items():
-                if id(value) in _replaced:
-                    if own or id(value) not in _left_to_libraries:
-                        members[key] = _new(value)
-                elif own:
-                    _rebind_inside(value, name)
+    """Put the second of each pair wherever a loaded module holds the first."""
+    pairs = [(old, new) for old, new in (*_replaced, *swaps) if callable(old) and old is not new]
     _replaced.clear()
+    if not pairs:
+        return
+    new_for = {id(old): new for old, new in pairs}
+
+    def is_stale(value: Any) -> bool:
+        return id(value.__func__ if type(value) is staticmethod else value) in new_for
+
+    modules = _that_may_hold({*new_for, *map(id, new_for.values())})
+    fields = set()
+    for holder, key, old in list(places(modules, is_stale, lambda _: True, _DEPTH)):
+        new = new_for[id(old.__func__ if type(old) is staticmethod else old)]
+        # In a class, what was not bound to the instance must not become a method.
+        becomes_method = type(new) is FunctionType and type(old) is not FunctionType
+        if type(old) is staticmethod or (becomes_method and issubclass(type(holder), type)):
+            new = staticmethod(new)  # type: ignore[arg-type]
+        with suppress(Exception):  # Such as a place in a tuple.
+            put(holder, key, new)
+        if type(key) is str and key == "default_factory":
+            fields.add(id(holder))
+    if fields:
+        _rebuild_models(modules, fields)
 
 
-def _new(value: Any) -> Any:
-    return _replaced[id(value)][1] if id(value) in _replaced else value
+def _that_may_hold(functions: set[int]) -> list[ModuleType]:
+    """The modules that have one of these by name, or have imported a module that does.
+
+    Looking inside all the others too would take a second where thousands are loaded.
+    """
+    loaded = {
+        name: module
+        for name, module in sys.modules.copy().items()
+        if issubclass(type(module), ModuleType) and type(name) is str and not is_ours(name)
+    }
+    ways = set(functions)
+    for name, module in loaded.items():
+        if _has_any(module, functions):
+            # `import a.b` binds only `a`.
+            ways |= {id(module), id(loaded.get(name.partition(".")[0], module))}
+    return [
+        module
+        for name, module in loaded.items()
+        if _has_any(module, ways) and name not in sys.builtin_module_names
+    ]
 
 
-def _rebind_inside(value: Any, module: str) -> None:
-    """Catch `clock=time.monotonic` as a default, a class attribute or a dataclass's factory."""
-    if issubclass(type(value), type) and vars(value).get("__module__") == module:
-        for key, member in list(vars(value).items()):
-            inner = member.__func__ if type(member) in (staticmethod, classmethod) else member
-            if id(inner) in _replaced:
-                type.__setattr__(value, key, staticmethod(_new(inner)))
-            elif type(inner) is FunctionType:
-                _rebind_inside(inner, module)
-        if vars(value).get("__pydantic_complete__") and hasattr(value, "model_rebuild"):
-            _rebind_factories(value)
-    elif type(value) is FunctionType and value.__module__ == module:
-        if any(id(default) in _replaced for default in value.__defaults__ or ()):
-            value.__defaults__ = tuple(map(_new, value.__defaults__ or ()))
-        keywords = value.__kwdefaults__ or {}
-        keywords.update({key: _new(default) for key, default in keywords.items()})
-        for cell in value.__closure__ or ():
-            with suppress(ValueError):  # An empty cell.
-                if id(cell.cell_contents) in _replaced:
-                    cell.cell_contents = _new(cell.cell_contents)
-        if (wrapped := vars(value).get("__wrapped__")) is not value:
-            _rebind_inside(wrapped, module)
+def _has_any(module: ModuleType, ids: set[int]) -> bool:
+    return not ids.isdisjoint(map(id, list(_globals(module).values())))
 
 
-def _rebind_factories(model: Any) -> None:
+def _rebuild_models(modules: list[ModuleType], changed: set[int]) -> None:
     """pydantic compiles a model's default factories into its validator."""
-    stale = [each for each in model.model_fields.values() if id(each.default_factory) in _replaced]
-    for field in stale:
-        field.default_factory = _new(field.default_factory)
-    if stale:
-        model.model_rebuild(force=True, raise_errors=False)
+    for _, _, model in list(places(modules, lambda v: issubclass(type(v), type), bool, 0)):
+        held = members(model)
+        fields = held.get("__pydantic_fields__", held.get("model_fields"))
+        if type(fields) is dict and not changed.isdisjoint(map(id, list(fields.values()))):
+            with suppress(Exception):
+                model.model_rebuild(force=True, raise_errors=False)
