@@ -3,11 +3,17 @@
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from types import FrameType
 from typing import Any
 
-from otel_replay._patch.rebinding import replace_function
+from otel_replay._boundaries import wall_clock
+from otel_replay._core.errors import from_signal_handler
+from otel_replay._patch.declaration import Effect, Integration, Target
+from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, current
+
+STEADY = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")
 
 
 def read(frame: FrameType, name: str, live: Callable[[], Any]) -> Any:
@@ -23,46 +29,51 @@ def read(frame: FrameType, name: str, live: Callable[[], Any]) -> Any:
 
 
 def through_tape(name: str, real: Callable[[], Any], depth: int = 1) -> Callable[[], Any]:
-    get_flow, get_frame = FLOW.get, sys._getframe
-
-    def read() -> Any:
-        flow = get_flow()
-        if flow is None or flow.mode == "opaque" or (flow := current()) is None:
-            return real()
-        run = flow.run
-        place = run.owner.reader(get_frame(depth))
-        if place is None or ("clock" not in run.captures and place.role != "quiet"):
-            return real()
-        return run.read(flow, "clock", name, place, real)
-
-    return read
+    return lambda: read(sys._getframe(depth), name, real)
 
 
-def install_monotonic() -> None:
-    for name in ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns"):
-        replace_function(time, name, lambda real, name=name: through_tape(name, real))  # type: ignore[misc]
+def _steady(name: str) -> Target:
+    def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return real(*args, **kwargs) if args or kwargs else read(caller(), name, real)
+
+    return Target(f"time:{name}", hook)
 
 
-def install_wall() -> None:
-    """time-machine patches the C functions in place, so early references are caught too."""
-    import _time_machine  # type: ignore[import-not-found]
-    import time_machine
+def _wall_time(live: Callable[[], int], depth: int = 1) -> Any:
+    """C code calls this, with no guard around it, so it reports its own faults."""
+    if (flow := FLOW.get()) is None:
+        return live()
+    try:
+        return read(sys._getframe(depth), "time", live)
+    except Exception as error:
+        if from_signal_handler(error):
+            raise
+        flow.run.fault("the hook on the wall clock", error)
+    return live()
 
-    traveller = time_machine.Traveller(0, None, False)
-    vars(traveller)["time_ns"] = through_tape("time", _time_machine.original_time_ns)
-    if not time_machine.traveller_stack:
-        _time_machine.patch()
-    # At the bottom, so that a test's own travelling still works.
-    time_machine.traveller_stack.insert(0, traveller)
 
-    # These two it leaves alone.
-    now = through_tape("time", lambda: time.time_ns(), depth=2)
+def _ctime(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if kwargs or len(args) > 1 or (args and args[0] is not None):
+        return real(*args, **kwargs)
+    return real(read(caller(), "time", wall_clock.unmoved) // 10**9)
 
-    def ctime(real: Any) -> Any:
-        return lambda seconds=None, /: real(now() // 10**9 if seconds is None else seconds)
 
-    def asctime(real: Any) -> Any:
-        return lambda *given: real(*(given or [time.localtime(now() // 10**9)]))
+def _asctime(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if args or kwargs:
+        return real(*args, **kwargs)
+    return real(time.localtime(read(caller(), "time", wall_clock.unmoved) // 10**9))
 
-    replace_function(time, "ctime", ctime)
-    replace_function(time, "asctime", asctime)
+
+INTEGRATIONS = [
+    # Waits work out their deadlines from these, so they are hooked whatever `capture` says.
+    Integration("time", [_steady(name) for name in STEADY]),
+    Integration(
+        "time",
+        [
+            Effect("time:time", partial(wall_clock.divert, _wall_time)),
+            Target("time:ctime", _ctime),
+            Target("time:asctime", _asctime),
+        ],
+        needs=["clock"],
+    ),
+]

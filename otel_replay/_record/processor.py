@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # A mark on the span, not on the processor: opentelemetry-instrument may have added another.
 _SEEN = "_otel_replay_seen"
+_on: list[ReplaySpanProcessor] = []
+"""The processors that are turned on. The last one records."""
 
 
 class ReplaySpanProcessor(SpanProcessor):
@@ -62,21 +64,22 @@ class ReplaySpanProcessor(SpanProcessor):
         }
         if encrypt_to != () and encrypt_to != []:
             given["encrypt_to"] = encrypt_to
-        self._tracer = trace.get_tracer("otel_replay", tracer_provider=tracer_provider)
         self._let_go: Callable[[], None] = lambda: None
         self._attribute_length = 0
-        # The last processor counts. If its settings are bad, an earlier one must not stand in.
-        if isinstance(earlier := getattr(PROCESS.begin, "__self__", None), ReplaySpanProcessor):
-            earlier.shutdown()
+        earlier, settings = _on.copy(), None
         try:
-            self._settings = read_settings(given)
+            self._settings = settings = read_settings(given)
+            PROCESS.rules = settings.rules
+            self._check_open_run()
+            if not is_on("OTEL_REPLAY_DISABLED") and not is_on("OTEL_SDK_DISABLED"):
+                self._turn_on(tracer_provider)
         except BadVariable as error:
             log.error("otel-replay records nothing: %s", error)
-            return
-        PROCESS.rules = self._settings.rules
-        self._check_open_run()
-        if not is_on("OTEL_REPLAY_DISABLED") and not is_on("OTEL_SDK_DISABLED"):
-            self._turn_on(tracer_provider)
+        finally:
+            # An earlier processor takes over when this one ends, unless it would show more.
+            for each in earlier:
+                if not settings or self not in _on or settings.hides_more_than(each._settings):
+                    each.shutdown()
 
     def _check_open_run(self) -> None:
         """Under `otel-replay record`, a script's own options come after its tape has begun."""
@@ -88,14 +91,23 @@ class ReplaySpanProcessor(SpanProcessor):
             )
 
     def _turn_on(self, tracer_provider: trace.TracerProvider | None) -> None:
-        from otel_replay import _integrations
-        from otel_replay._record.client_spans import instrument_httpx
-        from otel_replay._record.recorder import Recorder
+        try:
+            from otel_replay import _integrations
+            from otel_replay._integrations.neighbours import httpx_spans
+            from otel_replay._patch import displacement
+            from otel_replay._record.recorder import Recorder
 
-        self._recorder = Recorder
-        self._let_go = _integrations.install(self._settings.captures)
-        if self._settings.instrument_httpx:
-            instrument_httpx(tracer_provider)
+            self._recorder, self._displaced = Recorder, displacement.check
+            self._tracer = trace.get_tracer("otel_replay", tracer_provider=tracer_provider)
+            needs = set(self._settings.captures)
+            if self._settings.instrument_httpx:
+                httpx_spans.prepare(tracer_provider)
+                needs.add(httpx_spans.NEED)
+            self._let_go = _integrations.install(needs)
+        except Exception as error:
+            log.error("otel-replay records nothing, since it could not start: %r", error)
+            return
+        _on.append(self)
         PROCESS.begin = self._begin
 
     def _begin(
@@ -105,6 +117,7 @@ class ReplaySpanProcessor(SpanProcessor):
             span = self._start_span(entry)
             if span is None:
                 return None
+            displaced = self._displaced()
             recorder = self._recorder(
                 span, entry, self._tracer, self._settings, self._attribute_length
             )
@@ -112,6 +125,8 @@ class ReplaySpanProcessor(SpanProcessor):
             warn_once("begin", f"could not start to record {entry.name}: {type(error).__name__}.")
             return None
         recorder.begin(args, kwargs)
+        for note in displaced:
+            recorder.note(note)
         return recorder
 
     def _start_span(self, entry: Entry) -> Span | None:
@@ -159,8 +174,11 @@ class ReplaySpanProcessor(SpanProcessor):
             run.see_span(span)
 
     def shutdown(self) -> None:
+        """A run that is still open keeps the patches until it ends."""
+        _on[:] = [each for each in _on if each is not self]
         if PROCESS.begin == self._begin:
-            PROCESS.begin = None
+            PROCESS.begin = _on[-1]._begin if _on else None
+            PROCESS.rules = _on[-1]._settings.rules if _on else PROCESS.rules
         self._let_go()
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:

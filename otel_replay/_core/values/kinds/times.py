@@ -117,6 +117,9 @@ BY_CLASS = {
     **dict.fromkeys(("datetime:timezone", "zoneinfo:ZoneInfo", "pydantic_core:TzInfo"), _TZINFO),
     **{f"dateutil:{name}": _TZINFO for name in ("tzutc", "tzlocal", "tzoffset", "tzfile")},
 }
+# Under freezegun these are the classes of every date, and the other side may run without it.
+BY_CLASS["freezegun:FakeDate"] = BY_CLASS["datetime:date"]
+BY_CLASS["freezegun:FakeDatetime"] = BY_CLASS["datetime:datetime"]
 FAMILIES = [
     (lambda cls: issubclass(cls, tzinfo) and library_name(cls).startswith("pytz:"), _TZINFO),
 ]

@@ -1,0 +1,73 @@
+"""Notices that someone has taken a patch of ours away, and mends that or says so.
+
+What has wrapped our wrapper is fine. Where the standard library's own function is back, we patch
+again. Anything else, such as a mock, is somebody's on purpose: it stays, and the tape names it.
+"""
+
+from contextlib import suppress
+from types import BuiltinFunctionType, FunctionType
+from typing import Any
+
+from otel_replay._patch.attributes import Patch, is_wrapper, locate
+from otel_replay._patch.declaration import Target
+from otel_replay._patch.rebinding import rebind
+from otel_replay._patch.registry import REGISTRY, Applied
+
+_DEPTH = 6
+
+
+def check() -> list[str]:
+    """For the start of a run. Gives what its tape should say."""
+    notes = []
+    for applied in REGISTRY.applied.copy().values():
+        for patch in applied.patches:
+            if patch.members.get(patch.name) is not patch.seen:
+                _look_at(patch, applied)
+            if patch.displaced:
+                notes.append(patch.displaced)
+    return notes
+
+
+def _look_at(patch: Patch, applied: Applied) -> None:
+    found = patch.members.get(patch.name)
+    patch.seen, patch.displaced = found, ""
+    if found is patch.original:
+        patch.apply()
+        patch.seen = patch.replacement
+        rebind([(found, patch.replacement)] if patch.is_global else [])
+    elif type(found) is BuiltinFunctionType:
+        _patch_again(patch, applied, patch.holder)
+    elif not _leads_to_ours(found, patch.replacement, _DEPTH) and not is_wrapper(found):
+        patch.displaced = (
+            f"{patch.change.path.replace(':', '.')} was replaced after otel-replay had patched "
+            "it, so its calls may be missing from the tape."
+        )
+
+
+def _leads_to_ours(value: Any, ours: Any, depth: int) -> bool:
+    if value is ours or value is getattr(ours, "__func__", ours) or depth == 0:
+        return depth > 0
+    inner = [getattr(value, name, None) for name in ("__wrapped__", "__func__")]
+    for cell in (type(value) is FunctionType and value.__closure__) or ():
+        with suppress(ValueError):  # An empty cell.
+            inner.append(cell.cell_contents)
+    return any(_leads_to_ours(each, ours, depth - 1) for each in inner if callable(each))
+
+
+def follow(modules: set[str]) -> None:
+    """Patch whatever our paths in these modules name now, since a library has swapped them."""
+    for applied in REGISTRY.applied.copy().values():
+        for patch in {each.change: each for each in applied.patches}.values():
+            if isinstance(patch.change, Target) and patch.change.path.split(":")[0] in modules:
+                with suppress(AttributeError):
+                    holder, name = locate(patch.change.path)
+                    if not is_wrapper(vars(holder).get(name)):
+                        _patch_again(patch, applied, holder)
+
+
+def _patch_again(old: Patch, applied: Applied, holder: Any) -> None:
+    patch = Patch(old.change, holder, old.name)
+    patch.apply()
+    applied.undo.callback(patch.undo)
+    applied.patches.append(patch)
+    rebind([(patch.original, patch.replacement)] if patch.is_global else [])
