@@ -17,9 +17,7 @@ import click
 from otel_replay._cli import script
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
-from otel_replay._integrations.web.asgi import is_request
-from otel_replay._integrations.web.asgi.layers import layers
-from otel_replay._replay import web
+from otel_replay._integrations.kinds import NotInApp, entry_kind
 from otel_replay._run.entry import MARK, Entry
 
 
@@ -134,8 +132,11 @@ def find_entry(app: Any, tape: Tape) -> Callable[..., Any]:
     """The tape only picks among functions that are marked, and never names what is imported."""
     if isinstance(app, _Script):
         return _script_entry(app)
-    if is_request(tape.entry):
-        return _web_application(app, tape)
+    if kind := entry_kind(tape.entry):
+        try:
+            return kind.find(app, tape)  # type: ignore[no-any-return]
+        except NotInApp as error:
+            raise AppError(str(error)) from None
     if _is_marked(app):
         return app  # type: ignore[no-any-return]
     if inspect.isroutine(app):
@@ -167,18 +168,6 @@ def _script_entry(file: str) -> Callable[..., Any]:
         ) from None
     except (SyntaxError, ValueError) as error:
         raise AppError(f"{file} cannot be run: {type(error).__name__}: {error}.") from None
-
-
-def _web_application(app: Any, tape: Tape) -> Callable[..., Any]:
-    """A module stands for the outermost application in it that has the middleware."""
-    members = list(vars(app).values()) if isinstance(app, ModuleType) else [app]
-    found = [each for each in members if web.middleware_in(each)]
-    if not found:
-        raise AppError(
-            f"The tape is of the web request {printable(tape.entry.partition(':')[2])}, and --app "
-            "holds no application with ReplayMiddleware. Name it as you do for uvicorn: main:app."
-        )
-    return max(found, key=lambda each: len(list(layers(each))))  # type: ignore[no-any-return]
 
 
 def _is_marked(value: Any) -> bool:

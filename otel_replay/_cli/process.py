@@ -7,14 +7,12 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from opentelemetry import trace
-
 from otel_replay import _integrations
 from otel_replay._cli.app import search_here_first
 from otel_replay._cli.common import tell
 from otel_replay._core.tape import Tape
 from otel_replay._record.settings import BadVariable, read_rules
-from otel_replay._replay import seal, web
+from otel_replay._replay import seal
 from otel_replay._run import PROCESS, environment
 from otel_replay._run.entry import Entry
 
@@ -45,14 +43,11 @@ def restart_with_hash_seed(tape: Tape) -> None:
 
 def prepare_process(tape: Tape) -> None:
     """Make this process look like the recorded one, before the application is imported."""
-    os.environ.update(web.stand_in_keys(tape), OTEL_SDK_DISABLED="true")
+    os.environ.update(seal.stand_in_keys(tape), OTEL_SDK_DISABLED="true")
     seal.set_time_zone(tape)
     PROCESS.for_replay = True
-    _integrations.install([*tape.header["captures"], "replay"])
+    _integrations.install([*tape.header["captures"], "replay", "the replay command"])
     PROCESS.begin = _refuse_live_run
-    # Code written for opentelemetry-instrument counts on finding the SDK's provider in place.
-    for method in ("add_span_processor", "force_flush", "shutdown"):
-        setattr(trace.ProxyTracerProvider, method, lambda *args, **kwargs: True)
     # With no processor in the code, the rules that a tape withholds come from the environment.
     search_here_first()
     with contextlib.suppress(BadVariable):
@@ -75,7 +70,7 @@ def lent_to_application(keep_stdout: bool) -> Iterator[None]:
         stack.enter_context(_whole_lines("stdout", 1))
         stack.enter_context(_whole_lines("stderr", 2))
         if not editors_debugger():  # That is how it ends a session.
-            stack.enter_context(_no_sudden_exit())
+            stack.callback(_integrations.install(["a command's verdict"]))
         del sys.argv[1:]  # Some modules parse these as they are imported.
         yield
 
@@ -120,26 +115,6 @@ def _whole_lines(name: str, descriptor: int) -> Iterator[None]:
             setattr(sys, name, stream)
         if last != "\n":
             print(file=stream, flush=True)
-
-
-class SuddenExit(SystemExit):
-    """The application called `os._exit`, whose code would be taken for the verdict."""
-
-
-@contextlib.contextmanager
-def _no_sudden_exit() -> Iterator[None]:
-    process = os.getpid()
-
-    def unwind(status: int) -> NoReturn:
-        if os.getpid() != process:
-            exit_now(status)
-        raise SuddenExit(status)
-
-    os._exit = unwind
-    try:
-        yield
-    finally:
-        os._exit = exit_now
 
 
 def leave(code: int) -> NoReturn:

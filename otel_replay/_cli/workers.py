@@ -16,7 +16,7 @@ from otel_replay._cli.script import is_script
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
-from otel_replay._integrations.web.asgi import is_request
+from otel_replay._integrations.kinds import serves_requests
 from otel_replay._wire.parts import RunSpans
 from otel_replay._wire.reader import read_tape
 
@@ -48,7 +48,7 @@ class Workers:
         except TapeError as error:
             return {"entry": run.entry, **failure("unusable", str(error))}
         self.tools.update(event.name for event in tape.events if not event.request)
-        shape = is_script(tape.entry), is_request(tape.entry)
+        shape = is_script(tape.entry), serves_requests(tape.entry)
         kind = repr([shape, *(tape.header[name] for name in _START_UP)])
         worker = self._running.pop(kind) if kind in self._running else self._start(tape)
         self._running[kind] = worker

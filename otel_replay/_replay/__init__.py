@@ -10,13 +10,14 @@ from otel_replay._boundaries.connections import standing_in
 from otel_replay._boundaries.driver import Driver
 from otel_replay._core.errors import TapeError
 from otel_replay._core.tape import Tape
-from otel_replay._replay import explain
+from otel_replay._integrations.kinds import EntryKind, connection_kinds, entry_kind
+from otel_replay._replay import explain, seal
 from otel_replay._replay.arguments import bind, entry_of
 from otel_replay._replay.options import Options, Report
 from otel_replay._replay.playing import play_sealed
 from otel_replay._replay.replayer import Replayer
-from otel_replay._replay.web import takes_applications
-from otel_replay._run import FLOW, PROCESS
+from otel_replay._replay.start_up import SealedStartUp
+from otel_replay._run import FLOW, PROCESS, Run
 from otel_replay._run.log import log
 
 
@@ -45,15 +46,36 @@ def replay(
     return report.unwrap()
 
 
-@takes_applications
-def run_replay(tape: Tape, function: Callable[..., Any], options: Options) -> Report:
+def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
     """Replay, and give every finding as a report. Wrong usage raises TypeError."""
-    entry = entry_of(function, tape)
     if PROCESS.seal is not None and FLOW.get() is not None:
         raise TypeError("replay() cannot be called from inside a replay.")
-    _integrations.install([*tape.header["captures"], "replay"])
-    if danger := _integrations.unsafe_to_replay():
-        return Report("unusable", reason=danger)
+    let_go = _integrations.install([*tape.header["captures"], "replay"])
+    try:
+        if not (danger := _integrations.unsafe_to_replay()):
+            kind = entry_kind(tape.entry)
+            report = _set_up(kind, tape, app, options) if kind else _replay(tape, app, options)
+            danger = _integrations.unsafe_to_replay()  # The code may have imported more.
+        return Report("unusable", reason=danger) if danger else report
+    finally:
+        let_go()
+
+
+def _set_up(kind: EntryKind, tape: Tape, app: Any, options: Options) -> Report:
+    start_up = SealedStartUp(tape)
+    with seal.variables(seal.stand_in_keys(tape)), ExitStack() as shut_down:
+        try:
+            function = shut_down.enter_context(kind.set_up(app, start_up))
+        except TapeError as error:
+            return Report("unusable", reason=str(error))
+        report = _replay(tape, function, options)
+    if report.divergence and (cause := kind.possible_cause(report.result)):
+        report.divergence.causes.insert(0, cause)
+    return replace(report, notes=[*start_up.notes, *report.notes])
+
+
+def _replay(tape: Tape, function: Callable[..., Any], options: Options) -> Report:
+    entry = entry_of(function, tape)
     with ExitStack() as undo:
         try:
             run = Replayer(tape, entry, options)
@@ -61,27 +83,30 @@ def run_replay(tape: Tape, function: Callable[..., Any], options: Options) -> Re
             args, kwargs = bind(run, function)
         except TapeError as error:
             return Report("unusable", reason=str(error))
-        report = play_sealed(run, Driver(run, lambda: entry.function(*args, **kwargs)))
-    danger = _integrations.unsafe_to_replay()
-    return Report("unusable", reason=danger) if danger else report
+        return play_sealed(run, Driver(run, lambda: entry.function(*args, **kwargs)))
 
 
 def _stand_in_for_connections(run: Replayer, function: Any, undo: ExitStack) -> None:
     if "connections" not in run.tape.header:
         return
-    from otel_replay._integrations.frameworks.mcp.sessions import stand_in
-
     found = run.inputs.codec.decode(run.tape.header["connections"], run.handle)
     given, entry = run.options.arguments, run.entry
     held = {entry.receiver or "": getattr(function, "__self__", None), **given}
     try:
-        filled = undo.enter_context(standing_in(run, found, entry.module, held, stand_in))
+        filled = undo.enter_context(standing_in(run, found, entry.module, held, _stand_in))
     except ImportError:
         return  # Without its library, the code cannot use the connection either.
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise TapeError(
-            f"The tape's MCP connections cannot be rebuilt ({type(error).__name__}). "
-            "Replay with the version of mcp that recorded it."
+            f"The tape's open connections cannot be rebuilt ({type(error).__name__}). "
+            "Replay with the version of their client library that recorded it."
         ) from None
     skipped = {name: filled[name] for name in run.tape.header["handles"] if name in filled}
     run.options = replace(run.options, arguments={**skipped, **given})
+
+
+def _stand_in(run: Run, description: Any) -> Any:
+    for kind in connection_kinds():
+        if kind.recognises(description):
+            return kind.stand_in(run, description)
+    raise LookupError("an unknown kind of connection")

@@ -1,42 +1,29 @@
 """While a replay runs the whole process is sealed, and looks like the recorded one."""
 
 import contextlib
-import logging
 import os
-import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.sdk import trace as sdk
 
-from otel_replay._boundaries.outside import reach
 from otel_replay._core.tape import Tape
-from otel_replay._patch.rebinding import replace_method
+from otel_replay._integrations.kinds import serves_requests
 from otel_replay._replay.verdict import give_back_tracer
-from otel_replay._run import PROCESS, Flow, Unwind
+from otel_replay._run import PROCESS, Flow
+from otel_replay._wire.redact.ledger import REDACTED
 
 STAND_IN_KEY = "placeholder"
 
-# A second line of defence: these fire even for a function that was bound before we patched it.
-_AUDITED = {
-    **dict.fromkeys(("socket.connect", "socket.sendto", "socket.sendmsg"), "a connection"),
-    **dict.fromkeys(("socket.getaddrinfo", "socket.gethostbyname"), "a name look-up"),
-    **dict.fromkeys(("subprocess.Popen", "os.system", "os.posix_spawn"), "a subprocess"),
-    **dict.fromkeys(("os.exec", "os.fork", "os.forkpty", "os.spawn"), "a new process"),
-}
 _one_at_a_time = threading.Lock()
 _lifted = threading.Event()
-_installed = False
 
 
 @contextlib.contextmanager
 def sealed(stray: Flow, tape: Tape) -> Iterator[None]:
     """`stray` answers for everything that belongs to no run."""
     with _one_at_a_time, variables(stand_in_keys(tape)), _time_zone(tape):
-        _install()
         _lifted.clear()
         PROCESS.seal = stray
         try:
@@ -54,7 +41,9 @@ def hold_until_lifted() -> None:
 
 def stand_in_keys(tape: Tape) -> dict[str, str]:
     """Clients refuse to start without a key, though replay never sends one."""
-    return {name: STAND_IN_KEY for name in tape.header["variables"] if not os.environ.get(name)}
+    # A request's credentials are redacted, so a key that they must equal is too.
+    key = REDACTED if serves_requests(tape.entry) else STAND_IN_KEY
+    return {name: key for name in tape.header["variables"] if not os.environ.get(name)}
 
 
 def recorded_span(tape: Tape) -> trace.Span:
@@ -99,42 +88,3 @@ def set_time_zone(tape: Tape) -> None:
 def _reread_zone() -> None:
     if hasattr(time, "tzset"):
         time.tzset()
-
-
-def _install() -> None:
-    global _installed
-    if not _installed:
-        _installed = True
-        sys.addaudithook(_audit)
-        replace_method(sdk.Tracer, "start_span", _muted_start)
-        replace_method(sdk.TracerProvider, "force_flush", _muted_flush)
-        for name in ("asyncio", "concurrent.futures"):
-            logging.getLogger(name).addFilter(_is_not_unwinding)
-
-
-def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _AUDITED and PROCESS.seal is not None:
-        reach(lambda: _AUDITED[event], sys._getframe(1))
-
-
-def _muted_start(real: Any) -> Any:
-    def start_span(tracer: Any, name: str, context: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if PROCESS.seal is None:
-            return real(tracer, name, context, *args, **kwargs)
-        return trace.NonRecordingSpan(trace.get_current_span(context).get_span_context())
-
-    return start_span
-
-
-def _muted_flush(real: Any) -> Any:
-    def force_flush(*args: Any, **kwargs: Any) -> Any:
-        return PROCESS.seal is not None or real(*args, **kwargs)
-
-    return force_flush
-
-
-def _is_not_unwinding(record: logging.LogRecord) -> bool:
-    error = record.exc_info[1] if record.exc_info else None
-    if isinstance(error, BaseExceptionGroup):
-        return error.subgroup(Unwind) is None
-    return not isinstance(error, Unwind) and not isinstance(error and error.__context__, Unwind)

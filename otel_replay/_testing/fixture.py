@@ -19,9 +19,8 @@ from otel_replay._core.matching import Attempt
 from otel_replay._core.tape import Tape, parse_input
 from otel_replay._core.values import Codec
 from otel_replay._replay.options import BadOption, Options, Report, Status
-from otel_replay._replay.seal import variables
+from otel_replay._replay.seal import stand_in_keys, variables
 from otel_replay._replay.steps import check_entered
-from otel_replay._replay.web import stand_in_keys
 from otel_replay._replay.what_if import WhatIf
 from otel_replay._sources.loading import PathLike, load
 

@@ -1,6 +1,5 @@
 """A whole script as one entry: its arguments go in, and what it prints and exits with comes out."""
 
-import atexit
 import builtins
 import os
 import sys
@@ -15,11 +14,11 @@ from typing import Any
 
 from opentelemetry import trace
 
+from otel_replay import _integrations
 from otel_replay._boundaries.entry import replayable
 from otel_replay._boundaries.tool import intercept
 from otel_replay._cli.script.stdio import captured
-from otel_replay._run import FLOW
-from otel_replay._run.owner import site_of
+from otel_replay._integrations.process.script import EXIT_HANDLERS
 
 NAME = "<script>"
 _replaced: list[ModuleType] = []
@@ -80,33 +79,20 @@ def _exit_status(code: object) -> int:
 @contextmanager
 def _as_a_process() -> Iterator[None]:
     """The script's threads and exit handlers end inside the run, or replay would run them live."""
-    register, unregister, before = atexit.register, atexit.unregister, threading.enumerate()
-    handlers: list[tuple[Any, Any, Any]] = []
-
-    def add(handler: Any, /, *args: Any, **kwargs: Any) -> Any:
-        flow = FLOW.get()
-        if flow is None or not flow.run.owner.is_users(site_of(sys._getframe(1))):
-            return register(handler, *args, **kwargs)
-        handlers.append((handler, args, kwargs))
-        return handler
-
-    def remove(handler: Any, /) -> None:
-        handlers[:] = [each for each in handlers if each[0] != handler]
-        unregister(handler)
-
-    vars(atexit).update(register=add, unregister=remove)
+    before, let_go = threading.enumerate(), _integrations.install(["a whole script"])
     try:
         yield
     except (Exception, SystemExit):
-        _wind_down(before, handlers)
+        _wind_down(before)
         raise
     else:
-        _wind_down(before, handlers)
+        _wind_down(before)
     finally:
-        vars(atexit).update(register=register, unregister=unregister)
+        EXIT_HANDLERS.clear()
+        let_go()
 
 
-def _wind_down(before: list[threading.Thread], handlers: list[tuple[Any, Any, Any]]) -> None:
+def _wind_down(before: list[threading.Thread]) -> None:
     # A pool's idle workers end only when the interpreter does.
     while threads := [
         each
@@ -115,8 +101,8 @@ def _wind_down(before: list[threading.Thread], handlers: list[tuple[Any, Any, An
         and not type(each).__module__.startswith(("anyio.", "concurrent."))
     ]:
         threads[0].join()
-    while handlers:
-        handler, args, kwargs = handlers.pop()
+    while EXIT_HANDLERS:
+        handler, args, kwargs = EXIT_HANDLERS.pop()
         try:
             handler(*args, **kwargs)
         except (Exception, SystemExit) as error:

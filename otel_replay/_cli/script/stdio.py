@@ -1,7 +1,5 @@
 """A script's standard streams: what it reads is a boundary, and what it prints is its outcome."""
 
-import builtins
-import getpass
 import hashlib
 import logging
 import sys
@@ -129,25 +127,14 @@ class _Input(_Stream):
 @contextmanager
 def captured(terminal: list[bool]) -> Iterator[Printed]:
     printed, streams = Printed(), (sys.stdin, sys.stdout, sys.stderr)
-    real_input, real_getpass = builtins.input, getpass.getpass
-
-    def ask(prompt: object = "", /) -> str:
-        return intercept("stdin", "input", lambda: real_input(prompt), input=str(prompt))
-
-    def ask_secret(*args: Any, **kwargs: Any) -> str:
-        answer = intercept("stdin", "getpass", lambda: {"password": real_getpass(*args, **kwargs)})
-        return answer["password"]
-
     vars(sys).update(
         stdin=_Input(sys.stdin, terminal[0]),
         stdout=_Output(sys.stdout, terminal[1], printed.stdout, libraries=True),
         # Warnings and tracebacks go there, with paths that differ by machine.
         stderr=_Output(sys.stderr, terminal[2], printed.stderr, libraries=False),
     )
-    vars(builtins)["input"], vars(getpass)["getpass"] = ask, ask_secret
     try:
         yield printed
     finally:
         sys.stdout.flush()
         sys.stdin, sys.stdout, sys.stderr = streams
-        vars(builtins)["input"], vars(getpass)["getpass"] = real_input, real_getpass

@@ -5,8 +5,7 @@ import weakref
 from importlib import import_module
 from typing import Any
 
-import anyio
-
+from otel_replay._integrations.kinds import ConnectionKind
 from otel_replay._run import Run
 
 SERVERS: weakref.WeakKeyDictionary[Run, set[str]] = weakref.WeakKeyDictionary()
@@ -78,7 +77,19 @@ def adopt(session: Any, greeting: Any) -> None:
 
 
 def closed_streams() -> tuple[Any, Any]:
+    import anyio
+
     write, read = anyio.create_memory_object_stream[Any]()
     write.close()
     read.close()
     return read, write
+
+
+KINDS = [
+    ConnectionKind(
+        name="mcp",
+        title="an MCP connection",
+        recognises=lambda description: description.get("class") in ("Client", "ClientSession"),
+        stand_in=stand_in,
+    )
+]

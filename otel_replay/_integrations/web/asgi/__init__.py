@@ -7,10 +7,11 @@ from contextvars import copy_context
 from typing import Any
 
 from opentelemetry import context as otel_context
-from opentelemetry import propagate, trace
+from opentelemetry import trace
 
 from otel_replay._boundaries.entry import replayable
 from otel_replay._boundaries.tool import intercept
+from otel_replay._integrations.kinds import serves_requests
 from otel_replay._integrations.web.asgi.client import Client, Connection
 from otel_replay._integrations.web.asgi.layers import own_module
 from otel_replay._integrations.web.asgi.messages import Scope, describe_request
@@ -20,15 +21,11 @@ from otel_replay._run.log import warn_once
 App = Callable[..., Awaitable[None]]
 Serve = Callable[[dict[str, Any], Connection], Awaitable[Any]]
 
+is_request = serves_requests  # The recorder still imports it from here.
+
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _ROUTE = re.compile(rf"(?:({'|'.join(_METHODS)}) +)?(/\S*)")
 _WILDCARD = re.compile(r"(\*|\{\w+:path\})|\{[^{}]*\}")
-_ENTRY = re.compile(r"[^:]*:[A-Z]+ /\S*")
-
-
-def is_request(entry_name: str) -> bool:
-    """Whether a run with this entry, such as `main:POST /chat`, is a web request."""
-    return _ENTRY.fullmatch(entry_name) is not None
 
 
 class ReplayMiddleware:
@@ -56,20 +53,21 @@ class ReplayMiddleware:
             if chosen is None:
                 await self.app(scope, receive, send)
                 return
-            serve, request = chosen
+            serve, request, caller = chosen
             connection = Connection(scope, receive, send, copy_context())
-            if not trace.get_current_span().get_span_context().is_valid:
-                caller = propagate.extract(request["headers"], otel_context.get_current())
+            if caller is not None:
                 stack.callback(otel_context.detach, otel_context.attach(caller))
             await serve(request, connection)
 
     def _paths(self) -> list[str]:
         return [path for _, path, _ in self._routes]
 
-    def _as_run(self, scope: Scope) -> tuple[Serve, dict[str, Any]] | None:
+    def _as_run(self, scope: Scope) -> tuple[Serve, dict[str, Any], Any] | None:
         try:
-            serve = self._entry_for(scope)
-            return (serve, describe_request(scope, self._lifespan_state)) if serve else None
+            if (serve := self._entry_for(scope)) is None:
+                return None
+            request = describe_request(scope, self._lifespan_state)
+            return serve, request, _callers_trace(request)
         except Exception as error:
             warn_once("scope", f"could not start to record a request: {type(error).__name__}.")
             return None
@@ -84,11 +82,20 @@ class ReplayMiddleware:
                 if (method, route) not in self._entries:
                     self._entries[method, route] = as_entry(
                         lambda request, connection: respond(self.app, connection),
-                        own_module(self.app, paths[1]),
+                        own_module(self.app, paths[1], ReplayMiddleware),
                         f"{method} {route}",
                     )
                 return self._entries[method, route]
         return None
+
+
+def _callers_trace(request: dict[str, Any]) -> otel_context.Context | None:
+    """None if an instrumentation has already joined it."""
+    if trace.get_current_span().get_span_context().is_valid:
+        return None
+    from opentelemetry import propagate  # Its import fails if OTEL_PROPAGATORS is wrong.
+
+    return propagate.extract(request["headers"], otel_context.get_current())
 
 
 def _parse(route: object) -> tuple[str | None, str, re.Pattern[str]]:

@@ -6,9 +6,8 @@ from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
 
-from otel_replay._run.owner import is_installed
-
 _INNER = ("middleware_stack", "app", "_app", "application", "inner", "router", "original_router")
+_FRAMEWORKS = ("ddtrace", "fastapi", "opentelemetry", "otel_replay", "sentry_sdk", "starlette")
 
 
 def layers(app: Any, build: bool = False) -> Iterator[Any]:
@@ -31,26 +30,39 @@ def layers(app: Any, build: bool = False) -> Iterator[Any]:
                 found.append(each)
 
 
-def own_module(app: Any, path: str) -> str:
-    """The module whose package counts as the application: that of the path's endpoint, if known."""
+def own_module(app: Any, path: str, middleware: type) -> str:
+    """The module whose package counts as the application: that of the path's endpoint, if known.
+
+    A wheel and a checkout must agree, so where a file lies plays no part. A library makes its
+    endpoints inside a function or a class, and does not import our middleware.
+    """
     found = list(layers(app))
     routes = [_members(each) for each in found if "endpoint" in _members(each)]
     routes.sort(key=lambda route: not (route.get("path") and path.endswith(route["path"])))
-    modules = [
-        str(getattr(each, "__module__", ""))
-        for each in (*(route["endpoint"] for route in routes), *reversed(found))
-    ]
-    frameworks = ("fastapi", "starlette", "otel_replay")
-    own = [name for name in modules if name.partition(".")[0] not in frameworks]
-    return next((name for name in own if not _is_library(name)), own[0] if own else "__main__")
+    handlers = [*(route["endpoint"] for route in routes), *reversed(found)]
+    modules = [(str(getattr(each, "__module__", "")), each) for each in handlers]
+    own = [(name, each) for name, each in modules if name.partition(".")[0] not in _FRAMEWORKS]
+    for name, handler in own:
+        if _is_top_level_function(handler) or _imports(name.partition(".")[0], middleware):
+            return name
+    return own[0][0] if own else "__main__"
+
+
+def _is_top_level_function(handler: Any) -> bool:
+    return isinstance(handler, FunctionType) and "." not in handler.__qualname__
+
+
+def _imports(package: str, middleware: type) -> bool:
+    """Whether a module of the package holds the middleware, or otel_replay itself."""
+    return any(
+        value is middleware or value is sys.modules["otel_replay"]
+        for name, module in sys.modules.copy().items()
+        if name.partition(".")[0] == package and type(module) is ModuleType
+        for value in list(vars(module).values())
+    )
 
 
 def _members(layer: Any) -> dict[str, Any]:
     with suppress(AttributeError):
         return {} if isinstance(layer, ModuleType) else object.__getattribute__(layer, "__dict__")
     return {}
-
-
-def _is_library(module: str) -> bool:
-    file = getattr(sys.modules.get(module), "__file__", None)
-    return file is None or is_installed(file)

@@ -1,41 +1,44 @@
 """Replays a web request: finds the middleware in an application, and sends the request into it."""
 
-import dataclasses
-import functools
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import Context
 from types import ModuleType
 from typing import Any
 
-from otel_replay import _integrations
+from otel_replay._core.errors import TapeError
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
+from otel_replay._integrations.kinds import Absent, EntryKind, NotInApp, StartUp
 from otel_replay._integrations.web import asgi
 from otel_replay._integrations.web.asgi.client import Connection
 from otel_replay._integrations.web.asgi.layers import layers
+from otel_replay._integrations.web.asgi.lifespan import Lifespan
 from otel_replay._integrations.web.asgi.messages import Message, rebuild_scope
-from otel_replay._replay import seal
-from otel_replay._replay.lifespan import Absent, Lifespan
-from otel_replay._replay.options import Options, Report
-from otel_replay._run import PROCESS
 from otel_replay._run.entry import MARK
-from otel_replay._wire.redact.ledger import REDACTED
 
-RunReplay = Callable[[Tape, Callable[..., Any], Options], Report]
-
-_REFUSED = (
-    "The application refused the request's credentials, which are placeholders on replay. Put "
-    "@tool on the function that checks them, and record again."
-)
+_ENTRY = re.compile(r"[^:]*:[A-Z]+ /\S*")
 
 
-def stand_in_keys(tape: Tape) -> dict[str, str]:
-    """A request's credentials are placeholders, so a key that they must equal is one too."""
-    keys = seal.stand_in_keys(tape)
-    return dict.fromkeys(keys, REDACTED) if asgi.is_request(tape.entry) else keys
+def _is_request(entry_name: str) -> bool:
+    """Such as `main:POST /chat`."""
+    return _ENTRY.fullmatch(entry_name) is not None
 
 
-def middleware_in(app: Any) -> list[tuple[asgi.ReplayMiddleware, Any]]:
+def _find(app: Any, tape: Tape) -> Any:
+    """A module stands for the outermost application in it that has the middleware."""
+    members = list(vars(app).values()) if isinstance(app, ModuleType) else [app]
+    found = [each for each in members if _middleware_in(each)]
+    if not found:
+        raise NotInApp(
+            f"The tape is of the web request {printable(tape.entry.partition(':')[2])}, and --app "
+            "holds no application with ReplayMiddleware. Name it as you do for uvicorn: main:app."
+        )
+    return max(found, key=lambda each: len(list(layers(each))))
+
+
+def _middleware_in(app: Any) -> list[tuple[asgi.ReplayMiddleware, Any]]:
     """Each with the Starlette application that it lies in, if there is one."""
     if isinstance(app, ModuleType | type) or not callable(app):
         return []
@@ -52,28 +55,15 @@ def _holds(holder: Any, layer: Any) -> bool:
     return any(each is layer for each in layers(holder))
 
 
-def takes_applications(run_replay: RunReplay) -> RunReplay:
-    """Lets an ASGI application stand where the entry would, for the tape of a request."""
-
-    @functools.wraps(run_replay)
-    def run(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
-        if not asgi.is_request(tape.entry) or PROCESS.seal is not None:
-            return run_replay(tape, app, options)
-        try:
-            rebuild_scope(tape.header["arguments"]["request"]["request"], str)
-        except (AttributeError, LookupError, TypeError, ValueError):
-            return Report("unusable", reason="The tape is damaged: its request is malformed.")
-        _integrations.install([*tape.header["captures"], "replay"])
-        with seal.variables(stand_in_keys(tape)):
-            return _send_again(run_replay, tape, app, options)
-
-    return run
-
-
-def _send_again(run_replay: RunReplay, tape: Tape, app: Any, options: Options) -> Report:
-    module, _, name = tape.entry.partition(":")
+@contextmanager
+def _set_up(app: Any, start_up: StartUp) -> Iterator[Callable[..., Any]]:
+    try:
+        rebuild_scope(start_up.tape.header["arguments"]["request"]["request"], str)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise TapeError("The tape is damaged: its request is malformed.") from None
+    module, _, name = start_up.tape.entry.partition(":")
     middleware, holder = _chosen(app, name)
-    lifespan = Lifespan(app, tape)
+    lifespan = Lifespan(app, start_up)
 
     async def body(request: dict[str, Any], _: Connection) -> Any:
         scope = rebuild_scope(request, Absent)
@@ -88,10 +78,7 @@ def _send_again(run_replay: RunReplay, tape: Tape, app: Any, options: Options) -
 
     entry = asgi.as_entry(body, module, name)
     with lifespan:
-        report = run_replay(tape, entry, options)
-    if report.divergence and (report.result or {}).get("status") in (401, 403):
-        report.divergence.causes.insert(0, _REFUSED)
-    return dataclasses.replace(report, notes=[*lifespan.notes, *report.notes])
+        yield entry
 
 
 async def _gone() -> Message:
@@ -103,7 +90,7 @@ async def _drop(message: Message) -> None:
 
 
 def _chosen(app: Any, name: str) -> tuple[asgi.ReplayMiddleware, Any]:
-    found = middleware_in(app)
+    found = _middleware_in(app)
     if not found:
         raise TypeError(
             f"The tape is of the web request {printable(name)}, so it needs the ASGI application "
@@ -111,3 +98,23 @@ def _chosen(app: Any, name: str) -> tuple[asgi.ReplayMiddleware, Any]:
         )
     route = name.partition(" ")[2]
     return next((pair for pair in found if route in pair[0]._paths()), found[0])
+
+
+def _possible_cause(response: Any) -> str:
+    if (response or {}).get("status") not in (401, 403):
+        return ""
+    return (
+        "The application refused the request's credentials, which are placeholders on replay. Put "
+        "@tool on the function that checks them, and record again."
+    )
+
+
+KINDS = [
+    EntryKind(
+        recognises=_is_request,
+        find=_find,
+        set_up=_set_up,
+        possible_cause=_possible_cause,
+        serves_requests=True,
+    )
+]

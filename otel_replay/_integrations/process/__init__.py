@@ -1,0 +1,1 @@
+"""What a replay and the commands change in their own process."""

@@ -1,0 +1,112 @@
+"""An application's start-up and shutdown around a replay. They run sealed, and are on no tape."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import NoReturn, cast
+
+from otel_replay._core.calls import Call
+from otel_replay._core.tape import Tape
+from otel_replay._integrations.kinds import Absent, connection_kinds
+from otel_replay._replay import seal
+from otel_replay._run import Flow, Run, passes_errors
+from otel_replay._run.owner import owner_of
+
+# They connect from C, where the seal does not reach.
+_NATIVE_DRIVERS = (
+    *("MySQLdb", "_mysql_connector", "confluent_kafka", "cx_Oracle", "mariadb", "oracledb"),
+    *("psycopg", "psycopg2", "pycurl", "pymssql", "pyodbc"),
+)
+
+
+class _SkippedCall:
+    def __init__(self, name: str) -> None:
+        self._result = Absent(f"what {name} gave at start-up")
+
+    def step(self, live: object, sent: object = None) -> Absent:
+        return self._result
+
+    async def astep(self, live: object, sent: object = None) -> Absent:
+        return self._result
+
+    def close(self, live: object = None) -> None:
+        pass
+
+
+class _Offline:
+    """As much of a run as the seal asks for: tools are skipped, and all else is refused."""
+
+    active = False
+
+    def __init__(self, tape: Tape) -> None:
+        self.refused = ""
+        self.owner = owner_of(tape)
+
+    def fault(self, where: str, error: Exception) -> NoReturn:
+        raise error
+
+    def watches(self, flow: Flow) -> bool:
+        return True
+
+    def after_end(self, flow: Flow) -> Flow:
+        return flow
+
+    def note(self, text: str, spoils: str = "") -> None:
+        pass
+
+    @passes_errors
+    def open(self, flow: Flow, call: Call) -> _SkippedCall:
+        if call.request:
+            self.reach_outside(flow, f"a {call.request.method} request", None)
+        for kind in connection_kinds():
+            if call.kind == kind.name:
+                self.reach_outside(flow, kind.title, None)
+        return _SkippedCall(call.name)
+
+    @passes_errors
+    def reach_outside(self, flow: Flow, what: str, frame: FrameType | None) -> NoReturn:
+        self.refused = self.refused or what
+        raise ConnectionRefusedError(f"otel-replay stopped {what or 'an export'}.")
+
+
+class SealedStartUp:
+    """What an entry's kind is given to set up a replay: see `kinds.StartUp`."""
+
+    def __init__(self, tape: Tape) -> None:
+        self.tape, self._offline = tape, _Offline(tape)
+        self.notes: list[str] = []
+
+    @property
+    def refused(self) -> str:
+        return self._offline.refused
+
+    def may_run(self) -> bool:
+        driver = next((name for name in _NATIVE_DRIVERS if sys.modules.get(name)), None)
+        if driver:
+            self.incomplete(f"was skipped, since replay cannot stop {driver} from connecting")
+        return not driver
+
+    @contextlib.contextmanager
+    def sealed(self) -> Iterator[None]:
+        stray = Flow(cast(Run, self._offline), "opaque")
+        with seal.sealed(stray, self.tape), _without_native_drivers():
+            yield
+
+    def incomplete(self, why: str) -> None:
+        self.notes.append(
+            f"The application's start-up {why}, so the request ran without the rest of it. Make "
+            "what endpoints need at import, or put @tool on the start-up function that connects."
+        )
+
+
+@contextlib.contextmanager
+def _without_native_drivers() -> Iterator[None]:
+    """A start-up that imports one only now fails there, before it can connect."""
+    blocked = [name for name in _NATIVE_DRIVERS if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(blocked))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in blocked:
+            sys.modules.pop(name, None)
