@@ -58,9 +58,9 @@ class Integration:
     versions: str = ""
     """The distribution and the versions that are tested, such as `aiohttp>=3.12,<4`."""
     private: Sequence[str] = ()
-    """The private names that the hooks read, as `module:Class.name`."""
+    """The private names that the hooks read, as `module:Class.name`. Those of instances too."""
     needs: Sequence[str] = ()
-    """It is patched only for one of these: a value of `capture`, or "replay"."""
+    """It is patched only for one of these: a value of `capture`, "replay" or "replay command"."""
     acts_past_the_seal: bool = False
     """Unhooked, the library would run tools or call out unseen, so replay is refused."""
     common_name: bool = False

@@ -13,6 +13,7 @@ from typing import Any
 from otel_replay._core.errors import from_signal_handler
 from otel_replay._patch.declaration import Target
 from otel_replay._run import FLOW, PROCESS, at_boundary, came_through_a_call
+from otel_replay._run.log import warn_once
 
 
 class Switch:
@@ -51,6 +52,8 @@ class _Real:
             return False
         if (flow := at_boundary()) is not None:
             flow.run.fault(f"the hook on {target.path}", error)
+        else:
+            warn_once(target.path, f"met {type(error).__name__} in its hook on {target.path}.")
         return True
 
     def take_error(self) -> BaseException | None:
@@ -72,14 +75,14 @@ class _AwaitedReal(_Real):
 
 
 def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]:
-    hook, always, get_flow = target.hook, target.always, FLOW.get
+    always, get_flow = target.always, FLOW.get
 
     def called(*args: Any, **kwargs: Any) -> Any:
         if not (switch.on and (always or get_flow() or PROCESS.seal)):
             return function(*args, **kwargs)
         real = _Real(function)
         try:
-            return hook(real, *args, **kwargs)
+            return target.hook(real, *args, **kwargs)
         except Exception as error:
             if not real.blames_hook(error, target):
                 raise
@@ -92,7 +95,7 @@ def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]
             return await function(*args, **kwargs)
         real = _AwaitedReal(function)
         try:
-            return await hook(real, *args, **kwargs)
+            return await target.hook(real, *args, **kwargs)
         except Exception as error:
             if not real.blames_hook(error, target):
                 raise
@@ -100,5 +103,12 @@ def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]
             raise real.take_error()  # type: ignore[misc]
         return real.result if real.returned else await function(*args, **kwargs)
 
-    is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(hook)
+    is_async = any(map(inspect.iscoroutinefunction, (function, target.hook)))
     return awaited if is_async else called
+
+
+def around(function: Any, hook: Callable[..., Any], path: str) -> Callable[..., Any]:
+    """The same guard for code that a library calls later, such as a transport or a middleware."""
+    switch = Switch()
+    switch.on = True
+    return guarded(function, Target(path, hook, always=True), switch)

@@ -5,21 +5,24 @@ A processor, an open run and a replay each hold the patches. They go when the la
 
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import Context
 from dataclasses import dataclass, field
 from functools import partial
+from threading import RLock
 
 import wrapt
 
+from otel_replay._core.errors import from_signal_handler
 from otel_replay._patch.attributes import Patch, locate
 from otel_replay._patch.declaration import Change, Effect, Integration
-from otel_replay._patch.installed import is_namesake
+from otel_replay._patch.installed import check_private, is_namesake, requirement, untested
 from otel_replay._patch.rebinding import rebind
 from otel_replay._run import PROCESS, Unwind
 from otel_replay._run.log import warn_once
+
+NAMESAKE = "The module of this name is the application's own."
 
 
 @dataclass
@@ -30,92 +33,164 @@ class Applied:
     patches: list[Patch] = field(default_factory=list)
     undo: ExitStack = field(default_factory=ExitStack)
     failure: str = ""
+    skipped: str = ""
+    """Why there was nothing to patch."""
+    finished: bool = False
 
 
 class Registry:
     def __init__(self) -> None:
         self.applied: dict[Integration, Applied] = {}
-        self._declared: dict[Integration, None] = {}
+        self._declared: dict[Integration, bool] = {}
+        """With whether its import has been seen."""
         self._holds: dict[object, frozenset[str]] = {}
-        self._lock = threading.RLock()
+        self._settled: set[frozenset[str]] | None = None
+        """The holds that the patches now serve. None while they are being changed."""
+        self._lock = RLock()
 
     def declare(self, integrations: Iterable[Integration]) -> None:
         for each in integrations:
             if each not in self._declared:
-                self._declared[each] = None
+                self._declared[each] = False
                 wrapt.register_post_import_hook(partial(self._imported, each), each.module)
 
     def hold(self, needs: Iterable[str]) -> Callable[[], None]:
-        """Patch for these values of `capture`, or "replay". Gives the way to let go."""
-        holder, needs = object(), frozenset(needs)
-        covered = any(needs <= held for held in self._holds.copy().values())
-        self._holds[holder] = needs
-        if not covered:
-            Context().run(self._settle)
+        """Patch for these `needs` of declarations. Gives the way to let go."""
+        holder = object()
+        self._holds[holder] = frozenset(needs)
+        self._settle_if_changed()
         return partial(self._let_go, holder)
 
     def _let_go(self, holder: object) -> None:
-        needs = self._holds.pop(holder, None)
-        if needs is not None and not any(needs <= held for held in self._holds.copy().values()):
-            Context().run(self._settle)
+        self._holds.pop(holder, None)
+        self._settle_if_changed()
 
     def unhooked(self) -> dict[Integration, str]:
         return {each: how.failure for each, how in self.applied.copy().items() if how.failure}
 
+    def _held(self) -> set[frozenset[str]]:
+        return set(self._holds.copy().values())
+
     def _is_wanted(self, integration: Integration) -> bool:
-        needs = set(integration.needs)
-        return any(not needs or needs & held for held in self._holds.copy().values())
+        needs = integration.needs
+        return any(not needs or held.intersection(needs) for held in self._held())
+
+    def _settle_if_changed(self) -> None:
+        """Each run comes through here twice, so the usual case takes no lock."""
+        if self._held() != self._settled:
+            Context().run(self._settle)
 
     def _settle(self) -> None:
         with self._lock:
-            swaps = []
-            for each in reversed(list(self.applied)):
-                if not self._is_wanted(each):
-                    (applied := self.applied.pop(each)).undo.close()
-                    swaps += [(p.replacement, p.original) for p in applied.patches if p.is_global]
-            rebind(swaps)
-            self._apply([each for each in self._declared if _is_imported(each.module)])
+            # A hold may come or go meanwhile, even on this thread, from a finalizer.
+            while self._held() != self._settled:
+                self._settled = None
+                held, declared = self._held(), self._declared.copy()
+                self._undo(reversed(self.applied.copy()))
+                self._apply(each for each in declared if declared[each] or _is_loaded(each.module))
+                self._settled = held
 
     def _imported(self, integration: Integration, _: object) -> None:
         # Not under the lock: its holder may be waiting for this very import to end.
+        self._declared[integration] = True
         Context().run(self._apply, [integration])
+        Context().run(self._undo, [integration])  # The last holder may have let go meanwhile.
         failed = integration in self.unhooked()
         if failed and integration.acts_past_the_seal and PROCESS.seal is not None:
             raise Unwind  # The replayed code imports it just now.
 
-    def _apply(self, integrations: list[Integration]) -> None:
+    def _apply(self, integrations: Iterable[Integration]) -> None:
         swaps = []
         for each in filter(self._is_wanted, integrations):
-            if self.applied.setdefault(each, applied := Applied()) is applied:
-                _apply_whole(each, applied)
-                swaps += [(p.original, p.replacement) for p in applied.patches if p.is_global]
-        rebind(swaps)
+            # Whichever thread puts its own entry here does the work.
+            if self.applied.setdefault(each, applied := Applied()) is not applied:
+                continue
+            try:
+                _apply_whole(each, applied, self._declared.copy())
+            except BaseException:
+                del self.applied[each]
+                raise
+            applied.finished = True
+            swaps += [(p.original, p.replacement) for p in applied.patches if p.is_global]
+        _rebind(swaps)
+
+    def _undo(self, integrations: Iterable[Integration]) -> None:
+        swaps = []
+        for each in integrations:
+            applied = self.applied.get(each)
+            if applied and applied.finished and not self._is_wanted(each):
+                applied.finished = False
+                swaps += [(p.replacement, p.original) for p in applied.patches if p.is_global]
+                _take_off(each, applied)
+                self.applied.pop(each, None)
+        _rebind(swaps)
 
     def _after_fork(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = RLock()
 
 
-def _is_imported(name: str) -> bool:
+def _is_loaded(name: str) -> bool:
     spec = getattr(sys.modules.get(name), "__spec__", None)
     return sys.modules.get(name) is not None and not getattr(spec, "_initializing", False)
 
 
-def _apply_whole(integration: Integration, applied: Applied) -> None:
+@contextmanager
+def _or_warn(what: str) -> Iterator[None]:
     try:
-        if integration.common_name and is_namesake(integration):
+        yield
+    except Exception as error:
+        if from_signal_handler(error):
+            raise
+        warn_once(what, f"could not {what} ({type(error).__name__}: {error}).")
+
+
+def _rebind(swaps: list[tuple[object, object]]) -> None:
+    if swaps:
+        with _or_warn("update the functions that modules imported by name"):
+            rebind(swaps)
+
+
+def _take_off(integration: Integration, applied: Applied) -> None:
+    applied.changes, applied.patches = [], []
+    with _or_warn(f"undo a patch of {integration.library}"):
+        applied.undo.close()
+
+
+def _why_skipped(integration: Integration, declared: Iterable[Integration]) -> str:
+    name = getattr(sys.modules.get(integration.module), "__name__", integration.module)
+    if name != integration.module and any(each.module == name for each in declared):
+        return f"It is another name for {name}."
+    if integration.common_name and is_namesake(integration):
+        return NAMESAKE
+    return ""
+
+
+def _apply_whole(
+    integration: Integration, applied: Applied, declared: Iterable[Integration]
+) -> None:
+    try:
+        applied.skipped = _why_skipped(integration, declared)
+        if applied.skipped:
             return
+        doubt = untested(integration)
         for path in integration.private:
-            locate(path)
+            check_private(path)
         for change in integration.targets:
             _apply_one(change, applied)
-    except Exception as error:
-        applied.undo.close()
-        applied.changes, applied.patches, library = [], [], integration.library
+    except BaseException as error:
+        _take_off(integration, applied)
+        if not isinstance(error, Exception) or from_signal_handler(error):
+            raise
+        library = integration.library
         applied.failure = (
             f"This version of {library} cannot be hooked ({type(error).__name__}: {error}), so "
             "its calls are not on the tape. docs/patches.md lists the versions that can."
         )
         warn_once(library, f"goes on without {library}. {applied.failure}")
+        return
+    if doubt:
+        name = requirement(integration)[0]
+        warn_once(f"version of {name}", f"tries {name} all the same. {doubt}")
 
 
 def _apply_one(change: Change, applied: Applied) -> None:

@@ -4,6 +4,7 @@ import os
 import sys
 import textwrap
 from dataclasses import asdict, replace
+from typing import NoReturn
 
 import click
 
@@ -32,9 +33,17 @@ _WAIT_SECONDS = 15
     metavar="SECONDS",
     help=f"How long spans may take to arrive. [default: {_WAIT_SECONDS}]",
 )
+@click.option(
+    "--patches", is_flag=True, help="List what is patched in this environment, and send nothing."
+)
 @reads_own_traces
 def command(
-    endpoint: str | None, protocol: str | None, wait: float | None, tapes: Tapes, as_json: bool
+    endpoint: str | None,
+    protocol: str | None,
+    wait: float | None,
+    patches: bool,
+    tapes: Tapes,
+    as_json: bool,
 ) -> None:
     """Check that tapes survive your tracing pipeline.
 
@@ -42,13 +51,21 @@ def command(
     --file, and replays them. Without --endpoint it reads OTEL_EXPORTER_OTLP_*, as your application
     does. Exits with 0 if the pipeline is healthy, 1 if it is not, 2 for wrong usage.
 
+    With --patches it imports the libraries that otel-replay knows, and lists what is patched in
+    each. It then exits with 1 if one of them cannot be hooked.
+
     \b
-    Example:
+    Examples:
+      otel-replay doctor --patches
       otel-replay doctor --endpoint http://localhost:4318 --jaeger http://localhost:16686
     """
     from otel_replay._cli._doctor.checkup import Checkup
     from otel_replay._record.settings import BadVariable, read_settings
 
+    if patches:
+        if endpoint or protocol or wait is not None:
+            raise click.UsageError("--patches sends nothing. Check the pipeline in a second call.")
+        _list_patches(as_json)
     collector, source = Endpoint.configured(endpoint, protocol), tapes.source
     if not tapes.has_source:
         raise click.UsageError("Where do spans end up? Give --jaeger, --tempo or --file.")
@@ -74,6 +91,24 @@ def command(
         if checkup.healthy:
             _paragraph("Healthy", "green", "Both runs came back whole, and replayed.")
     sys.exit(0 if checkup.healthy else 1)
+
+
+def _list_patches(as_json: bool) -> NoReturn:
+    from otel_replay._cli._doctor import patches
+    from otel_replay._record.settings import BadVariable, read_settings
+
+    try:
+        rows = patches.survey(read_settings({}).captures)
+    except BadVariable as error:
+        raise click.UsageError(str(error)) from None
+    healthy = all(row.status != "failed" for row in rows)
+    if as_json:
+        status = "healthy" if healthy else "unhealthy"
+        print_json({"status": status, "patches": [asdict(row) for row in rows]})
+    else:
+        for line in patches.lines(rows):
+            click.echo(printable(line))
+    sys.exit(0 if healthy else 1)
 
 
 def _paragraph(label: str, colour: str | None, text: str) -> None:

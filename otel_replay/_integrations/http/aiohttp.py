@@ -7,92 +7,74 @@ import inspect
 import sys
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import cache
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-from otel_replay._boundaries.http import http_flow, open_exchange
-from otel_replay._boundaries.off_tape import housekeeping, off_tape
-from otel_replay._boundaries.outside import reach, watched
+from otel_replay._boundaries.http import Exchange, http_flow, step_aside
+from otel_replay._boundaries.off_tape import housekeeping, nothing, off_tape
+from otel_replay._boundaries.outside import forbidden, reach
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.content_coding import codings
 from otel_replay._core.http import Head, header
-from otel_replay._integrations import require
 from otel_replay._integrations.http.http_client import LONGEST_CHUNK, texts
-from otel_replay._patch.rebinding import replace_method
+from otel_replay._patch.declaration import Integration, Target
+from otel_replay._patch.guard import around
 from otel_replay._run import Crossing, ordered
 from otel_replay._schedule.turns import in_turn
 
 # aiohttp decodes a body as it parses, so the tape holds it decoded, and this header says so.
 _DECODED = "x-decoded-"
-_NO_FLOW_CONTROL = SimpleNamespace(
-    _reading_paused=False, pause_reading=lambda: None, resume_reading=lambda **_: None
-)
+_used: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-def hook(aiohttp: Any) -> None:
-    if "middlewares" not in inspect.signature(aiohttp.ClientSession.__init__).parameters:
-        raise TypeError("it has no client middlewares, which came with 3.12")
-    require(aiohttp.ClientSession, "_request")
-    require(aiohttp.StreamReader, "_wait")
-    require(aiohttp.helpers.TimeoutHandle, "start")
-    reader_class = type("StreamReader", (_Reader, aiohttp.StreamReader), {})
+async def _request(real: Any, /, session: Any, *args: Any, **options: Any) -> Any:
+    if http_flow() is not None:
+        _used.add(session)
+        own = options.get("middlewares")
+        hop = _Hop(session, options.get("auto_decompress"), options.get("read_bufsize"))
+        options["middlewares"] = (*(session._middlewares or () if own is None else own), hop)
+    return await real(session, *args, **options)
 
-    used: weakref.WeakSet[Any] = weakref.WeakSet()
 
-    def closing(real: Any) -> Any:
-        async def close(session: Any) -> None:
-            """Real connections take a while to close, so the caller goes on in its turn."""
-            if session not in used or (flow := ordered()) is None:
-                await real(session)
-                return
-            used.discard(session)
+async def _close(real: Any, /, session: Any, *args: Any, **kwargs: Any) -> Any:
+    """Real connections take a while to close, so the caller goes on in its turn."""
+    if session not in _used or (flow := ordered()) is None:
+        return await real(session, *args, **kwargs)
+    _used.discard(session)
 
-            async def live() -> None:
-                with off_tape():
-                    await real(session)
+    async def live() -> None:
+        with off_tape():
+            await real(session, *args, **kwargs)
 
-            await in_turn(flow, "close", live)
+    await in_turn(flow, "close", live)
+    return None
 
-        return close
 
-    def make(real: Any) -> Any:
-        async def _request(session: Any, *args: Any, **options: Any) -> Any:
-            if http_flow() is not None:
-                used.add(session)
-                own, decodes = options.get("middlewares"), options.get("auto_decompress")
-                hop = _Hop(aiohttp, reader_class, session, decodes, options.get("read_bufsize"))
-                options["middlewares"] = (
-                    *(session._middlewares or () if own is None else own),
-                    hop,
-                )
-            return await real(session, *args, **options)
-
-        return _request
-
-    replace_method(aiohttp.ClientSession, "_request", make)
-    replace_method(aiohttp.ClientSession, "close", closing)
-    # A timeout is then an error of the step that it ends, and cannot strike during a replay.
-    replace_method(aiohttp.helpers.TimeoutHandle, "start", housekeeping())
-    message = watched(lambda socket, *a, **k: f"a WebSocket message ({socket._response.url.host})")
-    for name in ("send_str", "send_bytes", "send_frame", "ping", "receive"):
-        replace_method(aiohttp.ClientWebSocketResponse, name, message)
+def _new_response(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A response that is made outside our middleware has passed it by, as vcrpy's do."""
+    if (flow := ordered()) is not None and http_flow() is not None:
+        step_aside(flow, "aiohttp")
+    return real(*args, **kwargs)
 
 
 class _Hop:
     """The middleware."""
 
-    def __init__(
-        self, aiohttp: Any, reader_class: type, session: Any, decodes: bool | None, limit: Any
-    ) -> None:
-        self._aiohttp, self._reader_class = aiohttp, reader_class
+    def __init__(self, session: Any, decodes: bool | None, limit: Any) -> None:
+        self._aiohttp = sys.modules["aiohttp"]
         self._decodes = session.auto_decompress if decodes is None else decodes
         self._limit = limit or session._read_bufsize
 
     async def __call__(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
+        return await around(handler, self._pass_on, "aiohttp:middlewares")(request)
+
+    async def _pass_on(self, handler: Any, request: Any) -> Any:
         if "upgrade" in request.headers:
             reach(lambda: f"a WebSocket to {request.url.host}", sys._getframe(1))
-            return await handler(request)
+            with off_tape():
+                return await handler(request)
         if (flow := http_flow()) is None:
             return await handler(request)
         # With `compress`, the body is encoded only after we have seen it.
@@ -101,26 +83,25 @@ class _Hop:
             for pair in texts(request.headers.items())
             if not (request.compress and pair[0].lower() == "content-encoding")
         ]
-        body = await self._body(request)
-        crossing = open_exchange(flow, request.method, str(request.url), headers, body)
-        live: Any = None
+        timer = request._timer
 
-        async def send() -> Head:
-            nonlocal live
-            with request._timer:
-                live = await handler(request)
-            return self._head(live)
+        async def send() -> Any:
+            with timer:
+                return await handler(request)
+
+        async def drop() -> None:
+            exchange.crossing.close(lambda: exchange.live and exchange.live.close())
 
         try:
-            head = await crossing.astep(send)
-        except BaseException:
-            crossing.close(lambda: live and live.close())
-            raise
+            body = await self._body(request)
+            exchange = Exchange(flow, request.method, str(request.url), headers, body)
+            head = await exchange.abegin(send, self._head, drop)
         finally:
             vars(request).pop("write_bytes", None)
+        live = exchange.live
         response = live or self._rebuilt(request, head)
-        content = self._reader_class(_NO_FLOW_CONTROL, self._limit, loop=request.loop)
-        content.follow(crossing, head, live and live.content, self._decodes and not live)
+        content = _reader_class(self._aiohttp)(_NoFlowControl(), self._limit, loop=request.loop)
+        content.follow(exchange.crossing, head, live and live.content, self._decodes and not live)
         response.content = content
         return response
 
@@ -137,7 +118,7 @@ class _Hop:
             yield b"".join(written.chunks)
 
         upload, write = Upload(unsent()), request.write_bytes
-        request.write_bytes = lambda writer, *rest: write(_Tap(upload, writer), *rest)
+        request.write_bytes = lambda writer, *a, **k: write(_Tap(upload, writer), *a, **k)
         return upload
 
     def _head(self, response: Any) -> Head:
@@ -160,11 +141,12 @@ class _Hop:
             "request_info": request.request_info,
             "traces": request._traces,
             "loop": request.loop,
-            "session": request._session,
+            "session": request.session,
         }
         if "stream_writer" in inspect.signature(self._aiohttp.ClientResponse).parameters:
             parts["stream_writer"] = SimpleNamespace(output_size=0)
-        response = request.response_class(request.method, request.original_url, **parts)
+        with off_tape():
+            response = request.response_class(request.method, request.original_url, **parts)
         response.status, response.reason = head.status, head.reason
         response.version = self._aiohttp.HttpVersion(1, 0 if head.version == "HTTP/1.0" else 1)
         raw = [(_bytes(name.removeprefix(_DECODED)), _bytes(value)) for name, value in head.headers]
@@ -189,14 +171,28 @@ class _Tap:
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._writer, name, value)
 
-    async def write(self, chunk: bytes, **options: Any) -> None:
+    async def write(self, chunk: bytes, *args: Any, **options: Any) -> None:
         self._upload.chunks.append(bytes(chunk))
         if self._writer is not None:
-            await self._writer.write(chunk, **options)
+            await self._writer.write(chunk, *args, **options)
 
-    async def write_eof(self, *args: Any) -> None:
+    async def write_eof(self, *args: Any, **options: Any) -> None:
         self._upload.whole = True
-        await self._writer.write_eof(*args)
+        await self._writer.write_eof(*args, **options)
+
+
+class _NoFlowControl:
+    """The connection's protocol, as our reader sees it. The live reader does the real pausing."""
+
+    _reading_paused = False
+
+    def __getattr__(self, name: str) -> Any:
+        return nothing
+
+
+@cache
+def _reader_class(aiohttp: Any) -> Any:
+    return type("StreamReader", (_Reader, aiohttp.StreamReader), {})
 
 
 class _Reader:
@@ -209,7 +205,7 @@ class _Reader:
         coding = header(head.headers, "content-encoding")
         self._codings = codings(coding) if decodes else []
 
-    async def _wait(self: Any, name: str) -> None:
+    async def _wait(self: Any, *args: Any, **kwargs: Any) -> None:
         try:
             chunk = await self._crossing.astep(self._pull)
         except Exception as error:
@@ -242,15 +238,47 @@ class _Reader:
 
     async def wait_eof(self: Any) -> None:
         while not self.is_eof():
-            await self._wait("wait_eof")
+            await self._wait()
 
-    def set_exception(self: Any, error: BaseException, *cause: Any) -> None:
+    def set_exception(self: Any, error: BaseException, *cause: Any, **more: Any) -> None:
         """This is also how a response tells its body that it was released."""
-        super().set_exception(error, *cause)  # type: ignore[misc]
+        super().set_exception(error, *cause, **more)  # type: ignore[misc]
         if self._live is not None and self._live.exception() is None:
-            self._live.set_exception(error, *cause)
+            self._live.set_exception(error, *cause, **more)
         self._crossing.close()
 
 
 def _bytes(text: str) -> bytes:
     return text.encode("latin-1", "replace")
+
+
+def _message(socket: Any, *args: Any, **kwargs: Any) -> str:
+    return f"a WebSocket message ({socket._response.url.host})"
+
+
+_PRIVATE = {
+    "ClientSession": "_middlewares _read_bufsize",
+    "ClientRequest": "_timer _traces",
+    "ClientResponse": "_headers _raw_headers _raw_cookie_headers",
+    "ClientWebSocketResponse": "_response",
+    "StreamReader": "_wait",
+}
+
+INTEGRATIONS = [
+    Integration(
+        "aiohttp",
+        [
+            Target("aiohttp:ClientSession._request", _request),
+            Target("aiohttp:ClientSession.close", _close, "ordered"),
+            Target("aiohttp:ClientResponse.__init__", _new_response),
+            # A timeout is then an error of the step that it ends, and cannot strike in a replay.
+            Target("aiohttp.helpers:TimeoutHandle.start", housekeeping(), "kept off the tape"),
+            *(
+                forbidden(f"aiohttp:ClientWebSocketResponse.{name}", _message)
+                for name in ("send_str", "send_bytes", "send_frame", "ping", "receive")
+            ),
+        ],
+        versions="aiohttp>=3.12,<4",
+        private=[f"aiohttp:{cls}.{name}" for cls in _PRIVATE for name in _PRIVATE[cls].split()],
+    )
+]

@@ -5,60 +5,31 @@ off the tape and a replay signs with stand-ins.
 """
 
 from collections.abc import Callable
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 from otel_replay._boundaries.off_tape import housekeeping
-from otel_replay._integrations import require
 from otel_replay._integrations.http.http_client import TapedResponse
-from otel_replay._patch.rebinding import replace_function, replace_method
-from otel_replay._run import PROCESS
-
-_STAND_IN = "placeholder"
+from otel_replay._patch.declaration import Integration, Target
 
 
-def hook(session: Any) -> None:
-    credentials, signers, response, checksums, legacy, special = (
-        import_module(f"botocore.{name}")
-        for name in (
-            *("credentials", "signers", "response"),
-            *("httpchecksum", "retryhandler", "retries.special"),
-        )
-    )
-    require(session.Session, "get_credentials")
-    require(credentials.RefreshableCredentials, "_refresh", "get_frozen_credentials")
-    require(signers.RequestSigner, "get_auth_instance")
-    require(response.StreamingBody, "_verify_content_length")
-    stand_in = credentials.Credentials(_STAND_IN, _STAND_IN)
+@cache
+def _stand_in() -> Any:
+    return import_module("botocore.credentials").Credentials("placeholder", "placeholder")
 
-    def get_auth_instance(real: Any) -> Any:
-        def with_stand_in(signer: Any, *args: Any, **kwargs: Any) -> Any:
-            if signer._credentials is None:  # The client was made with none.
-                kwargs["request_credentials"] = stand_in
-            return real(signer, *args, **kwargs)
 
-        return housekeeping(with_stand_in)(real)
+def _get_auth_instance(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def with_stand_in(signer: Any, *args: Any, **kwargs: Any) -> Any:
+        if signer._credentials is None:  # The client was made with none.
+            kwargs["request_credentials"] = _stand_in()
+        return real(signer, *args, **kwargs)
 
-    def get_credentials(real: Any) -> Any:
-        look_up = housekeeping(lambda own: own._credentials or stand_in)(real)
-        return lambda own: _Deferred(lambda: look_up(own)) if PROCESS.for_replay else look_up(own)
+    return housekeeping(with_stand_in)(real, *args, **kwargs)
 
-    replace_method(session.Session, "get_credentials", get_credentials)
-    for cls in vars(credentials).values():
-        if isinstance(cls, type) and "_refresh" in vars(cls):
-            replace_method(cls, "_refresh", housekeeping())
-    frozen = housekeeping(lambda own: stand_in.get_frozen_credentials())
-    replace_method(credentials.RefreshableCredentials, "get_frozen_credentials", frozen)
-    replace_method(signers.RequestSigner, "get_auth_instance", get_auth_instance)
 
-    # Redaction makes a body's length and checksums stale. The recorded run has checked them.
-    replace_method(response.StreamingBody, "_verify_content_length", _unless_whole)
-    replace_method(checksums.StreamingChecksumBody, "_validate_checksum", housekeeping())
-    replace_function(
-        checksums, "_handle_bytes_response", housekeeping(lambda reply, *rest: reply.content)
-    )
-    replace_method(legacy.CRC32Checker, "_check_response", housekeeping())
-    replace_method(special.RetryDDBChecksumError, "is_retryable", housekeeping())
+def _deferred(real: Any, /, *args: Any, **kwargs: Any) -> "_Deferred":
+    return _Deferred(partial(real, *args, **kwargs))
 
 
 class _Deferred:
@@ -78,10 +49,57 @@ class _Deferred:
         return getattr(found, name)
 
 
-def _unless_whole(real: Any) -> Any:
-    def _verify_content_length(body: Any) -> None:
-        source = getattr(body._raw_stream, "_fp", None)
-        if not (isinstance(source, TapedResponse) and source.body.whole):
-            real(body)
+def _unless_whole(real: Any, /, body: Any, *args: Any, **kwargs: Any) -> Any:
+    source = getattr(body._raw_stream, "_fp", None)
+    whole = isinstance(source, TapedResponse) and source.body.whole
+    return None if whole else real(body, *args, **kwargs)
 
-    return _verify_content_length
+
+_NEWER = "credentials:_ResilientRefreshableCredentials._refresh"
+_HOOKS = {
+    "session:Session.get_credentials": housekeeping(
+        lambda session, *a, **k: session._credentials or _stand_in()
+    ),
+    "credentials:RefreshableCredentials._refresh": housekeeping(),
+    _NEWER: housekeeping(),
+    "credentials:RefreshableCredentials.get_frozen_credentials": housekeeping(
+        lambda *a, **k: _stand_in().get_frozen_credentials()
+    ),
+    "signers:RequestSigner.get_auth_instance": _get_auth_instance,
+    # Redaction makes a body's length and checksums stale. The recorded run has checked them.
+    "response:StreamingBody._verify_content_length": _unless_whole,
+    "httpchecksum:StreamingChecksumBody._validate_checksum": housekeeping(),
+    "httpchecksum:_handle_bytes_response": housekeeping(lambda reply, *a, **k: reply.content),
+    "retryhandler:CRC32Checker._check_response": housekeeping(),
+    "retries.special:RetryDDBChecksumError.is_retryable": housekeeping(),
+}
+_VERSIONS = "botocore>=1.36,<2"
+
+INTEGRATIONS = [
+    Integration(
+        "botocore.session",
+        [
+            Target(f"botocore.{path}", hook, "kept off the tape", optional=path == _NEWER)
+            for path, hook in _HOOKS.items()
+        ],
+        versions=_VERSIONS,
+        private=[
+            "botocore.session:Session._credentials",
+            "botocore.signers:RequestSigner._credentials",
+            "botocore.response:StreamingBody._raw_stream",
+        ],
+    ),
+    Integration(
+        "botocore.session",
+        [
+            Target(
+                "botocore.session:Session.get_credentials",
+                _deferred,
+                "kept off the tape",
+                always=True,
+            )
+        ],
+        versions=_VERSIONS,
+        needs=["replay command"],
+    ),
+]

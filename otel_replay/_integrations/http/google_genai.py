@@ -34,6 +34,6 @@ INTEGRATIONS = [
     Integration(
         _CLIENT,
         [Target(f"{_CLIENT}:{name}", hook, "kept off the tape") for name, hook in _HOOKS.items()],
-        versions="google-genai>=1",
+        versions="google-genai>=3,<4",
     )
 ]

@@ -1,35 +1,44 @@
 """gRPC. It is not recorded, and its C core passes by our sockets, so each call is watched here."""
 
 import os
-from importlib import import_module
 from typing import Any
 
-from otel_replay._boundaries.outside import watched
-from otel_replay._patch.rebinding import replace_method
+from otel_replay._boundaries.outside import forbidden
+from otel_replay._patch.declaration import Integration
 
 _KINDS = ("UnaryUnary", "UnaryStream", "StreamUnary", "StreamStream")
+_CALLS = [
+    *(f"aio._channel:{kind}MultiCallable.__call__" for kind in _KINDS),
+    *(f"_channel:_{kind}MultiCallable.__call__" for kind in (*_KINDS, "SingleThreadedUnaryStream")),
+    *(
+        f"_channel:_{kind}MultiCallable.{name}"
+        for kind in ("UnaryUnary", "StreamUnary")
+        for name in ("with_call", "future")
+    ),
+]
+# A stream may have been opened before the run.
+_MESSAGES = [
+    "_channel:_Rendezvous.__next__",
+    "aio._call:_StreamResponseMixin._read",
+    "aio._call:_StreamRequestMixin._write",
+]
+_CONNECTIONS = ["_channel:Channel.subscribe", "aio._channel:Channel.channel_ready"]
 
-_call = watched(lambda method, *args, **kwargs: f"the gRPC call {os.fsdecode(method._method)}")
-_message = watched(lambda *args, **kwargs: "a message of a gRPC stream")
-_connection = watched(lambda *args, **kwargs: "a gRPC connection")
+
+def _call(method: Any, *args: Any, **kwargs: Any) -> str:
+    return f"the gRPC call {os.fsdecode(method._method)}"
 
 
-def hook(grpc: Any) -> None:
-    channel, aio = import_module("grpc._channel"), import_module("grpc.aio._channel")
-    calls = import_module("grpc.aio._call")
-    places = [
-        *((getattr(aio, f"{kind}MultiCallable"), _call, ["__call__"]) for kind in _KINDS),
-        *(
-            (getattr(channel, f"_{kind}MultiCallable"), _call, ["__call__", "with_call", "future"])
-            for kind in (*_KINDS, "SingleThreadedUnaryStream")
-        ),
-        # A stream may have been opened before the run.
-        (channel._Rendezvous, _message, ["__next__"]),
-        (calls._StreamResponseMixin, _message, ["_read"]),
-        (calls._StreamRequestMixin, _message, ["_write"]),
-        (channel.Channel, _connection, ["subscribe"]),
-        (aio.Channel, _connection, ["channel_ready"]),
-    ]
-    for cls, watch, names in places:
-        for name in names:
-            replace_method(cls, name, watch)
+INTEGRATIONS = [
+    Integration(
+        "grpc",
+        [
+            *(forbidden(f"grpc.{path}", _call) for path in _CALLS),
+            *(forbidden(f"grpc.{path}", "a message of a gRPC stream") for path in _MESSAGES),
+            *(forbidden(f"grpc.{path}", "a gRPC connection") for path in _CONNECTIONS),
+        ],
+        versions="grpcio>=1.63,<2",
+        private=["grpc._channel:_UnaryUnaryMultiCallable._method"],
+        acts_past_the_seal=True,
+    )
+]

@@ -2,43 +2,40 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from http.client import HTTPMessage, HTTPResponse, IncompleteRead
 from types import SimpleNamespace
 from typing import Any
 
-from otel_replay._boundaries.http import http_flow, open_exchange
+from otel_replay._boundaries.http import Exchange, http_flow, step_aside
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.http import Head, header
-from otel_replay._patch.rebinding import replace_method
+from otel_replay._patch.declaration import Integration, Target
 from otel_replay._run import Crossing
 
 _BLOCK = 2**16
 LONGEST_CHUNK = 2**20
 
 
-def hook(request_module: Any) -> None:
-    def make(real: Any) -> Any:
-        def do_open(handler: Any, http_class: Any, request: Any, **options: Any) -> Any:
-            if (flow := http_flow()) is None:
-                return real(handler, http_class, request, **options)
-            method, given = request.get_method(), request.data
-            body = request_body(given)
-            url = request.full_url.partition("#")[0]
-            crossing = open_exchange(flow, method, url, texts(request.header_items()), body)
-            # The setter of `data` would drop the Content-Length.
-            request._data = body if isinstance(body, Upload) else given
-            try:
-                response: Any = exchange(
-                    crossing, method, lambda: real(handler, http_class, request, **options)
-                )
-            finally:
-                request._data = given
-            response.url, response.msg = request.full_url, response.reason
-            return response
-
-        return do_open
-
-    replace_method(request_module.AbstractHTTPHandler, "do_open", make)
+def _do_open(real: Any, /, handler: Any, http_class: Any, req: Any, *args: Any, **more: Any) -> Any:
+    send = partial(real, handler, http_class, req, *args, **more)
+    if (flow := http_flow()) is None:
+        return send()
+    method, given = req.get_method(), req.data
+    body = request_body(given)
+    url = req.full_url.partition("#")[0]
+    exchange = Exchange(flow, method, url, texts(req.header_items()), body)
+    # The setter of `data` would drop the Content-Length.
+    req._data = body if isinstance(body, Upload) else given
+    try:
+        head = exchange.begin(send, head_of)
+    finally:
+        req._data = given
+    response: Any = taped(exchange, head, method, exchange.live, "urllib")
+    if response is None:
+        return exchange.live
+    response.url, response.msg = req.full_url, response.reason
+    return response
 
 
 def request_body(body: Any) -> bytes | Upload:
@@ -67,21 +64,37 @@ def _text(value: Any) -> str:
     return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
-def exchange(crossing: Crossing, method: str, send: Callable[[], HTTPResponse]) -> "TapedResponse":
-    live = None
+def head_of(live: Any) -> Head:
+    version = "HTTP/1.0" if live.version == 10 else "HTTP/1.1"
+    return Head(live.status, texts(live.headers.items()), live.reason, version)
 
-    def first() -> Head:
-        nonlocal live
-        live = send()
-        version = "HTTP/1.0" if live.version == 10 else "HTTP/1.1"
-        return Head(live.status, texts(live.headers.items()), live.reason, version)
 
-    try:
-        head = crossing.step(first)
-    except BaseException:
-        crossing.close()
-        raise
-    return TapedResponse(head, method, Body(crossing, head, live))
+def taped(
+    exchange: Exchange, head: Head, method: str, live: Any, client: str
+) -> "TapedResponse | None":
+    """None for a response that no socket gave, whose ways of being read we cannot imitate."""
+    if exchange.live is None or (isinstance(live, HTTPResponse) and hasattr(live, "chunked")):
+        return TapedResponse(head, method, Body(exchange.crossing, head, live))
+    exchange.crossing.close()
+    step_aside(exchange.flow, client)
+    return None
+
+
+def _counted(read: Callable[..., Any]) -> Any:
+    """Counts `length` down, while http.client itself is kept from relying on it."""
+
+    def counted(response: Any, /, *args: Any, **kwargs: Any) -> Any:
+        left, response.length = response.length, None
+        got = 0
+        try:
+            result = read(response, *args, **kwargs)
+            got = result if isinstance(result, int) else len(result)
+            return result
+        finally:
+            done = response.isclosed() and response.body.whole
+            response.length = left and (0 if done else max(0, left - got))
+
+    return counted
 
 
 class TapedResponse(HTTPResponse):
@@ -95,13 +108,25 @@ class TapedResponse(HTTPResponse):
         self.headers = self.msg = HTTPMessage()
         for name, value in head.headers:
             self.headers[name] = value
-        self.chunked, self.chunk_left, self.length = body.chunked, None, None
+        self.chunked, self.chunk_left = body.chunked, None
+        length = header(head.headers, "content-length").strip()
+        self.length = int(length) if length.isdecimal() and not self.chunked else None
+        if method == "HEAD" or head.status in (204, 304) or head.status < 200:
+            self.length = 0
+        connection = header(head.headers, "connection").lower()
+        closes = "keep-alive" not in connection if self.version == 10 else "close" in connection
+        self.will_close = closes or (self.length is None and not self.chunked)
 
+    @_counted
     def read(self, amt: int | None = None) -> bytes:
         content = super().read(amt)
         if amt is None and self.body.cut:
             raise IncompleteRead(content, self.body.cut.expected)
         return content
+
+    read1 = _counted(HTTPResponse.read1)
+    readinto = _counted(HTTPResponse.readinto)
+    readline = _counted(HTTPResponse.readline)
 
 
 class Body(io.RawIOBase):
@@ -162,3 +187,12 @@ class Body(io.RawIOBase):
         if not self.closed:
             super().close()
             self._crossing.close(lambda: self.live.close())
+
+
+INTEGRATIONS = [
+    Integration(
+        "urllib.request",
+        [Target("urllib.request:AbstractHTTPHandler.do_open", _do_open)],
+        private=["urllib.request:Request._data", "socket:SocketIO._sock"],
+    )
+]

@@ -4,116 +4,86 @@ The hook stands between a client and whatever transport it has, so it sees each 
 retry, and the spans of opentelemetry-instrumentation-httpx fall under ours.
 """
 
+import sys
 from collections.abc import AsyncIterator, Iterator
-from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
-from otel_replay._boundaries.clock import through_tape
-from otel_replay._boundaries.http import Source, http_flow, open_exchange
+from otel_replay._boundaries.http import Exchange, Source, elapsed, http_flow
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.http import Head, encoded, header
-from otel_replay._integrations import require
-from otel_replay._patch.rebinding import replace_method
+from otel_replay._patch.declaration import Integration, Replacement, Target
+from otel_replay._patch.guard import around
 from otel_replay._run import Crossing, Flow
 
-_hooked: set[type] = set()
+
+def _send(library: str, real: Any, /, client: Any, *args: Any, **kwargs: Any) -> Any:
+    if (flow := http_flow()) is not None:
+        client = _Client(client, sys.modules[library], flow)
+    return real(client, *args, **kwargs)
 
 
-def hook(httpx: Any) -> None:
-    if httpx.Client in _hooked:  # httpx2 can be installed under the name httpx.
-        return
-    _hooked.add(httpx.Client)
-    stream_class = type("Stream", (_Stream, httpx.SyncByteStream, httpx.AsyncByteStream), {})
-    upload_class = type("Upload", (Upload, httpx.SyncByteStream, httpx.AsyncByteStream), {})
+class _Client:
+    """A client for one request. Its transport stands around all others, such as respx's."""
 
-    def transport_for_url(real: Any) -> Any:
-        def _transport_for_url(client: Any, url: Any) -> Any:
-            transport, flow = real(client, url), http_flow()
-            if flow is None:
-                return transport
-            return _Exchange(httpx, stream_class, upload_class, transport, flow)
-
-        return _transport_for_url
-
-    for client in (httpx.Client, httpx.AsyncClient):
-        require(client, "_transport_for_url")
-        replace_method(client, "_transport_for_url", transport_for_url)
-    httpx.Response.elapsed = _as_clock_read(httpx.Response.elapsed)
-
-
-def _as_clock_read(real: Any) -> Any:
-    """httpx's own clock reads are not recorded, but code may act on how long a request took."""
-
-    def elapsed(response: Any) -> timedelta:
-        seconds = real.fget(response).total_seconds()
-        return timedelta(seconds=through_tape("elapsed", lambda: seconds, depth=2)())
-
-    return real.getter(elapsed)
-
-
-class _Exchange:
-    """A transport for one request."""
-
-    def __init__(
-        self, httpx: Any, stream_class: type, upload_class: type, transport: Any, flow: Flow
-    ) -> None:
-        self._httpx, self._stream_class, self._upload_class = httpx, stream_class, upload_class
-        self._transport, self._flow = transport, flow
-        self._live: Any = None
+    def __init__(self, client: Any, httpx: Any, flow: Flow) -> None:
+        vars(self).update(_client=client, _httpx=httpx, _flow=flow, _pick=client._transport_for_url)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
+        return getattr(self._client, name)
 
-    def handle_request(self, request: Any) -> Any:
-        stream, crossing = request.stream, self._open(request)
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._client, name, value)
+
+    def _transport_for_url(self, *args: Any, **kwargs: Any) -> "_Transport":
+        return _Transport(self._httpx, self._pick(*args, **kwargs), self._flow)
+
+
+class _Transport:
+    def __init__(self, httpx: Any, transport: Any, flow: Flow) -> None:
+        self._httpx, self._transport, self._flow = httpx, transport, flow
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._transport, name)
+        hook = {"handle_request": self._handle, "handle_async_request": self._ahandle}.get(name)
+        return around(found, hook, f"{self._httpx.__name__}:{name}") if hook else found
+
+    def _handle(self, real: Any, /, request: Any, *args: Any, **kwargs: Any) -> Any:
+        stream = request.stream
         try:
-            head = crossing.step(lambda: self._head(self._transport.handle_request(request)))
-        except BaseException:
-            crossing.close()
-            raise
+            exchange = self._open(request)
+            head = exchange.begin(partial(real, request, *args, **kwargs), _head)
         finally:
             _put_back(request, stream)
-        return self._response(crossing, head)
+        return self._response(exchange, head)
 
-    async def handle_async_request(self, request: Any) -> Any:
-        async def send() -> Head:
-            return self._head(await self._transport.handle_async_request(request))
+    async def _ahandle(self, real: Any, /, request: Any, *args: Any, **kwargs: Any) -> Any:
+        async def close() -> None:
+            if exchange.live is not None:
+                await exchange.live.aclose()
 
-        stream, crossing = request.stream, self._open(request)
+        stream = request.stream
         try:
-            head = await crossing.astep(send)
-        except BaseException:
-            # The task may be cancelled just as its response comes.
-            await crossing.aclose(self._drop)
-            raise
+            exchange = self._open(request)
+            send = partial(real, request, *args, **kwargs)
+            head = await exchange.abegin(send, _head, lambda: exchange.crossing.aclose(close))
         finally:
             _put_back(request, stream)
-        return self._response(crossing, head)
+        return self._response(exchange, head)
 
-    async def _drop(self) -> None:
-        if self._live is not None:
-            await self._live.aclose()
-
-    def _open(self, request: Any) -> Crossing:
+    def _open(self, request: Any) -> Exchange:
         if isinstance(request.stream, self._httpx.ByteStream):
             body = request.read()
         else:
-            body = request.stream = self._upload_class(Source(request.stream, self._flow))
+            upload = _as_stream(Upload, self._httpx)
+            body = request.stream = upload(Source(request.stream, self._flow))
         headers = _texts(request.headers.raw)
-        return open_exchange(self._flow, request.method, str(request.url), headers, body)
+        return Exchange(self._flow, request.method, str(request.url), headers, body)
 
-    def _head(self, response: Any) -> Head:
-        self._live = response
-        reason = response.extensions.get("reason_phrase", b"").decode("latin-1")
-        return Head(
-            response.status_code, _texts(response.headers.raw), reason, response.http_version
-        )
-
-    def _response(self, crossing: Crossing, head: Head) -> Any:
-        live = self._live
-        stream = self._stream_class(crossing, live and live.stream)
+    def _response(self, exchange: Exchange, head: Head) -> Any:
+        live, follow = exchange.live, partial(_as_stream(_Stream, self._httpx), exchange.crossing)
+        stream = follow(live and live.stream)
         if live is not None and not live.is_closed:
             live.stream = stream
             return live
@@ -126,10 +96,20 @@ class _Exchange:
             extensions = live.extensions
             if not isinstance(live.stream, self._httpx.ByteStream):
                 body = encoded(live.content, header(head.headers, "content-encoding"))
-                stream = self._stream_class(crossing, self._httpx.ByteStream(body))
+                stream = follow(self._httpx.ByteStream(body))
         return self._httpx.Response(
             head.status, headers=headers, stream=stream, extensions=extensions
         )
+
+
+@cache
+def _as_stream(cls: type, httpx: Any) -> Any:
+    return type(cls.__name__.lstrip("_"), (cls, httpx.SyncByteStream, httpx.AsyncByteStream), {})
+
+
+def _head(response: Any) -> Head:
+    reason = response.extensions.get("reason_phrase", b"").decode("latin-1")
+    return Head(response.status_code, _texts(response.headers.raw), reason, response.http_version)
 
 
 class _Stream:
@@ -187,3 +167,26 @@ def _texts(raw: list[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
 
 def _bytes(text: str) -> bytes:
     return text.encode("latin-1", "replace")
+
+
+def _as_clock_read(real: Any) -> Any:
+    return real.getter(lambda response: elapsed(real.fget(response), sys._getframe(1)))
+
+
+_CLIENTS = ("Client", "AsyncClient")
+
+INTEGRATIONS = [
+    Integration(
+        name,
+        [
+            *(
+                Target(f"{name}:{cls}._send_single_request", partial(_send, name))
+                for cls in _CLIENTS
+            ),
+            Replacement(f"{name}:Response.elapsed", _as_clock_read),
+        ],
+        versions=name + versions,
+        private=[f"{name}:{cls}._transport_for_url" for cls in _CLIENTS],
+    )
+    for name, versions in {"httpx": ">=0.27,<1", "httpx2": ">=2,<3"}.items()
+]

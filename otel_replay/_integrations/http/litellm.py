@@ -36,6 +36,6 @@ INTEGRATIONS = [
             Target(f"litellm.litellm_core_utils.{path}", hook, "kept off the tape")
             for path, hook in _HOOKS.items()
         ],
-        versions="litellm>=1",
+        versions="litellm>=1.80,<2",
     )
 ]

@@ -3,76 +3,78 @@
 The hook is on one attempt of a pool, so it sees each redirect and retry.
 """
 
-import inspect
+import sys
 import weakref
 from collections import deque
 from collections.abc import Iterator
-from http.client import HTTPConnection
 from typing import Any
 
-from otel_replay._boundaries.http import http_flow, open_exchange
+from otel_replay._boundaries.http import Exchange, http_flow
 from otel_replay._core.calls import Upload
 from otel_replay._core.http import header
-from otel_replay._integrations.http.http_client import TapedResponse, exchange, request_body, texts
-from otel_replay._patch.rebinding import replace_method
-from otel_replay._run import Flow
+from otel_replay._integrations.http.http_client import (
+    TapedResponse,
+    head_of,
+    request_body,
+    taped,
+    texts,
+)
+from otel_replay._patch.declaration import Integration, Target
+from otel_replay._run import Flow, passes_errors
 
 _NO_SUCH_HEADER = "@@@SKIP_HEADER@@@"
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_tunnels: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
-"""How to open each connection's tunnel through a proxy, which waits for its request."""
 
 
-def hook(urllib3: Any) -> None:
-    parameters = list(inspect.signature(urllib3.HTTPConnectionPool._make_request).parameters)
-    if parameters[1:4] != ["conn", "method", "url"]:
-        raise TypeError("_make_request takes other arguments")
+def _make_request(
+    real: Any, /, pool: Any, conn: Any, method: str, url: str, *args: Any, **options: Any
+) -> Any:
+    # A pool names its other arguments. Without the names, the request shows as a leak.
+    if args or (flow := _flow_for(conn)) is None:
+        return real(pool, conn, method, url, *args, **options)
+    urllib3 = sys.modules["urllib3"]
     # Before version 2 an attempt gives the standard library's response, and the pool wraps it.
-    wraps = "preload_content" in parameters
+    wraps = not urllib3.__version__.startswith("1.")
+    headers, body, sent = _content(options)
+    exchange = Exchange(flow, method, _full_url(pool, url), headers, body)
+    changed = {"body": sent, "preload_content": False} if wraps else {"body": sent}
 
-    def make_request(real: Any) -> Any:
-        def _make_request(
-            pool: Any, conn: Any, method: str, url: str, *args: Any, **options: Any
-        ) -> Any:
-            if (flow := _flow_for(conn)) is None:
-                return real(pool, conn, method, url, *args, **options)
-            options.update(zip(parameters[4:], args, strict=False))
-            response = None
+    def plain(response: Any) -> Any:
+        return response._original_response if wraps and response is not None else response
 
-            def send(body: Any) -> Any:
-                nonlocal response
-                if open_tunnel := _tunnels.pop(conn, None):
-                    open_tunnel(pool, conn)
-                changed = {"body": body, "preload_content": False} if wraps else {"body": body}
-                response = real(pool, conn, method, url, **options | changed)
-                return response._original_response if wraps else response
+    head = exchange.begin(
+        lambda: real(pool, conn, method, url, **options | changed),
+        lambda response: head_of(plain(response) or response),
+    )
+    response = exchange.live
+    source = taped(exchange, head, method, plain(response), "urllib3")
+    if source is None or not wraps:
+        return response if source is None else source
+    if response is None:
+        response = _rebuilt(urllib3, source, pool, method, url, options)
+    _read_from(source, response)
+    if options.get("preload_content", True):
+        _preload(response, options.get("decode_content", True))
+    return response
 
-            taped = _attempt(flow, method, _full_url(pool, url), options, send)
-            if not wraps:
-                return taped
-            if response is None:
-                response = _rebuilt(urllib3, taped, pool, method, url, options)
-            return _reading_from(taped, response, options)
 
-        return _make_request
+def _prepare_proxy(real: Any, /, pool: Any, conn: Any, *args: Any, **kwargs: Any) -> Any:
+    """The tunnel is opened when the attempt connects, so that its failure is on the tape."""
+    if _flow_for(conn) is None:
+        return real(pool, conn, *args, **kwargs)
 
-    def prepare_proxy(real: Any) -> Any:
-        def _prepare_proxy(pool: Any, conn: Any) -> None:
-            if _flow_for(conn) is None:
-                real(pool, conn)
-            else:
-                _tunnels[conn] = real
+    def connect() -> None:
+        del conn.connect
+        real(pool, conn, *args, **kwargs)
 
-        return _prepare_proxy
-
-    replace_method(urllib3.HTTPSConnectionPool, "_prepare_proxy", prepare_proxy)
-    replace_method(urllib3.HTTPConnectionPool, "_make_request", make_request)
+    conn.connect = connect
+    return None
 
 
 def _flow_for(conn: Any) -> Flow | None:
     """A connection that is not built on http.client is left alone, and shows as a leak."""
-    usual = isinstance(conn, HTTPConnection) and ".http2" not in type(conn).__module__
-    return http_flow() if usual else None
+    modules = [cls.__module__ for cls in type(conn).__mro__]
+    return http_flow() if "http.client" in modules and ".http2" not in modules[0] else None
 
 
 def _full_url(pool: Any, target: str) -> str:
@@ -83,18 +85,14 @@ def _full_url(pool: Any, target: str) -> str:
     return f"{pool.scheme}://{host}{port}{target}"
 
 
-def _attempt(
-    flow: Flow, method: str, url: str, options: dict[str, Any], send: Any
-) -> TapedResponse:
+def _content(options: dict[str, Any]) -> tuple[list[tuple[str, str]], bytes | Upload, Any]:
+    """The headers and the body for the tape, and the body to send."""
     given = texts((options.get("headers") or {}).items())
     headers = [pair for pair in given if pair[1] != _NO_SUCH_HEADER]
     sent, body = options.get("body"), request_body(options.get("body"))
     if type(sent).__name__ == "AwsChunkedWrapper":
-        headers, body, sent = _without_aws_framing(headers, sent)
-    elif isinstance(body, Upload):
-        sent = body
-    crossing = open_exchange(flow, method, url, headers, body)
-    return exchange(crossing, method, lambda: send(sent))
+        return _without_aws_framing(headers, sent)
+    return headers, body, body if isinstance(body, Upload) else sent
 
 
 def _without_aws_framing(
@@ -118,13 +116,13 @@ def _without_aws_framing(
 
 
 def _rebuilt(
-    urllib3: Any, taped: TapedResponse, pool: Any, method: str, url: str, options: dict[str, Any]
+    urllib3: Any, source: TapedResponse, pool: Any, method: str, url: str, options: dict[str, Any]
 ) -> Any:
     response = urllib3.HTTPResponse(
-        headers=urllib3.HTTPHeaderDict(taped.headers.items()),
-        status=taped.status,
-        version=taped.version,
-        reason=taped.reason,
+        headers=urllib3.HTTPHeaderDict(source.headers.items()),
+        status=source.status,
+        version=source.version,
+        reason=source.reason,
         preload_content=False,
         decode_content=options.get("decode_content", True),
         enforce_content_length=options.get("enforce_content_length", True),
@@ -138,15 +136,30 @@ def _rebuilt(
     return response
 
 
-def _reading_from(taped: TapedResponse, response: Any, options: dict[str, Any]) -> Any:
-    response._fp = response._original_response = taped
+def _read_from(source: TapedResponse, response: Any) -> None:
     reader = weakref.ref(response)
 
     def trust_the_length() -> None:
         if (response := reader()) is not None:
             response.enforce_content_length = False
 
-    taped.body.on_whole = trust_the_length
-    if options.get("preload_content", True):
-        response._body = response.read(decode_content=options.get("decode_content", True))
-    return response
+    source.body.on_whole = trust_the_length
+    response._fp = response._original_response = source
+
+
+@passes_errors
+def _preload(response: Any, decode: bool) -> None:
+    response._body = response.read(decode_content=decode)
+
+
+INTEGRATIONS = [
+    Integration(
+        "urllib3",
+        [
+            Target("urllib3:HTTPConnectionPool._make_request", _make_request),
+            Target("urllib3:HTTPSConnectionPool._prepare_proxy", _prepare_proxy),
+        ],
+        versions="urllib3>=1.26,<3",
+        private=[f"urllib3:HTTPResponse.{name}" for name in ("_body", "_fp", "_original_response")],
+    )
+]

@@ -2,13 +2,25 @@
 
 from typing import Any
 
-from otel_replay._boundaries.outside import address, watched
-from otel_replay._patch.rebinding import replace_method
+from otel_replay._boundaries.outside import address, forbidden
+from otel_replay._patch.declaration import Integration
 
-_message = watched(lambda own, *a, **k: f"a WebSocket message ({address(own.remote_address)})")
+_METHODS = {
+    "websockets.asyncio.connection": ("Connection", "send recv recv_streaming ping"),
+    "websockets.sync.connection": ("Connection", "send recv recv_streaming ping"),
+    "websockets.legacy.protocol": ("WebSocketCommonProtocol", "send recv ping"),
+}
 
 
-def hook(module: Any) -> None:
-    cls = getattr(module, "Connection", None) or module.WebSocketCommonProtocol
-    for name in ("send", "recv", "recv_streaming", "ping"):
-        replace_method(cls, name, _message)
+def _message(connection: Any, *args: Any, **kwargs: Any) -> str:
+    return f"a WebSocket message ({address(connection.remote_address)})"
+
+
+INTEGRATIONS = [
+    Integration(
+        module,
+        [forbidden(f"{module}:{cls}.{name}", _message) for name in names.split()],
+        versions="websockets>=13,<18",
+    )
+    for module, (cls, names) in _METHODS.items()
+]
