@@ -1,7 +1,11 @@
-"""Record an application in one process, and replay it in another."""
+"""Record an application in one process, and replay it in another.
+
+As in production, the recording imports it from site-packages. The replay has the checkout.
+"""
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -12,7 +16,8 @@ import pytest
 
 # What an application adds at start-up. `exporter` and `options` are filled in.
 _RECORD = """
-import asyncio, json
+import asyncio, json, sys
+sys.path[0] = {home!r}
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
@@ -93,6 +98,19 @@ class App:
     def python(self, source, **how):
         return self.run("-c", textwrap.dedent(source), **how)
 
+    def install(self):
+        """Put the Python files where a wheel would, which is far quicker than building one."""
+        site = self.folder.with_name(f"{self.folder.name}.venv") / "site-packages"
+        shutil.rmtree(site, ignore_errors=True)
+        files = [file.relative_to(self.folder) for file in self.folder.rglob("*.py")]
+        for file in files:
+            (site / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.folder / file, site / file)
+        (info := site / "application-1.0.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: application\nVersion: 1.0\n")
+        (info / "RECORD").write_text("".join(f"{file.as_posix()},,\n" for file in files))
+        return site
+
     def record(
         self,
         script="print(json.dumps(agent.run(), default=repr))",
@@ -102,14 +120,19 @@ class App:
         exporter=None,
         module="agent",
         check=True,
+        installed=True,
         **how,
     ):
-        """Run `script` in a process that records. `agent`, `asyncio` and `json` are at hand."""
+        """Run `script` in a process that records. `agent`, `asyncio` and `json` are at hand.
+
+        The working folder is the checkout, but the code comes from there only if not `installed`.
+        """
         self.tape.unlink(missing_ok=True)
         exporter = (
             exporter or f"BatchSpanProcessor(otel_replay.FileSpanExporter({self.tape.name!r}))"
         )
         parts = {"before": textwrap.dedent(before), "script": textwrap.dedent(script)}
+        parts["home"] = str(self.install()) if installed else ""
         source = _RECORD.format(exporter=exporter, options=options, module=module, **parts)
         done = self.run("-c", source, **how)
         assert done.code == 0 or not check, done.err
@@ -144,3 +167,18 @@ def play(tmp_path_factory):
         return record_and_replay(app, Path(__file__).parent / f"agents/{name}.py", **how)
 
     return played
+
+
+@pytest.fixture
+def pip_install(tmp_path_factory):
+    """Build a project's wheel, and install it in a site-packages folder of its own."""
+
+    def install(project):
+        site = tmp_path_factory.mktemp("venv") / "site-packages"
+        pip = ("-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+        command = [sys.executable, *pip, "--no-deps", "--target", site, project]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return site
+
+    return install
