@@ -15,8 +15,10 @@ from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._sources import Source
+from otel_replay._sources.kinds import entry_point
 from otel_replay._sources.loading import choose_run, fetch, read_keys
 from otel_replay._sources.reference import parse_reference
+from otel_replay._sources.source import ONLY_ONE, Location
 from otel_replay._wire.reader import read_tape
 
 EXIT_CODES = {"reproduced": 0, "diverged": 1, "unusable": 3, "partial": 4, "altered": 5}
@@ -34,17 +36,17 @@ class Tapes:
 
     @property
     def has_source(self) -> bool:
-        return bool(self.source.jaeger or self.source.tempo or self.source.file)
+        return bool(self.source.location or self.source.file)
 
     def spans(self, trace: str | None) -> list[Span]:
         if trace is None and self.source.file is None:
             raise click.UsageError("Give TRACE: a trace id, a Jaeger UI link or a file.")
         if trace and not self.has_source:
-            named = parse_reference(trace)
+            named = parse_reference(trace, self.source)
             if not (named.path or named.server):
                 raise click.UsageError(
-                    f"Where is trace {named.trace_id}? Give --jaeger URL, --tempo URL or "
-                    "--file PATH, or set OTEL_REPLAY_JAEGER."
+                    f"Where is trace {named.trace_id}? Give --jaeger URL, --tempo URL, --source "
+                    "KIND=URL or --file PATH, or set OTEL_REPLAY_JAEGER or OTEL_REPLAY_SOURCE."
                 )
         return fetch(trace, self.source, self.run)
 
@@ -52,9 +54,24 @@ class Tapes:
         return read_tape(choose_run(self.spans(trace), self.run), self.keys)
 
 
+def _known_source(_: click.Context, option: click.Parameter, given: str | None) -> str | None:
+    try:
+        if given:
+            entry_point(Location.parse(given).kind)
+    except TapeError as error:
+        raise click.UsageError(str(error)) from None
+    return given
+
+
 _SOURCES = [
     click.option("--jaeger", metavar="URL", help="Jaeger's address. [env: OTEL_REPLAY_JAEGER]"),
     click.option("--tempo", metavar="URL", help="Tempo's address. [env: OTEL_REPLAY_TEMPO]"),
+    click.option(
+        "--source",
+        metavar="KIND=URL",
+        callback=_known_source,
+        help="Any trace store, a plug-in's too. [env: OTEL_REPLAY_SOURCE]",
+    ),
     click.option("--file", metavar="PATH", help="A file or folder of traces."),
 ]
 _RUN = click.option("--run", metavar="ID", help="Which run, if the trace holds several.")
@@ -75,9 +92,9 @@ def _with_tapes(options: Sequence[Callable[[Command], Command]], command: Comman
 
     @functools.wraps(command)
     def call(*, key: tuple[str, ...] | None = None, run: str | None = None, **given: Any) -> None:
-        where = {name: given.pop(name) for name in ("jaeger", "tempo", "file")}
+        where = {name: given.pop(name) for name in ("jaeger", "tempo", "source", "file")}
         if sum(map(bool, where.values())) > 1:
-            raise click.UsageError("Give only one of --jaeger, --tempo and --file.")
+            raise click.UsageError(ONLY_ONE)
         # A tape may hold characters that the output's encoding lacks.
         if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
             sys.stdout.reconfigure(errors="backslashreplace")

@@ -16,6 +16,7 @@ from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
 from otel_replay._sources import Query, Source, search
 from otel_replay._sources.loading import first_span, status_of
+from otel_replay._sources.reading import why_no_search
 from otel_replay._wire.parts import RUN_DIGITS, RunSpans, find_runs
 from otel_replay._wire.reader import read_tape
 
@@ -115,15 +116,13 @@ def _nanoseconds(seconds: float) -> int:
 
 def matching_runs(source: Source, query: RunQuery) -> Iterator[RunSpans]:
     """Newest first. A damaged run comes like any other: it is `read_tape` that raises."""
-    if source.tempo:
+    if not (source.location or source.file):
         raise click.UsageError(
-            "Searching Tempo is not supported. Find the run in Grafana with "
-            '{ span.otel_replay.entry != "" }, then give its trace id.'
+            "Nowhere to search. Give --jaeger URL, --source KIND=URL or --file PATH, or set "
+            "OTEL_REPLAY_JAEGER or OTEL_REPLAY_SOURCE."
         )
-    if not (source.jaeger or source.file):
-        raise click.UsageError(
-            "Nowhere to search. Give --jaeger URL or --file PATH, or set OTEL_REPLAY_JAEGER."
-        )
+    if source.location and (reason := why_no_search(source.location)):
+        raise click.UsageError(reason)
     runs = (
         run
         for trace in search(source, _for_the_store(query))

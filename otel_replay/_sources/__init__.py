@@ -14,10 +14,11 @@ from otel_replay._sources import archive
 from otel_replay._sources.archive import iter_traces
 from otel_replay._sources.otlp import to_otlp_json
 from otel_replay._sources.query import Query
+from otel_replay._sources.reading import opened, search_in, trace_in
 from otel_replay._sources.reference import parse_reference
-from otel_replay._sources.source import Source
+from otel_replay._sources.source import Location, Source
 
-__all__ = ["Query", "Source", "fetch_trace", "iter_traces", "search", "to_otlp_json"]
+__all__ = ["Query", "Source", "fetch_trace", "iter_traces", "look_up", "search", "to_otlp_json"]
 
 
 def fetch_trace(
@@ -32,43 +33,45 @@ def fetch_trace(
             raise TapeError("No trace given. Give a trace id, a Jaeger UI link or a file.")
         return archive.read_only_trace(source.file)
 
-    reference = parse_reference(trace)
+    reference = parse_reference(trace, source)
     if reference.path is not None:
         return archive.read_only_trace(reference.path)
     if source.file is not None:
         return archive.read_trace(source.file, reference.trace_id)
-    if not (reference.server or source.jaeger or source.tempo):
+    if not (location := reference.server or source.location):
         raise TapeError(
-            f"Where is trace {reference.trace_id}? Give --jaeger URL, --tempo URL or --file PATH "
-            "(jaeger= or file= in Python), or set OTEL_REPLAY_JAEGER."
+            f"Where is trace {reference.trace_id}? Give --jaeger URL, --tempo URL, --source "
+            "KIND=URL or --file PATH (jaeger=, source= or file= in Python), or set "
+            "OTEL_REPLAY_JAEGER or OTEL_REPLAY_SOURCE."
         )
-    return _poll(reference.trace_id, reference.server, source, complete)
+    return _poll(reference.trace_id, location, source, complete)
+
+
+def look_up(trace_id: str, source: Source) -> list[Span]:
+    """What a store has of the trace just now, which may be nothing."""
+    if source.location is None:
+        return []
+    with opened(source.location, source) as store:
+        return trace_in(store, trace_id)
 
 
 def search(source: Source, query: Query) -> Iterator[list[Span]]:
-    """From a file or Jaeger: whole traces that hold a matching run, newest first, as asked for."""
+    """Whole traces that hold a matching run, newest first, as they are asked for."""
     if source.file is not None:
         yield from filter(query.matches, iter_traces(source.file))
-    else:
-        from otel_replay._sources.jaeger import Jaeger
-        from otel_replay._sources.jaeger_search import search_jaeger
-
-        with Jaeger(source.jaeger or "", source) as jaeger:
-            yield from search_jaeger(jaeger, query)
+    elif source.location is not None:
+        with opened(source.location, source) as store:
+            yield from search_in(store, query)
 
 
 def _poll(
-    trace_id: str, linked: str, source: Source, complete: Callable[[list[Span]], bool]
+    trace_id: str, location: Location, source: Source, complete: Callable[[list[Span]], bool]
 ) -> list[Span]:
-    from otel_replay._sources.jaeger import Jaeger
-    from otel_replay._sources.tempo import Tempo
-
-    jaeger_url = linked or source.jaeger
-    with Jaeger(jaeger_url, source) if jaeger_url else Tempo(source.tempo or "", source) as server:
+    with opened(location, source) as server:
         deadline = time.monotonic() + source.wait
         pause = 0.1
         while True:
-            spans = [span for span in server.trace(trace_id) if span.trace_id == trace_id]
+            spans = trace_in(server, trace_id)
             if spans and complete(spans):
                 return spans
             left = deadline - time.monotonic()

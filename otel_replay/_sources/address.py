@@ -1,5 +1,6 @@
 """A server's URL, with any password taken out so that it can be printed."""
 
+import base64
 import re
 from dataclasses import dataclass, field
 from typing import Self
@@ -9,7 +10,7 @@ from otel_replay._core.errors import TapeError
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 # People paste the page they are on, or the API's own address.
-_PAGE = re.compile(r"(/search|/trace/[^/]+|/api/(v\d/)?traces(/[^/]+)?|/api/v3)?/*$")
+PAGE = r"/search|/trace/[^/]+|/api/(v\d/)?traces(/[^/]+)?|/api/v3"
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,15 @@ class Address:
     def __str__(self) -> str:
         return self.origin + self.base_path
 
+    @property
+    def basic_login(self) -> str:
+        """The value of an Authorization header, if the URL had a user's name."""
+        pair = ":".join(self.login or ()).encode(errors="replace")
+        return f"Basic {base64.b64encode(pair).decode()}" if self.login else ""
+
     @classmethod
-    def parse(cls, url: str) -> Self:
+    def parse(cls, url: str, page: str = "") -> Self:
+        """`page` matches an end of the path that is to be left off."""
         url = url.strip().strip("\"'")
         # The URL is not repeated: in one that does not parse, the password could be anywhere.
         malformed = TapeError(
@@ -43,4 +51,14 @@ class Address:
         login = None
         if parts.username is not None:
             login = unquote(parts.username), unquote(parts.password or "")
-        return cls(f"{parts.scheme}://{host}", _PAGE.sub("", parts.path, count=1), login)
+        return cls(
+            f"{parts.scheme}://{host}", re.sub(f"({page})?/*$", "", parts.path, count=1), login
+        )
+
+
+def same_origin(one: str, other: str) -> bool:
+    """Never true of a store that is not reached by HTTP."""
+    try:
+        return Address.parse(one).origin == Address.parse(other).origin
+    except TapeError:
+        return False

@@ -1,31 +1,45 @@
 """Jaeger's query APIs: v3, which is the stable one, and v1, which older servers have."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from otel_replay._core.errors import MALFORMED
 from otel_replay._core.spans import Span
+from otel_replay._sources.address import PAGE
 from otel_replay._sources.fields import text
-from otel_replay._sources.server import Answer, Server
+from otel_replay._sources.jaeger_search import search_jaeger
+from otel_replay._sources.query import Query
+from otel_replay._sources.server import Answer
+from otel_replay._sources.store import TraceStore
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LINK = re.compile(
+    r"([^?#]+?)/(?:trace|api/(?:v3/)?traces)/([0-9a-f]{1,32})/?(?:[?#].*)?", re.IGNORECASE
+)
 
 
-class Jaeger(Server):
-    NAME = "Jaeger"
+class Jaeger(TraceStore):
     USUAL_PORT = 16686
 
+    _page = PAGE
     _searches_by_v1 = True
 
+    @staticmethod
+    def read_link(link: str) -> tuple[str, str] | None:
+        return (found[1], found[2]) if (found := _LINK.fullmatch(link)) else None
+
+    def search(self, query: Query) -> Iterator[list[Span]]:
+        return search_jaeger(self, query)
+
     def trace(self, trace_id: str) -> list[Span]:
-        """No spans means that the trace is not there."""
-        answer = v3 = self.get(f"/api/v3/traces/{trace_id}")
+        answer = v3 = self.request(f"/api/v3/traces/{trace_id}")
         if not v3.is_ok:
-            answer = self.get(f"/api/traces/{trace_id}")
+            answer = self.request(f"/api/traces/{trace_id}")
         if answer.is_ok:
-            return self.spans(self.documents(answer))
+            return self.spans(answer)
         if _found_nothing(v3) or _found_nothing(answer):
             return []
         raise self.failure(v3, answer)
@@ -60,7 +74,7 @@ class Jaeger(Server):
                 "end": end,
                 "limit": limit,
             }
-            answers.append(self.get("/api/traces", _given(params)))
+            answers.append(self.request("/api/traces", _given(params)))
             self._searches_by_v1 = answers[-1].is_ok
         if not self._searches_by_v1:
             params = {
@@ -73,19 +87,19 @@ class Jaeger(Server):
                 "query.num_traces": limit,
                 "query.search_depth": limit,
             }
-            answers.append(self.get("/api/v3/traces", _given(params)))
+            answers.append(self.request("/api/v3/traces", _given(params)))
         if answers[-1].is_ok:
-            return self.spans(self.documents(answers[-1]))
+            return self.spans(answers[-1])
         if _found_nothing(answers[-1]):
             return []
         raise self.failure(*answers)
 
     def _names(self, kind: str, params: Mapping[str, str] | None = None) -> list[str]:
-        answer = v3 = self.get(f"/api/v3/{kind}", params)
+        answer = v3 = self.request(f"/api/v3/{kind}", params)
         if not v3.is_ok:
-            answer = self.get(f"/api/{kind}", params)
+            answer = self.request(f"/api/{kind}", params)
         if answer.is_ok:
-            document = self.documents(answer)[0]
+            document = answer.json()
             try:
                 items = document.get(kind) or document.get("data") or ()
                 return sorted({text(it["name"] if isinstance(it, dict) else it) for it in items})

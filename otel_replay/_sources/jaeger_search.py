@@ -1,16 +1,21 @@
 """Search Jaeger, which takes one service at a time, has no paging and promises no order."""
 
+from __future__ import annotations
+
 import heapq
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import PART_SPAN_NAME, Span
-from otel_replay._sources.jaeger import Jaeger
 from otel_replay._sources.query import Query, has_tape
+
+if TYPE_CHECKING:
+    from otel_replay._sources.jaeger import Jaeger
 
 _HOUR_US = 3600 * 10**6
 # Some of Jaeger's stores name an index for every day of the window, so it cannot start in 1970.
@@ -24,11 +29,7 @@ def search_jaeger(jaeger: Jaeger, query: Query) -> Iterator[list[Span]]:
         return
     page = min(max(query.limit, _MIN_PAGE), _MAX_FIRST_PAGE)
     streams = [_pages(jaeger, selector, window, page) for selector in _selectors(jaeger, query)]
-    seen = set()
-    for trace in heapq.merge(*streams, key=_started, reverse=True):
-        if trace[0].trace_id not in seen and query.matches(trace):
-            seen.add(trace[0].trace_id)
-            yield trace
+    yield from heapq.merge(*streams, key=_started, reverse=True)
 
 
 def _window(query: Query) -> tuple[int, int]:

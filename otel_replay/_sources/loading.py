@@ -23,20 +23,22 @@ def load(
     jaeger: str | None = None,
     tempo: str | None = None,
     file: PathLike | None = None,
+    source: str | None = None,
     run: str | None = None,
     key: PathLike | Iterable[PathLike] | None = None,
 ) -> Tape:
     """The tape of a run. `trace` is a trace id, a Jaeger UI link or a file.
 
+    `source` names any trace store, as `KIND=URL`.
     `run` picks one of several runs in the trace, by its id or its entry's name. `key` is the file
     that `otel-replay keygen` wrote, or several. Raises `TapeError` with the cause and the cure.
     """
-    source = Source.configured(jaeger=jaeger, tempo=tempo, file=file)
+    where = Source.configured(jaeger=jaeger, tempo=tempo, file=file, source=source)
     keys = read_keys(key)
     if isinstance(trace, int):  # As a SpanContext holds it.
         trace = f"{trace:032x}"
     run = None if run is None else str(run)
-    return read_tape(choose_run(fetch(trace, source, run), run), keys)
+    return read_tape(choose_run(fetch(trace, where, run), run), keys)
 
 
 def fetch(trace: PathLike | None, source: Source, run: str | None) -> list[Span]:

@@ -54,6 +54,11 @@ def _read_attributes(pairs: Any, depth: int = 0) -> dict[str, Any]:
     }
 
 
+def checked_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """With only the values that OTLP can hold."""
+    return _read_attributes(write_attributes(attributes))
+
+
 def _read_value(value: Any, depth: int) -> Any:
     if depth > MAX_NESTING:
         raise RecursionError

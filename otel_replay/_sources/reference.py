@@ -2,18 +2,18 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from otel_replay._core.errors import TapeError
+from otel_replay._sources.reading import follow_link
+from otel_replay._sources.source import Location, Source
 
 _WRAPPING = " \t\r\n\"'`<>\u2018\u2019\u201c\u201d\ufeff\u200b\xa0"
 _ID = re.compile(r"(?:0x)?([0-9a-f]{1,32})", re.IGNORECASE)
 _TRACEPARENT = re.compile(
     r"(?:traceparent\s*[:=]\s*)?[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}", re.IGNORECASE
 )
-_LINK = re.compile(
-    r"([^?#]+?)/(?:trace|api/(?:v3/)?traces)/([0-9a-f]{1,32})/?(?:[?#].*)?", re.IGNORECASE
-)
+_HOST = re.compile(r"[^/]*\w[.:]|localhost")
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Reference:
 
     path: str | None = None
     trace_id: str = ""
-    server: str = field(default="", repr=False)
+    server: Location | None = None
 
 
-def parse_reference(trace: str | os.PathLike[str]) -> Reference:
+def parse_reference(trace: str | os.PathLike[str], source: Source | None = None) -> Reference:
     if not isinstance(trace, str):
         return Reference(path=os.fspath(trace))
     text = trace.strip(_WRAPPING)
@@ -34,12 +34,13 @@ def parse_reference(trace: str | os.PathLike[str]) -> Reference:
             return Reference(path=path)
     if found := _ID.fullmatch(text) or _TRACEPARENT.fullmatch(text):
         return Reference(trace_id=_trace_id(found[1]))
-    if (found := _LINK.fullmatch(text)) and re.match(r"[^/]*\w[.:]|localhost", text):
-        return Reference(trace_id=_trace_id(found[2]), server=found[1])
+    usual = source.location.kind if source and source.location else ""
+    if "/" in text and _HOST.match(text) and (linked := follow_link(text, usual)):
+        return Reference(trace_id=_trace_id(linked[1]), server=linked[0])
     if "://" in text:
         raise TapeError(
-            "That link does not point at one trace. Open the trace in Jaeger and copy that "
-            "page's link, which ends in /trace/ID, or give the trace id."
+            "That link does not point at one trace. Open the trace and copy that page's link "
+            "(Jaeger's ends in /trace/ID), or give the trace id."
         )
     raise TapeError(
         f"{text[:200]!r} is not an existing file or folder, a trace id (up to 32 hex digits) "

@@ -1,6 +1,5 @@
 """HTTP to a trace store: credentials, redirects, size limits and plain words for each failure."""
 
-import base64
 import functools
 import io
 import os
@@ -9,14 +8,14 @@ import ssl
 import time
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import httpx
 
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
-from otel_replay._sources.address import Address
+from otel_replay._sources.address import Address, same_origin
 from otel_replay._sources.documents import parse_json, read_document
 from otel_replay._sources.records import MAX_RECORD_BYTES, Damaged
 from otel_replay._sources.source import Source
@@ -32,6 +31,11 @@ class Answer:
     status: int
     text: str
     origin: str
+    _server: "Server" = field(repr=False)
+
+    def json(self) -> Any:
+        """The body. If the request failed or that is no JSON, a TapeError that says what to do."""
+        return self._server.documents(self)[0]
 
     @property
     def is_json(self) -> bool:
@@ -43,15 +47,11 @@ class Answer:
 
 
 class Server:
-    NAME: ClassVar[str]
-    USUAL_PORT: ClassVar[int]
-
-    withheld = ""
-    """Why the server left spans out of the last trace, if it said that it did."""
-
-    def __init__(self, url: str, source: Source) -> None:
-        self._address = Address.parse(url)
+    def __init__(self, name: str, port: int | None, url: str, page: str, source: Source) -> None:
+        self._name, self._port = name, port
+        self._address = Address.parse(url, page)
         self._credentials = _credentials(self._address, source)
+        self._quote = functools.partial(source.quote, url=url)
         self._client = httpx.Client(
             verify=_trust(source.ca_file),
             timeout=_TIMEOUT,
@@ -59,17 +59,15 @@ class Server:
         )
 
     def __str__(self) -> str:
-        return f"{self.NAME} at {self._address}"
+        return f"{self._name} at {self._address}"
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._client.close()
 
-    def get(self, path: str, params: Mapping[str, Any] | None = None) -> Answer:
+    def request(self, path: str, params: Mapping[str, Any] | None, body: Any) -> Answer:
         try:
-            answer = self._follow(httpx.URL(f"{self._address}{path}", params=params))
+            url = httpx.URL(f"{self._address}/{path.lstrip('/')}")
+            answer = self._follow(url.copy_merge_params(params) if params else url, body)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, zlib.error) as error:
             raise self._unreachable(error) from None
         if answer.status in (401, 403):
@@ -77,12 +75,15 @@ class Server:
         return answer
 
     def documents(self, answer: Answer) -> list[Any]:
+        if not (200 <= answer.status < 300 and answer.text.lstrip().startswith(("{", "["))):
+            raise self.failure(answer)
         try:
             return list(parse_json(answer.text))
         except (Damaged, TapeError) as error:
             raise self._unreadable(error) from None
 
-    def spans(self, documents: list[Any]) -> list[Span]:
+    def spans(self, answer: Answer) -> list[Span]:
+        documents = self.documents(answer)
         try:
             return read_document(documents)
         except (Damaged, TapeError) as error:
@@ -95,30 +96,26 @@ class Server:
             return TapeError(f"{self} sent no traces. {self._login(answer)}")
         if answer.status >= 429 or (answer.status >= 400 and answer.is_json):
             return TapeError(
-                f"{self} failed with status {answer.status}: {self.quote(answer.text)}. "
+                f"{self} failed with status {answer.status}: {self._quote(answer.text)}. "
                 "Try again, or look at that server's log."
             )
+        port = f"usually port {self._port}, " if self._port else ""
         return TapeError(
-            f"{self._address} does not answer like {self.NAME}'s query API (status {answer.status})"
-            f". Give the address that serves queries, usually port {self.USUAL_PORT}, with its "
-            "base path if it has one, and not the OTLP port."
+            f"{self._address} does not answer like {self._name}'s query API (status "
+            f"{answer.status}). Give the address that serves queries, {port}with its base path if "
+            "it has one, and not the OTLP port."
         )
 
-    def quote(self, text: str) -> str:
-        """A server's words, safe to print even if it echoes what it was sent."""
-        secrets = [value.split()[-1] for value in self._credentials.values() if value.strip()]
-        for secret in filter(None, [*secrets, *(self._address.login or ())[1:]]):
-            text = text.replace(secret, "***")
-        return ascii(text.strip()[:300])
-
-    def _follow(self, url: httpx.URL) -> Answer:
+    def _follow(self, url: httpx.URL, body: Any) -> Answer:
         for _ in range(_MAX_REDIRECTS):
             origin = Address.parse(str(url.copy_with(raw_path=b"/"))).origin
             headers = self._credentials if origin == self._address.origin else {}
-            with self._client.stream("GET", url, headers=headers) as response:
+            method = "GET" if body is None else "POST"
+            with self._client.stream(method, url, headers=headers, json=body) as response:
                 if response.next_request is None:
-                    return Answer(response.status_code, self._read(response), origin)
+                    return Answer(response.status_code, self._read(response), origin, self)
                 url = response.next_request.url
+                body = body if response.next_request.method == "POST" else None
                 # The jar ignores ports, and a session cookie is a credential too.
                 if url.netloc != response.url.netloc:
                     self._client.cookies.clear()
@@ -154,35 +151,33 @@ class Server:
         else:
             cure = (
                 "Check that it is running, that you can reach it from here (VPN, port-forward), "
-                f"and that this is its query port, usually {self.USUAL_PORT}"
-            )
-        reason = self.quote(str(error) or type(error).__name__)[1:-1].rstrip(".")
+                "and that this is its query port"
+            ) + (f", usually {self._port}" if self._port else "")
+        reason = self._quote(str(error) or type(error).__name__)[1:-1].rstrip(".")
         return TapeError(f"Cannot reach {self}: {reason}. {cure}.")
 
     def _login(self, answer: Answer) -> str:
-        option = f"--{self.NAME.lower()}"
         if answer.origin != self._address.origin:
             return (
                 f"It redirects to {answer.origin}, which gets no credentials. If that is a login "
                 "page, set a token in OTEL_REPLAY_SOURCE_HEADERS; if it is the server, give "
-                f"that address as {option}."
+                "that address in its place."
             )
         if self._credentials:
             return "It did not accept the credentials; they may have expired."
         return (
             "No credentials were sent. Set OTEL_REPLAY_SOURCE_HEADERS, such as "
-            f"Authorization=Bearer%20TOKEN. They go only to the server that {option} names or, "
-            f"if that is set, OTEL_REPLAY_{self.NAME.upper()}."
+            "Authorization=Bearer%20TOKEN. They go only to the server that the option names or, "
+            "if one is set, that in OTEL_REPLAY_SOURCE, OTEL_REPLAY_JAEGER or OTEL_REPLAY_TEMPO."
         )
 
 
 def _credentials(address: Address, source: Source) -> dict[str, str]:
     """The source's headers and login go to its own origin, and not to a link that points away."""
     headers = httpx.Headers()
-    login = address.login
-    url = source.jaeger or source.tempo
-    if url and (configured := Address.parse(url)).origin == address.origin:
-        login = login or configured.login
+    login = address.basic_login
+    if source.location and same_origin(source.location.url, address.origin):
+        login = login or Address.parse(source.location.url).basic_login
         for name, value in source.headers.items():
             if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
                 raise TapeError(
@@ -191,7 +186,7 @@ def _credentials(address: Address, source: Source) -> dict[str, str]:
                 )
             headers[name] = value.strip()
     if login:
-        headers["Authorization"] = "Basic " + base64.b64encode(":".join(login).encode()).decode()
+        headers["Authorization"] = login
     return dict(headers)
 
 

@@ -1,0 +1,42 @@
+"""The kinds of trace store, ours and other packages', by the name that `--source` takes."""
+
+from importlib.metadata import EntryPoint, entry_points
+
+from otel_replay._core.errors import TapeError
+from otel_replay._sources.store import TraceStore
+
+_GROUP = "otel_replay.sources"
+# Listed here and not in our metadata, so that no other package can take these names.
+_OURS = {
+    "jaeger": "otel_replay._sources.jaeger:Jaeger",
+    "tempo": "otel_replay._sources.tempo:Tempo",
+}
+
+
+def kinds() -> dict[str, EntryPoint]:
+    theirs = {point.name.lower(): point for point in entry_points(group=_GROUP)}
+    return theirs | {name: EntryPoint(name, value, _GROUP) for name, value in _OURS.items()}
+
+
+def entry_point(kind: str) -> EntryPoint:
+    known = kinds()
+    if kind not in known:
+        raise TapeError(
+            f"There is no kind of trace store called {kind!r}. These are installed: "
+            f"{', '.join(sorted(known))}. For another, install its plug-in beside otel-replay."
+        )
+    return known[kind]
+
+
+def store_class(kind: str) -> type[TraceStore]:
+    point = entry_point(kind)
+    try:
+        found = point.load()
+        if not (isinstance(found, type) and issubclass(found, TraceStore)):
+            raise TypeError("it must be a subclass of otel_replay.extend.TraceStore")
+    except (Exception, SystemExit) as error:
+        raise TapeError(
+            f"The plug-in for {kind} cannot be loaded from {point.value} "
+            f"({type(error).__name__}: {error}). Reinstall or upgrade its package."
+        ) from None
+    return found

@@ -1,0 +1,124 @@
+"""What a trace store is: the class that Jaeger, Tempo and other packages' stores derive from."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from otel_replay._core.errors import MALFORMED, TapeError
+from otel_replay._core.spans import Span
+from otel_replay._sources import fields, otlp
+from otel_replay._sources.query import Query
+from otel_replay._sources.source import Source
+
+if TYPE_CHECKING:
+    from otel_replay._sources.server import Answer, Server
+
+
+class TraceStore:
+    """Derive from this, write `trace`, and name the class in the group `otel_replay.sources`.
+
+    `search` and `read_link` are optional. The other methods are there to be called.
+    """
+
+    NAME: ClassVar[str] = ""
+    """What messages call it. By default, the name of the class."""
+    USUAL_PORT: ClassVar[int | None] = None
+
+    withheld = ""
+    """Set by `trace` if the server said that it left spans out: the error, if the tape is cut."""
+
+    _page: ClassVar[str] = ""
+    """A pattern for an end of the address that people paste, and that is no base path."""
+    _instead_of_search: ClassVar[str] = "Find the run there, then give its trace id."
+
+    def __init__(self, url: str, source: Source) -> None:
+        self.url = url
+        self._source = source
+
+    def trace(self, trace_id: str) -> Iterable[Span]:
+        """The spans of the trace with these 32 hex digits. No spans means that it is not there."""
+        raise NotImplementedError("it has no trace method")
+
+    def search(self, query: Query) -> Iterable[str | list[Span]]:
+        """The traces that may match, newest first: each as its id, or as all of its spans.
+
+        Each is checked against the query afterwards, so a store may ignore any part of it.
+        """
+        raise NotImplementedError("it has no search method")
+
+    @staticmethod
+    def read_link(link: str) -> tuple[str, str] | None:
+        """The store's address and the trace id, if this is a link to one of its pages."""
+        return None
+
+    def request(
+        self, path: str, params: Mapping[str, Any] | None = None, *, json: Any = None
+    ) -> "Answer":
+        """GET this path under the store's address, or POST `json` there, with the credentials."""
+        return self._server.request(path, params, json)
+
+    def spans(self, answer: "Answer") -> list[Span]:
+        """The spans in an answer that is OTLP JSON, or Jaeger's."""
+        return self._server.spans(answer)
+
+    def span(
+        self,
+        *,
+        trace_id: str,
+        span_id: str,
+        name: str,
+        start_ns: int,
+        end_ns: int,
+        attributes: Mapping[str, Any],
+        parent_id: str | None = None,
+        service: str = "",
+        kind: str = "internal",
+        error: bool = False,
+        status_message: str = "",
+    ) -> Span:
+        """One span, from a store's own format. An id may be in hex or base64."""
+        try:
+            return Span(
+                fields.hex_id(trace_id, 32),
+                fields.hex_id(span_id, 16),
+                fields.parent_id(parent_id),
+                fields.text(name),
+                fields.nanoseconds(start_ns),
+                fields.nanoseconds(end_ns),
+                otlp.checked_attributes(attributes),
+                fields.text(service),
+                otlp.KINDS.get(fields.text(kind).lower(), 1),
+                bool(error),
+                fields.text(status_message),
+            )
+        except MALFORMED:
+            raise TapeError(f"{self} sent a span with a missing or malformed field.") from None
+
+    def failure(self, *answers: "Answer") -> TapeError:
+        """The error to raise when none of these answers is of use. It says what to do."""
+        return self._server.failure(*answers)
+
+    @classmethod
+    def _name(cls) -> str:
+        return cls.NAME or cls.__name__
+
+    @cached_property
+    def _server(self) -> "Server":
+        """Made on first use, since a store need not speak HTTP."""
+        from otel_replay._sources.server import Server
+
+        return Server(self._name(), self.USUAL_PORT, self.url, self._page, self._source)
+
+    def _quote(self, text: str) -> str:
+        """A server's or a plug-in's words, safe to print even if they hold a credential."""
+        return self._source.quote(text, self.url)
+
+    def __str__(self) -> str:
+        return str(self._server) if "_server" in vars(self) else self._name()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if "_server" in vars(self):
+            self._server.close()
