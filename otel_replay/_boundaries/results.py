@@ -1,12 +1,47 @@
-"""Result objects, which reach the agent, its clients and what a warm process has cached."""
+"""How a library's objects are stored, for as long as its integration is applied."""
 
+import pkgutil
+from collections.abc import Callable
 from typing import Any
 
-from otel_replay._core.values import register_type
+from otel_replay._core.values import register_for_now
+from otel_replay._patch.declaration import Effect
+from otel_replay._patch.subclasses import each_subclass
 
 
-def store_only(cls: type, *fields: str, rebuilds: bool = False) -> None:
-    """Store and compare just these attributes. With `rebuilds`, they make a working object."""
+def stored_as_keywords(path: str, *fields: str) -> Effect:
+    """For a class whose constructor takes these attributes."""
+
+    def start() -> Callable[[], None]:
+        cls = pkgutil.resolve_name(path)
+        return register_for_now(
+            cls,
+            lambda value: {name: getattr(value, name) for name in fields},
+            lambda data: cls(**data),
+        )
+
+    return Effect(path, start)
+
+
+def stored_in_part(
+    path: str, *fields: str, rebuilds: bool = False, subclasses: bool = False
+) -> Effect:
+    """Store and compare just these attributes. With `rebuilds`, they make a working object.
+
+    A result object reaches the agent, its clients and what a warm process has cached.
+    """
+    if not subclasses:
+        return Effect(path, lambda: _register(pkgutil.resolve_name(path), fields, rebuilds))
+    undo: dict[type, Callable[[], None]] = {}
+
+    def change(cls: type) -> None:
+        if cls not in undo:
+            undo[cls] = _register(cls, fields, rebuilds)
+
+    return each_subclass(path, change, lambda cls: cls in undo and undo.pop(cls)())
+
+
+def _register(cls: type, fields: tuple[str, ...], rebuilds: bool) -> Callable[[], None]:
     # An empty class of the same name cannot be stored, so recording says which type it lacks.
     rest = type(cls.__name__, (), {"__module__": cls.__module__})
 
@@ -20,4 +55,4 @@ def store_only(cls: type, *fields: str, rebuilds: bool = False) -> None:
         vars(value).update({name: data[name] for name in fields if name in data})
         return value
 
-    register_type(cls, encode, decode)
+    return register_for_now(cls, encode, decode)

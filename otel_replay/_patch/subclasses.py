@@ -1,35 +1,176 @@
-"""Hooks on the methods that a framework leaves to subclasses."""
+"""Changes to every subclass of a framework's class: those that exist, and those still to come.
 
-from collections.abc import Callable
-from typing import Any
+Nothing here keeps a subclass alive, since an application may make one for each request.
+"""
+
+import functools
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from otel_replay._patch.additions import assign
+from otel_replay._patch.attributes import locate
+from otel_replay._patch.declaration import Effect, Target, Treatment
+from otel_replay._patch.guard import Switch, guarded
+from otel_replay._patch.registry import REGISTRY
+from otel_replay._run import PROCESS, Unwind
+from otel_replay._run.log import warn_once
+
+Hook = Callable[..., Any]
+Visit = Callable[[type], object]
 
 _MARK = "otel_replay_hook"
+_watched: dict[type, tuple[list[Visit], Callable[[], None]]] = {}
+"""For each base: who sees its new subclasses, and the way to stop watching it."""
 
 
-def for_each_subclass(base: type, hook: Callable[[type], None]) -> None:
-    """Call `hook` for the classes that exist, parents first, and for those still to come."""
+def each_subclass(path: str, change: Visit, undo: Visit) -> Effect:
+    """Calls `change` for the class at `path` and for each subclass, parents first."""
+    return Effect(path, lambda: _start(path, pkgutil.resolve_name(path), change, undo))
 
-    def visit(cls: Any) -> None:
-        hook(cls)
-        for subclass in cls.__subclasses__():
-            visit(subclass)
 
+def in_subclasses(target: Target, where: Callable[[type], bool] = lambda cls: True) -> Effect:
+    """The target's hook stands around its method in the class and in each subclass."""
+    base, _, name = target.path.rpartition(".")
+
+    def choose(cls: type) -> Mapping[str, Hook]:
+        return {name: target.hook} if where(cls) else {}
+
+    start = chosen_methods(base, choose).start
+
+    def start_if_found() -> Callable[[], object]:
+        if not target.optional:
+            locate(target.path)
+        return start()
+
+    return Effect(target.path, start_if_found, target.treatment)
+
+
+def chosen_methods(
+    path: str, choose: Callable[[type], Mapping[str, Hook]], treatment: Treatment = "recorded"
+) -> Effect:
+    """For methods that differ by subclass. `choose` gives their names, each with its hook."""
+    switch = Switch()
+
+    def change(cls: type) -> None:
+        for name, hook in choose(cls).items():
+            _hook(cls, name, Target(f"{path}.{name}", hook), switch)
+
+    def start() -> Callable[[], object]:
+        stop = _start(path, pkgutil.resolve_name(path), change, lambda cls: _unhook(cls, switch))
+        switch.on = True
+
+        def undo() -> None:
+            switch.on = False
+            stop()
+
+        return undo
+
+    return Effect(path, start, treatment)
+
+
+def is_hooked(method: Any) -> bool:
+    return _mark_of(getattr(method, "__func__", method)) is not None
+
+
+def _start(path: str, base: type, change: Visit, undo: Visit) -> Callable[[], None]:
+    def visit_new(cls: type) -> None:
+        try:
+            change(cls)
+        except Exception as error:  # The application's class statement must not fail.
+            _missed(path, cls, error)
+
+    def stop() -> None:
+        visits, stop_watching = _watched[base]
+        visits.remove(visit_new)
+        if not visits:
+            stop_watching()
+            del _watched[base]
+        for cls in _family(base):
+            undo(cls)
+
+    if base not in _watched:
+        _watched[base] = _watch(base)
+    _watched[base][0].append(visit_new)
+    try:
+        for cls in _family(base):
+            change(cls)
+    except Exception:
+        stop()
+        raise
+    return stop
+
+
+def _missed(path: str, cls: type, error: Exception) -> None:
+    """From now on the integration counts as unhooked: tapes say so, and replay may be refused."""
+    note = f"{cls.__name__} cannot be hooked ({type(error).__name__}), so it is not on the tape."
+    warn_once(note, f"goes on without a subclass of {path}. {note}")
+    for integration, applied in REGISTRY.applied.copy().items():
+        if any(path in (each.path, each.path.rpartition(".")[0]) for each in applied.changes):
+            applied.failure = note
+            if integration.acts_past_the_seal and PROCESS.seal is not None:
+                raise Unwind from None
+
+
+def _watch(base: type) -> tuple[list[Visit], Callable[[], None]]:
     own = vars(base).get("__init_subclass__")
+    visits: list[Visit] = []
 
     def __init_subclass__(cls: type, /, **options: Any) -> None:
         inherited = super(base, cls).__init_subclass__  # type: ignore[arg-type]
         (own.__get__(None, cls) if own else inherited)(**options)
-        hook(cls)
+        for visit in visits.copy():
+            visit(cls)
 
-    visit(base)
-    base.__init_subclass__ = classmethod(__init_subclass__)  # type: ignore[assignment,method-assign]
-
-
-def mark_hooked(function: Any) -> None:
-    """So that a subclass which inherits it does not hook it again."""
-    setattr(function, _MARK, function)
+    return visits, assign(base, "__init_subclass__", classmethod(__init_subclass__))
 
 
-def is_hooked(method: Any) -> bool:
+def _family(cls: Any) -> Iterator[type]:
+    yield cls
+    for subclass in cls.__subclasses__():
+        yield from _family(subclass)
+
+
+class _Mark(NamedTuple):
+    wrapper: Any
+    name: str
+    hooks: frozenset[Hook]
+    """All that stand around the method, so that a class which inherits it adds none twice."""
+    switch: Switch
+    before: Any
+    inherited: bool
+
+
+def _mark_of(function: Any) -> _Mark | None:
+    mark = getattr(function, _MARK, None) if inspect.isfunction(function) else None
     # functools.wraps copies the mark to a function that may do more, so it must point back.
-    return getattr(method, _MARK, None) is getattr(method, "__func__", method)
+    return mark if mark is not None and mark.wrapper is function else None
+
+
+def _hook(cls: type, name: str, target: Target, switch: Switch) -> None:
+    function = before = inspect.getattr_static(cls, name, None)
+    hooks = frozenset([target.hook])
+    if mark := _mark_of(before):
+        if target.hook in mark.hooks:
+            return
+        if mark.name == name:
+            hooks |= mark.hooks
+        else:  # It was hooked as another method's second name, and has a hook of its own.
+            function = mark.before
+    if not inspect.isfunction(function):
+        return
+    wrapper = functools.update_wrapper(guarded(function, target, switch), function)
+    setattr(wrapper, _MARK, _Mark(wrapper, name, hooks, switch, before, name not in vars(cls)))
+    # A class may know a method under two names, and test that they are the same.
+    for alias in {name, *(key for key, value in vars(cls).items() if value is function)}:
+        type.__setattr__(cls, alias, wrapper)
+
+
+def _unhook(cls: type, switch: Switch) -> None:
+    for name, member in list(vars(cls).items()):
+        if (mark := _mark_of(member)) and mark.switch is switch:
+            if mark.inherited and name == mark.name:
+                type.__delattr__(cls, name)
+            else:
+                type.__setattr__(cls, name, mark.before)

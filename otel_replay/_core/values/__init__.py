@@ -4,7 +4,7 @@ from otel_replay._core.values.canonical import canonical, canonical_data
 from otel_replay._core.values.classes import UnknownType
 from otel_replay._core.values.codec import Codec
 from otel_replay._core.values.display import fields_of, plain, plain_value
-from otel_replay._core.values.kinds import register_type
+from otel_replay._core.values.kinds import register_for_now, register_type
 
 __all__ = [
     "Codec",
@@ -14,5 +14,6 @@ __all__ = [
     "fields_of",
     "plain",
     "plain_value",
+    "register_for_now",
     "register_type",
 ]

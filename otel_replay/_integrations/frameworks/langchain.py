@@ -4,22 +4,21 @@ The boundary is a tool's `_run` or `_arun`, so validation, callbacks and error h
 real ones on replay.
 """
 
-import functools
-import inspect
 import sys
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from otel_replay._boundaries.framework_tool import Repeats, ToolCall, outlet
-from otel_replay._boundaries.rng import uuid_through_tape
-from otel_replay._integrations import require
-from otel_replay._patch.rebinding import rebind, replace_function, replace_method
-from otel_replay._patch.subclasses import (
-    for_each_subclass,
-    is_hooked,
-    mark_hooked,
-)
+from otel_replay._boundaries.framework_tool import Repeats, outlet
+from otel_replay._boundaries.rng import uuid_maker
+from otel_replay._boundaries.tool_methods import ToolUse, tool_method
+from otel_replay._patch.declaration import Integration, Target
 from otel_replay._run import at_boundary
+from otel_replay._run.generators import scope
+
+_TOOLS = "langchain_core.tools.base"
+_EVENTS = "langchain_core.tracers.event_stream"
+_VERSIONS = "langchain-core>=1.9,<2"
 
 
 class _Invocation(NamedTuple):
@@ -31,92 +30,44 @@ class _Invocation(NamedTuple):
 _INVOCATION: ContextVar[_Invocation | None] = ContextVar("otel_replay_langchain", default=None)
 
 
-def hook_ids(module: Any) -> None:
-    require(module, "uuid7")
-    replace_function(module, "uuid7", uuid_through_tape)
-    rebind()
+@scope
+def _invoking(tool: Any, options: dict[str, Any]) -> Iterator[None]:
+    token = _INVOCATION.set(_Invocation(tool, options.get("tool_call_id"), options.get("config")))
+    try:
+        yield
+    finally:
+        _INVOCATION.reset(token)
 
 
-def hook_events(module: Any) -> None:
-    handler = module._AstreamEventsCallbackHandler
-    require(handler, "_send")
-
-    def init(real: Any) -> Any:
-        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-            real(self, *args, **kwargs)
-            if at_boundary():
-                self._send = outlet(self._send)
-
-        return __init__
-
-    replace_method(handler, "__init__", init)
+def _run(real: Any, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with _invoking(tool, kwargs):
+        return real(tool, *args, **kwargs)
 
 
-def hook_tools(module: Any) -> None:
-    base = module.BaseTool
-    require(module, "_get_runnable_config_param")
-    require(base, "run", "arun", "_run", "_arun", "_filter_injected_args")
-
-    def hook_class(cls: type) -> None:
-        for name, make in (("_run", _body), ("_arun", _async_body)):
-            real = inspect.getattr_static(cls, name)
-            # LangChain tests for the default `_arun`, which only hands `_run` to a thread.
-            own = inspect.isfunction(real) and real is not getattr(base, name)
-            if own and not is_hooked(real):
-                replace_method(cls, name, make)
-                mark_hooked(getattr(cls, name))
-
-    for_each_subclass(base, hook_class)
-    replace_method(base, "run", _run)
-    replace_method(base, "arun", _arun)
+async def _arun(real: Any, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with _invoking(tool, kwargs):
+        return await real(tool, *args, **kwargs)
 
 
-def _run(real: Any) -> Any:
-    def run(tool: Any, *args: Any, **kwargs: Any) -> Any:
-        token = _INVOCATION.set(_Invocation(tool, kwargs.get("tool_call_id"), kwargs.get("config")))
-        try:
-            return real(tool, *args, **kwargs)
-        finally:
-            _INVOCATION.reset(token)
-
-    return run
+def _overrides(name: str) -> Callable[[type], bool]:
+    """LangChain tests for the default `_arun`, which only hands `_run` to a thread."""
+    return lambda cls: getattr(cls, name) is not getattr(sys.modules[_TOOLS].BaseTool, name)
 
 
-def _arun(real: Any) -> Any:
-    async def arun(tool: Any, *args: Any, **kwargs: Any) -> Any:
-        token = _INVOCATION.set(_Invocation(tool, kwargs.get("tool_call_id"), kwargs.get("config")))
-        try:
-            return await real(tool, *args, **kwargs)
-        finally:
-            _INVOCATION.reset(token)
-
-    return arun
+def _use(tool: Any, /, *args: Any, **kwargs: Any) -> ToolUse | None:
+    return _describe(tool, getattr(tool, "func", None), args, kwargs)
 
 
-def _body(real: Any) -> Any:
-    def _run(tool: Any, /, *args: Any, **kwargs: Any) -> Any:
-        body = functools.partial(real, tool, *args, **kwargs)
-        call = _open(tool, getattr(tool, "func", None) or real, args, kwargs)
-        return call.run(body) if call else body()
-
-    return _run
+def _async_use(tool: Any, /, *args: Any, **kwargs: Any) -> ToolUse | None:
+    function = getattr(tool, "coroutine", None) or getattr(tool, "func", None)
+    return _describe(tool, function, args, kwargs)
 
 
-def _async_body(real: Any) -> Any:
-    async def _arun(tool: Any, /, *args: Any, **kwargs: Any) -> Any:
-        body = functools.partial(real, tool, *args, **kwargs)
-        function = getattr(tool, "coroutine", None) or getattr(tool, "func", None) or real
-        call = _open(tool, function, args, kwargs)
-        return await (call.arun(body) if call else body())
-
-    return _arun
-
-
-def _open(
+def _describe(
     tool: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> ToolCall | None:
-    flow, invocation = at_boundary(), _INVOCATION.get()
-    if flow is None or invocation is None or invocation.tool is not tool:
+) -> ToolUse | None:
+    invocation = _INVOCATION.get()
+    if invocation is None or invocation.tool is not tool:
         return None
     # The body has a context of its own, in which `super()._run` is part of the same call.
     _INVOCATION.set(None)
@@ -133,7 +84,14 @@ def _open(
     contexts["context"] = getattr(configurable.get("__pregel_runtime"), "context", None)
     arguments = {"input": list(args), **arguments} if args else arguments
     repeats = Repeats(id(configurable.get("__pregel_scratchpad")), {"interrupt": _take_answer})
-    return ToolCall(flow, tool.name, arguments, invocation.call_id, function, contexts, repeats)
+    return ToolUse(
+        tool.name,
+        arguments,
+        call_id=invocation.call_id,
+        contexts=contexts,
+        function=function,
+        repeats=repeats,
+    )
 
 
 def _take_answer() -> None:
@@ -143,8 +101,7 @@ def _take_answer() -> None:
 
 
 def _config_parameter(tool: Any) -> set[str | None]:
-    from langchain_core.tools.base import _get_runnable_config_param as parameter
-
+    parameter = sys.modules[_TOOLS]._get_runnable_config_param
     return {parameter(tool._run), parameter(tool._arun)}
 
 
@@ -161,3 +118,39 @@ def _without_messages(state: Any) -> Any:
     if type(state) is dict and "messages" in state:
         return {key: value for key, value in state.items() if key != "messages"}
     return state
+
+
+def _stream_events(real: Any, handler: Any, /, *args: Any, **kwargs: Any) -> None:
+    real(handler, *args, **kwargs)
+    if at_boundary():
+        handler._send = outlet(handler._send)
+
+
+INTEGRATIONS = [
+    Integration(
+        _TOOLS,
+        [
+            Target(f"{_TOOLS}:BaseTool.run", _run),
+            Target(f"{_TOOLS}:BaseTool.arun", _arun),
+            tool_method(f"{_TOOLS}:BaseTool._run", _use, subclasses=_overrides("_run")),
+            tool_method(f"{_TOOLS}:BaseTool._arun", _async_use, subclasses=_overrides("_arun")),
+        ],
+        versions=_VERSIONS,
+        private=[
+            f"{_TOOLS}:_get_runnable_config_param",
+            f"{_TOOLS}:BaseTool._filter_injected_args",
+        ],
+        acts_past_the_seal=True,
+    ),
+    Integration(
+        _EVENTS,
+        [Target(f"{_EVENTS}:_AstreamEventsCallbackHandler.__init__", _stream_events)],
+        versions=_VERSIONS,
+        private=[f"{_EVENTS}:_AstreamEventsCallbackHandler._send"],
+    ),
+    Integration(
+        "langchain_core.utils.uuid",
+        [uuid_maker("langchain_core.utils.uuid:uuid7")],
+        versions=_VERSIONS,
+    ),
+]

@@ -1,6 +1,5 @@
 """The OpenAI Agents SDK: tools that run in this process, sessions, and its trace uploads."""
 
-import functools
 import inspect
 import json
 import sys
@@ -8,13 +7,14 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from otel_replay._boundaries import stores
-from otel_replay._boundaries.framework_tool import ToolCall
+from otel_replay._boundaries.methods import Describe, arguments, recording
 from otel_replay._boundaries.off_tape import housekeeping
-from otel_replay._boundaries.results import store_only
-from otel_replay._integrations import require
-from otel_replay._patch.rebinding import rebind, replace_function, replace_method
-from otel_replay._patch.subclasses import for_each_subclass, is_hooked
+from otel_replay._boundaries.results import stored_in_part
+from otel_replay._boundaries.tool_methods import ToolUse, tool_callback, tool_method
+from otel_replay._patch.additions import assignment
+from otel_replay._patch.declaration import Change, Integration, Target
+from otel_replay._patch.guard import around
+from otel_replay._patch.subclasses import Hook, chosen_methods, is_hooked
 from otel_replay._run import at_boundary
 
 _TRACING = ("on_trace_start", "on_trace_end", "on_span_start", "on_span_end", "force_flush")
@@ -23,59 +23,30 @@ _RESULT = (
     *("_last_agent", "current_agent", "input_guardrail_results", "output_guardrail_results"),
 )
 _EDITS = ("create_file", "update_file", "delete_file")
+_ACTIONS = "agents.run_internal.tool_actions"
+_INVOKER = "agents.tool:_FailureHandlingFunctionToolInvoker"
+_PROCESSORS = "agents.tracing.provider:SynchronousMultiTracingProcessor"
 
 
-def hook(agents: Any) -> None:
-    from agents import tool
-    from agents.memory import session
-    from agents.run_internal import tool_actions
-    from agents.tracing.provider import SynchronousMultiTracingProcessor as Processors
-
-    require(tool, "_FailureHandlingFunctionToolInvoker", "_invoke_function_tool_with_metadata")
-    require(session, "Session", "SessionABC", "_call_session_method")
-    require(tool_actions.ComputerAction, "_execute_action_and_capture")
-    require(Processors, *_TRACING)
-    require(agents, "Agent", "RunContextWrapper", "RunResult", "RunResultStreaming")
-    require(agents, "ShellTool", "LocalShellTool", "ApplyPatchTool", "CustomTool")
-
-    replace_method(tool._FailureHandlingFunctionToolInvoker, "__call__", _decorated_tool)
-    replace_function(tool, "_invoke_function_tool_with_metadata", _handmade_tool)
-    _hook_local_tools(agents, tool_actions)
-    for base in (session.Session, session.SessionABC):
-        for_each_subclass(base, _hook_session)
-    replace_function(session, "_call_session_method", _any_session)
-    for name in _TRACING:
-        replace_method(Processors, name, housekeeping())
-    for_each_subclass(agents.Agent, lambda cls: store_only(cls, "name"))
-    for_each_subclass(agents.RunContextWrapper, lambda cls: store_only(cls, "usage"))
-    for cls in (agents.RunResult, agents.RunResultStreaming):
-        store_only(cls, *_RESULT)
-    rebind()
-
-
-async def _call(name: str, given: Any, ctx: Any, function: Any, *args: Any) -> Any:
-    async def body() -> Any:
-        result = function(*args)
-        return await result if inspect.isawaitable(result) else result
-
-    if (flow := at_boundary()) is None:
-        return await body()
-    own = getattr(function, "__agents_function_tool_wrapped_callable__", function)
-    contexts = {"context": getattr(ctx, "context", None)}
-    call_id = getattr(ctx, "tool_call_id", None)
-    return await ToolCall(flow, name, given, call_id, own, contexts).arun(body)
+def _use(name: str, given: Any, ctx: Any, function: Any) -> ToolUse:
+    return ToolUse(
+        name,
+        given,
+        call_id=getattr(ctx, "tool_call_id", None),
+        contexts={"context": getattr(ctx, "context", None)},
+        function=getattr(function, "__agents_function_tool_wrapped_callable__", function),
+    )
 
 
 def _as_boundary(name: str, function: Any) -> Any:
-    @functools.wraps(function, updated=())
-    async def invoke(ctx: Any, text: str) -> Any:
+    def describe(ctx: Any, text: str) -> ToolUse:
         try:
             given = json.loads(text)
         except (ValueError, TypeError, RecursionError):
             given = text
-        return await _call(name, given, ctx, function, ctx, text)
+        return _use(name, given, ctx, function)
 
-    return invoke
+    return tool_callback(function, describe)
 
 
 def _with(original: Any, **changes: Any) -> Any:
@@ -85,60 +56,56 @@ def _with(original: Any, **changes: Any) -> Any:
     return copy
 
 
-def _decorated_tool(real: Any) -> Any:
+async def _decorated_tool(real: Any, invoker: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The boundary lies below the SDK's error handler, which replay then runs for real."""
-
-    async def __call__(invoker: Any, ctx: Any, input: str) -> Any:
-        tool = invoker._function_tool
-        # An agent that serves as a tool is replayed call by call, like one reached by a handoff.
-        if at_boundary() is not None and tool is not None and not tool._is_agent_tool:
-            body = _as_boundary(tool.name, invoker._invoke_tool_impl)
-            invoker = _with(invoker, _invoke_tool_impl=body)
-        return await real(invoker, ctx, input)
-
-    return __call__
+    tool = invoker._function_tool
+    # An agent that serves as a tool is replayed call by call, like one reached by a handoff.
+    if at_boundary() is not None and tool is not None and not tool._is_agent_tool:
+        body = _as_boundary(tool.name, invoker._invoke_tool_impl)
+        invoker = _with(invoker, _invoke_tool_impl=body)
+    return await real(invoker, *args, **kwargs)
 
 
-def _handmade_tool(real: Any) -> Any:
-    async def invoke(*, function_tool: Any, **more: Any) -> Any:
-        body = function_tool.on_invoke_tool
-        decorated = hasattr(body, "__agents_bind_function_tool__")
-        if at_boundary() is not None and not decorated and not function_tool._is_agent_tool:
-            body = _as_boundary(function_tool.name, body)
-            function_tool = _with(function_tool, on_invoke_tool=body)
-        return await real(function_tool=function_tool, **more)
-
-    return invoke
+async def _handmade_tool(real: Any, /, *, function_tool: Any, **more: Any) -> Any:
+    body = function_tool.on_invoke_tool
+    decorated = hasattr(body, "__agents_bind_function_tool__")
+    if at_boundary() is not None and not decorated and not function_tool._is_agent_tool:
+        body = _as_boundary(function_tool.name, body)
+        function_tool = _with(function_tool, on_invoke_tool=body)
+    return await real(function_tool=function_tool, **more)
 
 
-def _hook_local_tools(agents: Any, actions: Any) -> None:
-    def shell(tool: Any, executor: Any) -> Any:
-        return lambda request: _call(
-            tool.name, {"action": request.data.action}, request.ctx_wrapper, executor, request
-        )
+def _computer(cls: type, computer: Any, tool_call: Any) -> ToolUse:
+    return _use("computer", {"call": tool_call}, None, None)
 
-    def editor(tool: Any, real: Any) -> Any:
-        def edit(method: str, operation: Any) -> Any:
+
+def _shell(tool: Any, executor: Any) -> Any:
+    def describe(request: Any) -> ToolUse:
+        return _use(tool.name, {"action": request.data.action}, request.ctx_wrapper, executor)
+
+    return tool_callback(executor, describe)
+
+
+def _editor(tool: Any, editor: Any) -> Any:
+    def as_boundary(edit: Any) -> Any:
+        def describe(operation: Any) -> ToolUse:
             given = {name: getattr(operation, name) for name in ("type", "path", "diff", "move_to")}
-            return _call(tool.name, given, operation.ctx_wrapper, getattr(real, method), operation)
+            return _use(tool.name, given, operation.ctx_wrapper, edit)
 
-        return SimpleNamespace(**{name: functools.partial(edit, name) for name in _EDITS})
+        return tool_callback(edit, describe)
 
-    def custom(tool: Any, function: Any) -> Any:
-        return lambda ctx, text: _call(tool.name, {"input": text}, ctx, function, ctx, text)
+    edits = {name: getattr(editor, name) for name in _EDITS if hasattr(editor, name)}
+    return SimpleNamespace(**{name: as_boundary(edit) for name, edit in edits.items()})
 
-    for cls, field, wrap in (
-        (agents.ShellTool, "executor", shell),
-        (agents.LocalShellTool, "executor", shell),
-        (agents.ApplyPatchTool, "editor", editor),
-        (agents.CustomTool, "on_invoke_tool", custom),
-    ):
-        setattr(cls, field, _Callback(field, wrap, actions))
 
-    act = actions.ComputerAction._execute_action_and_capture
-    actions.ComputerAction._execute_action_and_capture = staticmethod(
-        lambda computer, call: _call("computer", {"call": call}, None, act, computer, call)
+def _custom(tool: Any, function: Any) -> Any:
+    return tool_callback(
+        function, lambda ctx, text: _use(tool.name, {"input": text}, ctx, function)
     )
+
+
+def _callback(field: str, wrap: Callable[[Any, Any], Any]) -> Change:
+    return assignment(f"agents:{field}", lambda _: _Callback(field.partition(".")[2], wrap))
 
 
 class _Callback:
@@ -147,28 +114,27 @@ class _Callback:
     Approvals are bound to the identity of both the tool and its callback, so neither may change.
     """
 
-    def __init__(self, name: str, wrap: Callable[[Any, Any], Any], caller: Any) -> None:
-        self._name, self._wrap, self._caller = name, wrap, vars(caller)
+    def __init__(self, name: str, wrap: Callable[[Any, Any], Any]) -> None:
+        self._name, self._wrap = name, wrap
 
     def __get__(self, tool: Any, owner: Any = None) -> Any:
         value = None if tool is None else vars(tool).get(self._name)
-        if value is not None and sys._getframe(1).f_globals is self._caller and at_boundary():
-            return self._wrap(tool, value)
-        return value
+        called = sys._getframe(1).f_globals.get("__name__") == _ACTIONS
+        return self._wrap(tool, value) if value is not None and called and at_boundary() else value
 
     def __set__(self, tool: Any, value: Any) -> None:
         vars(tool)[self._name] = value
 
 
 def _request(session: Any, /, *args: Any, wrapper: Any = None, **kwargs: Any) -> Any:
-    return {"session": session.session_id, **stores.arguments(session, *args, **kwargs)}
+    return {"session": session.session_id, **arguments(session, *args, **kwargs)}
 
 
 def _whose(session: Any, /, *args: Any, **kwargs: Any) -> Any:
     return {"session": session.session_id}
 
 
-_SESSION: dict[str, stores.Describe] = {
+_SESSION: dict[str, Describe] = {
     **dict.fromkeys(("get_items", "add_items", "pop_item", "clear_session"), _request),
     # What these are asked depends on counts that a warm session keeps.
     **dict.fromkeys(("run_compaction", "_defer_compaction"), _whose),
@@ -180,30 +146,66 @@ def _is_remote(cls: type) -> bool:
     return any(base.__name__ == "OpenAIConversationsSession" for base in cls.__mro__)
 
 
-def _hook_session(cls: type) -> None:
+def _session_methods(cls: type) -> dict[str, Hook]:
     if _is_remote(cls) or vars(cls).get("_is_protocol"):
-        return
+        return {}
     more = {
         name: _whose
         for name, member in vars(cls).items()
         if cls.__module__.startswith("agents.") and inspect.iscoroutinefunction(member)
         if name[0] != "_" and name != "close"
     }
-    stores.hook_store(cls, "session", more | _SESSION)
+    return {name: recording("session", name, each) for name, each in (more | _SESSION).items()}
 
 
-def _any_session(real: Any) -> Any:
+async def _any_session(real: Any, method: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A session need not inherit from anything, and then only the runner's calls are seen."""
+    name, session = getattr(method, "__name__", ""), getattr(method, "__self__", None)
+    if name not in _SESSION or is_hooked(method) or _is_remote(type(session)):
+        return await real(method, *args, **kwargs)
 
-    async def call(method: Any, /, *args: Any, **kwargs: Any) -> Any:
-        name, session = getattr(method, "__name__", ""), getattr(method, "__self__", None)
-        if name not in _SESSION or is_hooked(method) or _is_remote(type(session)):
-            return await real(method, *args, **kwargs)
+    async def live(session: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return await real(method, *args, **kwargs)
 
-        async def live(session: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return await real(method, *args, **kwargs)
+    recorded = around(live, recording("session", name, _SESSION[name]), f"a session's {name}")
+    return await recorded(session, *args, **kwargs)
 
-        hooked = stores.through_tape(live, "session", name, _SESSION[name])
-        return await hooked(session, *args, **kwargs)
 
-    return call
+VERSIONS = "openai-agents>=0.28,<0.29"
+
+INTEGRATIONS = [
+    Integration(
+        "agents",
+        [
+            Target(f"{_INVOKER}.__call__", _decorated_tool),
+            Target("agents.tool:_invoke_function_tool_with_metadata", _handmade_tool),
+            tool_method(f"{_ACTIONS}:ComputerAction._execute_action_and_capture", _computer),
+            _callback("ShellTool.executor", _shell),
+            _callback("LocalShellTool.executor", _shell),
+            _callback("ApplyPatchTool.editor", _editor),
+            _callback("CustomTool.on_invoke_tool", _custom),
+            chosen_methods("agents.memory.session:Session", _session_methods),
+            chosen_methods("agents.memory.session:SessionABC", _session_methods),
+            Target("agents.memory.session:_call_session_method", _any_session),
+            *(
+                Target(f"{_PROCESSORS}.{name}", housekeeping(), "kept off the tape")
+                for name in _TRACING
+            ),
+            stored_in_part("agents:Agent", "name", subclasses=True),
+            stored_in_part("agents:RunContextWrapper", "usage", subclasses=True),
+            stored_in_part("agents:RunResult", *_RESULT),
+            stored_in_part("agents:RunResultStreaming", *_RESULT),
+        ],
+        versions=VERSIONS,
+        private=[
+            f"{_INVOKER}._function_tool",
+            f"{_INVOKER}._invoke_tool_impl",
+            f"{_INVOKER}.__agents_bind_function_tool__",
+            "agents.tool:FunctionTool._is_agent_tool",
+            "agents.tool:_FUNCTION_TOOL_WRAPPED_CALLABLE_MARKER",
+            "agents:RunResult._last_agent",
+        ],
+        acts_past_the_seal=True,
+        common_name=True,
+    )
+]

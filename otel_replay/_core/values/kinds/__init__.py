@@ -67,3 +67,20 @@ def register_type(cls: type[T], encode: Callable[[T], Any], decode: Callable[[An
         raise ValueError(f"{cls.__name__} is stored as plain JSON and cannot be registered.")
     registry.CONVERTERS[cls] = registry.Converter(encode, decode)
     kind_of.cache_clear()
+
+
+def register_for_now(
+    cls: type[T], encode: Callable[[T], Any], decode: Callable[[Any], T]
+) -> Callable[[], None]:
+    """Gives the way to undo it, which keeps what the application has registered since."""
+    before = registry.CONVERTERS.get(cls)
+    register_type(cls, encode, decode)
+    ours = registry.CONVERTERS[cls]
+
+    def undo() -> None:
+        if registry.CONVERTERS.get(cls) is ours:
+            del registry.CONVERTERS[cls]
+            registry.CONVERTERS.update({cls: before} if before else {})
+            kind_of.cache_clear()
+
+    return undo

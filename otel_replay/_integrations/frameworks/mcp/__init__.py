@@ -4,14 +4,10 @@ The boundary is the client's own methods, so transports, JSON-RPC ids, caches an
 that the SDK adds by itself all lie below it. A replay opens no transport.
 """
 
-from importlib import import_module
-from typing import Any
-
-from otel_replay._boundaries.outside import watched
-from otel_replay._integrations import require
+from otel_replay._boundaries.outside import forbidden
 from otel_replay._integrations.frameworks.mcp.calls import calling
-from otel_replay._integrations.frameworks.mcp.connecting import Transport, entering, leaving
-from otel_replay._patch.rebinding import rebind, replace_function, replace_method
+from otel_replay._integrations.frameworks.mcp.connecting import entering, leaving, transport
+from otel_replay._patch.declaration import Integration, Target
 
 # The methods of Client and ClientSession, each with the name of its event.
 _METHODS = {
@@ -36,28 +32,47 @@ _METHODS = {
     "unsubscribe_resource": "resources/unsubscribe",
     "validate_tool_result": "validate",
 }
-_TRANSPORTS = {
-    "stdio": ["stdio_client"],
-    "sse": ["sse_client"],
-    "streamable_http": ["streamable_http_client", "streamablehttp_client"],
-}
+_REQUIRED = ("call_tool", "list_tools")
+_TRANSPORTS = (
+    *("stdio:stdio_client", "sse:sse_client"),
+    *("streamable_http:streamable_http_client", "streamable_http:streamablehttp_client"),
+)
 
 
-def hook(mcp: Any) -> None:
-    require(mcp.ClientSession, "__aenter__", "__aexit__", "initialize", "call_tool", "list_tools")
-    modules = {name: import_module(f"mcp.client.{name}") for name in _TRANSPORTS}
-    classes = [mcp.ClientSession]
-    if hasattr(mcp, "Client"):  # Since version 2.
-        require(mcp.Client, "_session", "__aenter__", "__aexit__")
-        require(mcp.ClientSession, "adopt", "discover_result", "initialize_result")
-        classes.append(mcp.Client)
-    for cls in classes:
-        replace_method(cls, "__aenter__", entering)
-        replace_method(cls, "__aexit__", leaving)
-        replace_method(cls, "listen", watched(lambda *args, **kwargs: "an MCP subscription"))
-        for method, name in _METHODS.items():
-            replace_method(cls, method, calling(name))
-    for name, functions in _TRANSPORTS.items():
-        for function in functions:
-            replace_function(modules[name], function, Transport.factory)
-    rebind()
+def _client(cls: str) -> list[Target]:
+    return [
+        # A connection that is opened outside any run is noted too, for the runs that will use it.
+        Target(f"{cls}.__aenter__", entering, always=True),
+        Target(f"{cls}.__aexit__", leaving, always=True),
+        forbidden(f"{cls}.listen", "an MCP subscription", optional=True),
+        *(
+            Target(f"{cls}.{method}", calling(method, name), optional=method not in _REQUIRED)
+            for method, name in _METHODS.items()
+        ),
+    ]
+
+
+INTEGRATIONS = [
+    Integration(
+        "mcp",
+        [
+            *_client("mcp:ClientSession"),
+            *(
+                Target(f"mcp.client.{path}", transport, optional=True, always=True)
+                for path in _TRANSPORTS
+            ),
+        ],
+        versions="mcp>=1.30,<3",
+        common_name=True,
+    ),
+    Integration(
+        "mcp.client.client",
+        _client("mcp.client.client:Client"),
+        versions="mcp>=2.4,<3",
+        private=[
+            "mcp.client.client:Client._session",
+            "anyio._backends._asyncio:CancelScope._parent_scope",
+        ],
+        common_name=True,
+    ),
+]

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from otel_replay._boundaries.off_tape import nothing
@@ -10,30 +10,30 @@ from otel_replay._core.calls import Call
 from otel_replay._integrations.frameworks.mcp.links import mcp_flow, request
 from otel_replay._integrations.frameworks.mcp.sessions import SERVERS, adopt, meet, server_name
 from otel_replay._run import Run
+from otel_replay._run.entry import named_arguments
 
 _NOT_SENT = ("self", "result_type", "cache_mode", "progress_callback", "result", "use_task")
 _TRACING = ("traceparent", "tracestate", "baggage", "progressToken", "progress_token")
+_signature = cache(inspect.signature)
 
 
-def calling(name: str) -> Callable[[Any], Any]:
-    def make(real: Any) -> Any:
-        signature = inspect.signature(real)
-        greets = real.__name__ in ("initialize", "discover")
+def calling(method: str, name: str) -> Callable[..., Any]:
+    greets = method in ("initialize", "discover")
 
-        async def method(client: Any, *args: Any, **kwargs: Any) -> Any:
-            if (flow := mcp_flow()) is None:
-                return await real(client, *args, **kwargs)
-            given = signature.bind(client, *args, **kwargs).arguments
-            call = _describe(flow.run, client, name, given)
-            instead = partial(adopt, client) if greets else nothing
-            result = await request(flow, call, lambda: real(client, *args, **kwargs), instead)
-            if greets:
-                meet(flow.run, client)
-            return result
+    async def hook(real: Any, client: Any, /, *args: Any, **kwargs: Any) -> Any:
+        live = partial(real, client, *args, **kwargs)
+        if (flow := mcp_flow()) is None:
+            return await live()
+        given = named_arguments(_signature(real.__wrapped__), (client, *args), kwargs)
+        if given is None:
+            return await live()  # It raises TypeError before it sends anything.
+        instead = partial(adopt, client) if greets else nothing
+        result = await request(flow, _describe(flow.run, client, name, given), live, instead)
+        if greets:
+            meet(flow.run, client)
+        return result
 
-        return method
-
-    return make
+    return hook
 
 
 def _describe(run: Run, client: Any, name: str, given: dict[str, Any]) -> Call:

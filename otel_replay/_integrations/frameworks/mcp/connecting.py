@@ -15,42 +15,53 @@ from otel_replay._integrations.frameworks.mcp.sessions import (
     session_of,
     unconnected_session,
 )
+from otel_replay._patch.guard import around
+from otel_replay._run import Flow
 
 _LAUNCHERS = ("python", "node", "npx", "uvx", "bunx")
 
 
-def entering(real: Any) -> Any:
-    async def __aenter__(client: Any) -> Any:
-        flow = mcp_flow()
+async def entering(real: Any, client: Any, /) -> Any:
+    flow = mcp_flow()
 
-        async def live() -> Any:
-            await real(client)
-            for connection in (client, session_of(client)):
-                connections.opened(connection, flow.run if flow else None, describe_connection)
-            return greeting_of(client)
+    async def live() -> Any:
+        await real(client)
+        return _note_open(client, flow)
 
-        def instead(greeting: Any) -> None:
-            client._session = unconnected_session(greeting)
+    def instead(greeting: Any) -> None:
+        client._session = unconnected_session(greeting)
 
-        if flow is None:
-            await live()
-        elif is_whole_client(client):
-            await connect(flow, client, _target(client.server), live, instead)
-            meet(flow.run, client)
-        else:
-            await whole(flow, Call("mcp", "open"), live)
-        return client
-
-    return __aenter__
+    if flow is None:
+        await live()
+    elif is_whole_client(client):
+        await connect(flow, client, _target(client.server), live, instead)
+        meet(flow.run, client)
+    else:
+        await whole(flow, Call("mcp", "open"), live)
+    return client
 
 
-def leaving(real: Any) -> Any:
-    async def __aexit__(client: Any, *failure: Any) -> Any:
-        connections.closed(client)
-        name = "disconnect" if is_whole_client(client) else "close"
-        return await leave(client, name, lambda: real(client, *failure), failure)
+def _note_open(client: Any, flow: Flow | None) -> Any:
+    """Gives the server's greeting. This runs inside the call's step, past the guard's sight."""
+    try:
+        for connection in (client, session_of(client)):
+            connections.opened(connection, flow.run if flow else None, describe_connection)
+        return greeting_of(client)
+    except Exception as error:
+        if flow is not None:
+            flow.run.fault("the hook on an MCP client's __aenter__", error)
+        return None
 
-    return __aexit__
+
+async def leaving(real: Any, client: Any, /, *failure: Any) -> Any:
+    connections.closed(client)
+    name = "disconnect" if is_whole_client(client) else "close"
+    return await leave(client, name, lambda: real(client, *failure), failure)
+
+
+def transport(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    target = _target(args[0] if args else kwargs.get("server", kwargs.get("url")))
+    return Transport(real(*args, **kwargs), target)
 
 
 class Transport:
@@ -59,30 +70,28 @@ class Transport:
     def __init__(self, manager: Any, target: str) -> None:
         self._manager, self.target = manager, target
 
-    @classmethod
-    def factory(cls, real: Any) -> Any:
-        def transport(*args: Any, **kwargs: Any) -> Any:
-            server = args[0] if args else kwargs.get("server", kwargs.get("url"))
-            return cls(real(*args, **kwargs), _target(server))
-
-        return transport
-
     async def __aenter__(self) -> Any:
+        return await around(self._manager.__aenter__, self._enter, "an MCP transport")()
+
+    async def __aexit__(self, *failure: Any) -> Any:
+        return await around(self._manager.__aexit__, self._exit, "an MCP transport")(*failure)
+
+    async def _enter(self, real: Any) -> Any:
         if (flow := mcp_flow()) is None:
-            return await self._manager.__aenter__()
+            return await real()
         streams = None
 
         async def live() -> int:
             nonlocal streams
-            streams = await self._manager.__aenter__()
+            streams = await real()
             return len(streams)
 
         count = await connect(flow, self, self.target, live)
         # Version 1 adds a function that gives the session's id.
         return streams or (*closed_streams(), lambda: None)[:count]
 
-    async def __aexit__(self, *failure: Any) -> Any:
-        return await leave(self, "disconnect", lambda: self._manager.__aexit__(*failure), failure)
+    async def _exit(self, real: Any, *failure: Any) -> Any:
+        return await leave(self, "disconnect", lambda: real(*failure), failure)
 
 
 def _target(server: Any) -> str:

@@ -3,14 +3,13 @@
 import asyncio
 import weakref
 from collections.abc import Awaitable, Callable, Iterator
+from importlib import import_module
 from typing import Any, NamedTuple
-
-import anyio
 
 from otel_replay._boundaries.off_tape import nothing, off_tape
 from otel_replay._boundaries.tool import across
 from otel_replay._core.calls import Call
-from otel_replay._run import Flow, Run, at_boundary
+from otel_replay._run import Flow, Run, at_boundary, passes_errors
 
 Live = Callable[[], Awaitable[Any]]
 Instead = Callable[[Any], object]
@@ -23,8 +22,8 @@ class _Link(NamedTuple):
     """A connection that a run has opened. It has no scopes once it is closed."""
 
     owner_id: int
-    scopes: list[anyio.CancelScope]
-    stand_in: anyio.CancelScope
+    scopes: list[Any]
+    stand_in: Any
     """Takes the place of the transport's task group, if no transport was opened."""
 
 
@@ -57,7 +56,7 @@ async def whole(flow: Flow, call: Call, live: Live, instead: Instead = nothing) 
 async def connect(
     flow: Flow, owner: Any, target: str, live: Live, instead: Instead = nothing
 ) -> Any:
-    before, stand_in = _scopes(), anyio.CancelScope()
+    before, stand_in = _scopes(), _new_scope()
 
     def without_transport(result: Any) -> None:
         instead(result)
@@ -75,7 +74,7 @@ async def leave(owner: Any, name: str, live: Live, failure: tuple[Any, ...]) -> 
     for link in _links.get(flow.run, ()):
         if link.owner_id == id(owner):
             if link.stand_in in link.scopes:
-                link.stand_in.__exit__(*failure)
+                _leave_scope(link.stand_in, failure)
             link.scopes.clear()
     # The error comes out again inside a recorded group, so it has to be the same one.
     return await whole(flow, Call("mcp", name, list(_leaves(failure[1])) or None), live)
@@ -102,11 +101,11 @@ async def request(flow: Flow, call: Call, live: Live, instead: Instead = nothing
         else:
             instead(result)
 
-    with anyio.CancelScope() as guard:
+    with _new_scope() as guard:
         result = await whole(flow, call, watching, unless_lost)
     if not _is_loss(result):
         return result
-    await anyio.lowlevel.checkpoint()
+    await import_module("anyio.lowlevel").checkpoint()
     raise asyncio.CancelledError
 
 
@@ -114,11 +113,21 @@ def _is_loss(result: Any) -> bool:
     return type(result) is dict and result.keys() == {_LOST}
 
 
+def _new_scope() -> Any:
+    return import_module("anyio").CancelScope()
+
+
+@passes_errors
+def _leave_scope(scope: Any, failure: tuple[Any, ...]) -> None:
+    """It takes its own cancellation out of a group of errors, and raises the rest."""
+    scope.__exit__(*failure)
+
+
 def _scopes() -> list[Any]:
     """The cancel scopes around the running code."""
     found = []
-    with anyio.CancelScope() as scope:
-        while scope := getattr(scope, "_parent_scope", None):  # type: ignore[assignment]
+    with _new_scope() as scope:
+        while scope := getattr(scope, "_parent_scope", None):
             found.append(scope)
     return found
 

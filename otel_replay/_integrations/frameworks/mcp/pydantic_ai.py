@@ -7,10 +7,10 @@ runs. The boundary lies above all of that.
 from typing import Any
 
 from otel_replay._core.calls import Call
-from otel_replay._integrations import require
 from otel_replay._integrations.frameworks.mcp.calls import calling
 from otel_replay._integrations.frameworks.mcp.links import leave, mcp_flow, whole
-from otel_replay._patch.rebinding import replace_method
+from otel_replay._integrations.frameworks.pydantic_ai import VERSIONS
+from otel_replay._patch.declaration import Integration, Target
 
 _METHODS = {
     "direct_call_tool": "tools/call",
@@ -22,39 +22,38 @@ _METHODS = {
     "read_resource": "resources/read",
 }
 _GREETING = ("_server_info", "_server_capabilities", "_instructions")
+_TOOLSET = "pydantic_ai.mcp:MCPToolset"
 
 
-def hook(module: Any) -> None:
-    if (toolset := getattr(module, "MCPToolset", None)) is None:
-        return  # Earlier versions use sessions directly, and those are hooked.
-    require(toolset, "__aenter__", "__aexit__", *_METHODS)
-    replace_method(toolset, "__aenter__", _entering)
-    replace_method(toolset, "__aexit__", _leaving)
-    for method, name in _METHODS.items():
-        replace_method(toolset, method, calling(name))
+async def _entering(real: Any, toolset: Any, /) -> Any:
+    if (flow := mcp_flow()) is None:
+        return await real(toolset)
+
+    async def live() -> list[Any]:
+        await real(toolset)
+        return [getattr(toolset, name, None) for name in _GREETING]
+
+    def instead(greeting: list[Any]) -> None:
+        vars(toolset).update(zip(_GREETING, greeting, strict=True))
+
+    await whole(flow, Call("mcp", "open", toolset.id), live, instead)
+    return toolset
 
 
-def _entering(real: Any) -> Any:
-    async def __aenter__(toolset: Any) -> Any:
-        if (flow := mcp_flow()) is None:
-            return await real(toolset)
-
-        async def live() -> list[Any]:
-            await real(toolset)
-            return [getattr(toolset, name, None) for name in _GREETING]
-
-        def instead(greeting: list[Any]) -> None:
-            vars(toolset).update(zip(_GREETING, greeting, strict=True))
-
-        await whole(flow, Call("mcp", "open", toolset.id), live, instead)
-        return toolset
-
-    return __aenter__
+async def _leaving(real: Any, toolset: Any, /, *failure: Any) -> Any:
+    # It does not look at the error, so the error is no input.
+    return await leave(toolset, "close", lambda: real(toolset, *failure), (None, None, None))
 
 
-def _leaving(real: Any) -> Any:
-    async def __aexit__(toolset: Any, *failure: Any) -> Any:
-        # It does not look at the error, so the error is no input.
-        return await leave(toolset, "close", lambda: real(toolset, *failure), (None, None, None))
-
-    return __aexit__
+INTEGRATIONS = [
+    Integration(
+        "pydantic_ai.mcp",
+        [
+            Target(f"{_TOOLSET}.__aenter__", _entering),
+            Target(f"{_TOOLSET}.__aexit__", _leaving),
+            *(Target(f"{_TOOLSET}.{key}", calling(key, name)) for key, name in _METHODS.items()),
+        ],
+        versions=VERSIONS,
+        private=[f"{_TOOLSET}.{name}" for name in _GREETING],
+    )
+]

@@ -1,0 +1,121 @@
+"""A library's method as a recorded call: on replay it answers from the tape, and does not run.
+
+An event is named after the method and not the class, so a run that was recorded against a
+database replays against an empty store of any other kind.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from otel_replay._boundaries.tool import across, cross
+from otel_replay._core.calls import Call
+from otel_replay._patch.declaration import Change, Target
+from otel_replay._patch.subclasses import Hook, in_subclasses
+from otel_replay._run import Flow, at_boundary
+from otel_replay._run.entry import named_arguments, shape_of
+from otel_replay._run.generators import apush, async_relay
+
+Describe = Callable[..., Any]
+"""Takes a method's arguments, `self` included, and gives the input to record and compare."""
+Subclasses = bool | Callable[[type], bool]
+"""Whether the hook goes on each subclass's own method too, or on which of them."""
+
+_WITHIN: ContextVar[bool] = ContextVar("otel_replay_in_method", default=False)
+
+
+def arguments(*args: Any, **kwargs: Any) -> Any:
+    """All but `self`."""
+    return {"args": list(args[1:]), **kwargs}
+
+
+def recorded_method(
+    path: str,
+    kind: str,
+    input: Describe | None = None,
+    *,
+    name: str = "",
+    subclasses: Subclasses = False,
+    optional: bool = False,
+) -> Change:
+    """Each call of `module:Class.method`, or of `module:function`, is an event of this kind.
+
+    The method may be plain, async or a generator. `input` takes its arguments and gives what is
+    recorded and compared: by default all of them but `self`. `name` defaults to the method's.
+    """
+    holder, _, method = path.partition(":")[2].rpartition(".")
+    describe = input or (arguments if holder else _function_arguments)
+    return declared(path, recording(kind, name or method, describe), subclasses, optional)
+
+
+def _function_arguments(*args: Any, **kwargs: Any) -> Any:
+    return arguments(None, *args, **kwargs)
+
+
+def declared(path: str, hook: Hook, subclasses: Subclasses, optional: bool) -> Change:
+    target = Target(path, hook, optional=optional)
+    if callable(subclasses):
+        return in_subclasses(target, subclasses)
+    return in_subclasses(target) if subclasses else target
+
+
+@functools.cache
+def recording(kind: str, name: str, describe: Describe) -> Hook:
+    def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (flow := _flow()) is None:
+            return real(*args, **kwargs)
+        try:
+            call = Call(kind, name, describe(*args, **kwargs))
+        except TypeError:
+            if named_arguments(inspect.signature(real.__wrapped__), args, kwargs) is not None:
+                raise
+            call = Call(kind, name)  # The arguments are wrong, and the real method will say so.
+        live, shape = functools.partial(real, *args, **kwargs), shape_of(real.__wrapped__)
+        if shape == "coroutine":
+            return across(flow, call, lambda: _awaited_within(live))
+        if shape == "async generator":
+            return async_stream(call, live, _flow)
+        return cross(flow, call, lambda: _within(live))
+
+    return hook
+
+
+def async_stream(call: Call, live: Callable[[], Any], get_flow: Callable[[], Flow | None]) -> Any:
+    """The call begins when its first item is asked for, in the flow that asks."""
+    generator: Any = None
+
+    async def make() -> Any:
+        return live()
+
+    async def advance(how: str, value: Any) -> Any:
+        nonlocal generator
+        if generator is None:
+            flow = get_flow()
+            generator = await (across(flow, call, make) if flow else make())
+        return await apush(generator, how, value)
+
+    return async_relay(lambda: advance)()
+
+
+def _within(live: Callable[[], Any]) -> Any:
+    token = _WITHIN.set(True)
+    try:
+        return live()
+    finally:
+        _WITHIN.reset(token)
+
+
+async def _awaited_within(live: Callable[[], Any]) -> Any:
+    token = _WITHIN.set(True)
+    try:
+        return await live()
+    finally:
+        _WITHIN.reset(token)
+
+
+def _flow() -> Flow | None:
+    """None where one recorded method calls another: the outer event stands for both."""
+    flow = at_boundary()
+    return None if flow is None or (_WITHIN.get() and flow.mode == "inside") else flow
