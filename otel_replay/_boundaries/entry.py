@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from typing import Any, TypeVar, overload
 
-from otel_replay._boundaries.shapes import disguise, mark_inside
+from otel_replay._boundaries.shapes import disguise, mark_inside, portable
 from otel_replay._core.calls import Shape
 from otel_replay._run import PROCESS, at_boundary
 from otel_replay._run.entry import MARK, Entry, receiver_of, shape_of, skipped_names
@@ -74,12 +74,12 @@ def _wrap(entry: Entry) -> Callable[..., Any]:
     function = entry.function
 
     def called(*args: Any, **kwargs: Any) -> Any:
-        if PROCESS.begin is None or not (driver := _begin(entry, args, kwargs)):
+        if not (driver := _begin(entry, args, kwargs)):
             return function(*args, **kwargs)
         return driver.call()
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        if PROCESS.begin is None or not (driver := _begin(entry, args, kwargs)):
+        if not (driver := _begin(entry, args, kwargs)):
             return await function(*args, **kwargs)
         return await driver.acall()
 
@@ -97,6 +97,6 @@ def _wrap(entry: Entry) -> Callable[..., Any]:
         "function": called,
         "coroutine": awaited,
         "generator": iterated,
-        "async generator": async_relay(begin),
+        "async generator": async_relay(portable(begin)),
     }
-    return shapes[entry.shape]
+    return portable(shapes[entry.shape])

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from types import CodeType, FunctionType
 from typing import Any
 
 from otel_replay._core.calls import Shape
@@ -24,6 +25,22 @@ def mark_inside(function: Any, mark: Callable[[Any], Any]) -> Any:
     if inspect.isfunction(function) and (make := _CONTEXT_MANAGERS.get(function.__code__)):
         return make(mark(inspect.getattr_static(function, "__wrapped__")))
     return None
+
+
+def portable(wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    """The same function, with only the globals that it names.
+
+    cloudpickle and dill copy a wrapper that they cannot import, and its globals with it. So a
+    wrapper names only functions, which they copy by name, and no state of this process.
+    """
+    code, everything = wrapper.__code__, wrapper.__globals__
+    named = {name: everything[name] for name in ("__name__", *_names(code)) if name in everything}
+    return FunctionType(code, named, closure=wrapper.__closure__)
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names(each))]
 
 
 def disguise(wrapper: Callable[..., Any], function: Any) -> Any:

@@ -11,6 +11,7 @@ from otel_replay._boundaries.shapes import (
     disguise,
     given_arguments,
     mark_inside,
+    portable,
     shape_given,
 )
 from otel_replay._core.calls import MODULE, Call, End, Later, Shape
@@ -140,7 +141,22 @@ def tool(function: Any = None, /, *, skip: Iterable[str] = ()) -> Any:
         return marked
     if not callable(function):
         raise TypeError("@tool goes directly on a function. Its one option is skip=[names].")
-    return disguise(_wrap(function, _describer(function, skip)), function)
+    return disguise(_wrap(function, _Describer(function, skip)), function)
+
+
+class _Describer:
+    """Makes a tool's `Call`. A copy in another process looks at its function afresh."""
+
+    def __init__(self, function: Any, skip: Iterable[str]) -> None:
+        self._function, self._skip = function, skip if isinstance(skip, str) else tuple(skip)
+        self._describe: Callable[..., Call] | None = _describer(function, self._skip)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_describe": None}
+
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        self._describe = self._describe or _describer(self._function, self._skip)
+        return self._describe(args, kwargs)
 
 
 def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
@@ -175,18 +191,22 @@ def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
     return describe
 
 
+def _flow_for(function: Any) -> Flow | None:
+    flow = at_boundary()
+    return None if flow is None or COVERED.get() is function else flow
+
+
 def _wrap(function: Any, describe: Callable[..., Call]) -> Callable[..., Any]:
     inner = inspect.unwrap(function)
 
+    @portable
     def called(*args: Any, **kwargs: Any) -> Any:
-        flow = at_boundary()
-        if flow is None or COVERED.get() is inner:
+        if (flow := _flow_for(inner)) is None:
             return function(*args, **kwargs)
         return cross(flow, describe(args, kwargs), lambda: function(*args, **kwargs))
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        flow = at_boundary()
-        if flow is None or COVERED.get() is inner:
+        if (flow := _flow_for(inner)) is None:
             return await function(*args, **kwargs)
         return await across(flow, describe(args, kwargs), lambda: function(*args, **kwargs))
 
@@ -203,7 +223,7 @@ def _wrap(function: Any, describe: Callable[..., Call]) -> Callable[..., Any]:
                 return function(*args, **kwargs)
 
             if generator is None:
-                flow = None if COVERED.get() is inner else at_boundary()
+                flow = _flow_for(inner)
                 generator = await (across(flow, describe(args, kwargs), make) if flow else make())
             return await apush(generator, how, value)
 
@@ -213,6 +233,6 @@ def _wrap(function: Any, describe: Callable[..., Call]) -> Callable[..., Any]:
         "function": called,
         "coroutine": awaited,
         "generator": iterated,
-        "async generator": async_relay(begin),
+        "async generator": async_relay(portable(begin)),
     }
-    return shapes[shape_of(function)]
+    return portable(shapes[shape_of(function)])

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC
 from functools import cache, partial
-from types import MethodType
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 Through = Callable[..., int]
@@ -33,8 +33,10 @@ def _native(base: type, name: str) -> Any:
     return next(each for each in kinds if (each.__module__, each.__name__) == ("datetime", name))
 
 
-date = _native(object, "date")
-datetime = _native(date, "datetime")
+NATIVE = SimpleNamespace(
+    date=_native(object, "date"), datetime=_native(_native(object, "date"), "datetime")
+)
+"""As globals, freezegun would replace them here too."""
 
 
 def _fresh(name: str) -> Any:
@@ -52,7 +54,7 @@ def _unpatched() -> Iterator[None]:
     names = ("time", "time_ns", "gmtime", "localtime", "strftime")
     wanted: dict[str, dict[str, Any]] = {
         "time": {n: f for n, f in pristine.items() if n in names or n.startswith("clock_gettime")},
-        "datetime": {"date": date, "datetime": datetime},
+        "datetime": vars(NATIVE),
     }
     with ExitStack() as undo:
         for module, natives in wanted.items():
@@ -128,7 +130,7 @@ class _ForSubclasses:
         self.native = vars(cls)[function.__name__]
 
     def __get__(self, instance: object, cls: type) -> Any:
-        if cls is datetime or cls is date:
+        if cls is NATIVE.datetime or cls is NATIVE.date:
             return self.native.__get__(None, cls)
         return MethodType(self._function, cls)
 
@@ -140,7 +142,7 @@ class _ForSubclasses:
 
 def moment(nanoseconds: int, zone: Any = None) -> Any:
     seconds, rest = divmod(nanoseconds, 10**9)
-    return datetime.fromtimestamp(seconds, zone).replace(microsecond=rest // 1000)
+    return NATIVE.datetime.fromtimestamp(seconds, zone).replace(microsecond=rest // 1000)
 
 
 def _for_subclasses(time_ns: Callable[[], int]) -> list[_ForSubclasses]:
@@ -163,7 +165,7 @@ def _for_subclasses(time_ns: Callable[[], int]) -> list[_ForSubclasses]:
         return cls.fromtimestamp(time_ns() // 1000 / 10**6)
 
     return [
-        _ForSubclasses(datetime, now),
-        _ForSubclasses(datetime, utcnow),
-        _ForSubclasses(date, today),
+        _ForSubclasses(NATIVE.datetime, now),
+        _ForSubclasses(NATIVE.datetime, utcnow),
+        _ForSubclasses(NATIVE.date, today),
     ]

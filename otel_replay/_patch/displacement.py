@@ -5,11 +5,12 @@ again. Anything else, such as a mock, is somebody's on purpose: it stays, and th
 """
 
 from contextlib import suppress
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
+import wrapt
+
 from otel_replay._patch.attributes import Patch, is_wrapper, locate
-from otel_replay._patch.declaration import Target
 from otel_replay._patch.rebinding import rebind
 from otel_replay._patch.registry import REGISTRY, Applied
 
@@ -37,11 +38,15 @@ def _look_at(patch: Patch, applied: Applied) -> None:
         rebind([(found, patch.replacement)] if patch.is_global else [])
     elif type(found) is BuiltinFunctionType:
         _patch_again(patch, applied, patch.holder)
-    elif not _leads_to_ours(found, patch.replacement, _DEPTH) and not is_wrapper(found):
+    elif not _is_hooked(found, patch):
         patch.displaced = (
             f"{patch.change.path.replace(':', '.')} was replaced after otel-replay had patched "
             "it, so its calls may be missing from the tape."
         )
+
+
+def _is_hooked(found: Any, patch: Patch) -> bool:
+    return is_wrapper(found) or _leads_to_ours(found, patch.replacement, _DEPTH)
 
 
 def _leads_to_ours(value: Any, ours: Any, depth: int) -> bool:
@@ -54,15 +59,30 @@ def _leads_to_ours(value: Any, ours: Any, depth: int) -> bool:
     return any(_leads_to_ours(each, ours, depth - 1) for each in inner if callable(each))
 
 
-def follow(modules: set[str]) -> None:
-    """Patch whatever our paths in these modules name now, since a library has swapped them."""
-    for applied in REGISTRY.applied.copy().values():
-        for patch in {each.change: each for each in applied.patches}.values():
-            if isinstance(patch.change, Target) and patch.change.path.split(":")[0] in modules:
-                with suppress(AttributeError):
-                    holder, name = locate(patch.change.path)
-                    if not is_wrapper(vars(holder).get(name)):
-                        _patch_again(patch, applied, holder)
+def follow(module: ModuleType) -> None:
+    """Patch whatever our paths in this module name now, since a library has swapped them."""
+    for patch, applied in _latest():
+        if _module_of(patch) == module.__name__:
+            with suppress(AttributeError):
+                holder, name = locate(patch.change.path)
+                found = vars(holder).get(name)
+                if not _is_hooked(found, patch):
+                    _patch_again(patch, applied, holder)
+
+
+def follow_fresh_copies(unloaded: set[str]) -> None:
+    """These modules were taken out of `sys.modules`, so their next import makes new ones."""
+    for name in unloaded & {_module_of(patch) for patch, _ in _latest()}:
+        wrapt.register_post_import_hook(follow, name)
+
+
+def _latest() -> list[tuple[Patch, Applied]]:
+    everything = REGISTRY.applied.copy().values()
+    return list({p.change: (p, each) for each in everything for p in each.patches}.values())
+
+
+def _module_of(patch: Patch) -> str:
+    return patch.change.path.partition(":")[0]
 
 
 def _patch_again(old: Patch, applied: Applied, holder: Any) -> None:

@@ -29,9 +29,9 @@ _SCHEDULING = words("""
 """)
 _PLUMBING = words("""
     _pytest aiohappyeyeballs aiohttp cProfile cmd coverage ddtrace gevent grpc h11 h2 http httpcore
-    httpcore2 httpx httpx2 importlib logging loguru multiprocessing opentelemetry otel_replay
-    profile requests selectors sentry_sdk socket ssl structlog subprocess tempfile tqdm urllib
-    urllib3 zipimport
+    httpcore2 httpx httpx2 importlib llvmlite logging loguru multiprocessing numba opentelemetry
+    otel_replay profile requests selectors sentry_sdk socket ssl structlog subprocess tempfile tqdm
+    urllib urllib3 zipimport
 """)
 _DEBUGGERS = words("""
     IPython _pydev_bundle _pydevd_bundle _pydevd_frame_eval _pydevd_sys_monitoring bdb code debugpy
@@ -55,6 +55,9 @@ _PROBES = ("platform", "ctypes.util", "uuid")
 _EXPORTERS = (
     *("opentelemetry.exporter.", "opentelemetry.sdk.", "agents.tracing.processors."),
     *("langsmith.client.", "langsmith._internal."),
+    *("sentry_sdk.transport.", "sentry_sdk.spotlight.", "ddtrace.internal.writer."),
+    *("ddtrace.internal.telemetry.", "ddtrace.internal.remoteconfig.", "ddtrace.internal.agent."),
+    *("ddtrace.llmobs._writer.", "ddtrace.vendor.dogstatsd."),
 )
 _WAKING_A_LOOP = frozenset({"_write_to_self", "socketpair", "_fallback_socketpair"})
 # It wraps the application's own calls to start a process.

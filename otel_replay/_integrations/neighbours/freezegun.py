@@ -15,7 +15,7 @@ from typing import Any
 
 from otel_replay._boundaries import clock
 from otel_replay._boundaries.rng import apart
-from otel_replay._boundaries.wall_clock import datetime, moment
+from otel_replay._boundaries.wall_clock import NATIVE, moment
 from otel_replay._patch import displacement
 from otel_replay._patch.declaration import Effect, Integration, Replacement, Target
 from otel_replay._patch.guard import caller
@@ -48,7 +48,7 @@ def _read(
 
 def _instant(at: Any, zone: Any) -> int:
     """When a clock in this zone shows `at`. No zone is the machine's."""
-    whole = datetime(*at.timetuple()[:6], tzinfo=zone, fold=at.fold)
+    whole = NATIVE.datetime(*at.timetuple()[:6], tzinfo=zone, fold=at.fold)
     return int(whole.timestamp()) * 10**9 + int(at.microsecond) * 1000
 
 
@@ -83,7 +83,7 @@ def _today(real: Any, cls: Any) -> Any:
     return _read(
         caller(),
         lambda: real(cls),
-        lambda day: _instant(datetime(day.year, day.month, day.day, 12), None),
+        lambda day: _instant(NATIVE.datetime(day.year, day.month, day.day, 12), None),
         lambda ns: _api().date_to_fakedate(moment(ns)),
     )
 

@@ -15,7 +15,7 @@ def _follow_patches() -> Callable[[], None]:
 
     def patched(event: Any) -> None:
         if isinstance(event, events.GeventDidPatchModuleEvent):
-            displacement.follow({event.target.__name__})
+            displacement.follow(event.target)
 
     events.subscribers.append(patched)
     return lambda: events.subscribers.remove(patched)
