@@ -27,13 +27,17 @@ def serve():
                 self.end_headers()
                 self.wfile.write(body.encode() if isinstance(body, str) else body)
 
+            def do_POST(self):
+                server.posted.append(self.rfile.read(int(self.headers["Content-Length"])))
+                self.do_GET()
+
             def log_message(self, *_):
                 pass
 
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.requests = []
+        server.requests, server.posted = [], []
         server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         servers.append(server)

@@ -1,0 +1,3 @@
+from otel_replay._sources.store import TraceStore
+
+__all__ = ["TraceStore"]
