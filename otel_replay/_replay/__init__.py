@@ -15,6 +15,7 @@ from otel_replay._replay import explain, seal
 from otel_replay._replay.arguments import bind, entry_of
 from otel_replay._replay.options import Options, Report
 from otel_replay._replay.playing import play_sealed
+from otel_replay._replay.plug_ins import lacking_plug_in
 from otel_replay._replay.replayer import Replayer
 from otel_replay._replay.start_up import SealedStartUp
 from otel_replay._run import FLOW, PROCESS, Run
@@ -52,7 +53,7 @@ def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
         raise TypeError("replay() cannot be called from inside a replay.")
     let_go = _integrations.install([*tape.header["captures"], "replay"])
     try:
-        if not (danger := _integrations.unsafe_to_replay()):
+        if not (danger := _integrations.unsafe_to_replay() or lacking_plug_in(tape)):
             kind = entry_kind(tape.entry)
             report = _set_up(kind, tape, app, options) if kind else _replay(tape, app, options)
             danger = _integrations.unsafe_to_replay()  # The code may have imported more.

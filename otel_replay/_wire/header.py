@@ -6,6 +6,7 @@ from typing import Any
 SECRET_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]{0,60}_(KEY|TOKEN|SECRET|PASSWORD|KEY_ID)")
 """The environment variables whose names, never values, go on a tape."""
 
+_MODULE = re.compile(r"\w[\w.-]{0,200}")
 _FIELDS: dict[str, type] = {
     "entry": str,
     "span": str,
@@ -38,6 +39,8 @@ def check_header(header: dict[str, Any]) -> dict[str, Any]:
     if not (
         all(isinstance(text, str) for text in texts)
         and all(SECRET_VARIABLE.fullmatch(name) for name in header["variables"])
+        and isinstance(plug_ins := header.get("plug_ins", []), list)
+        and all(isinstance(name, str) and _MODULE.fullmatch(name) for name in plug_ins)
         and re.fullmatch(r"[0-9a-f]{16}", header["span"])
         and re.fullmatch(r"(?!.*\.\.)(?!/)[\w+<>:,./-]{0,100}", header["zone"], re.ASCII)
         and re.fullmatch(r"[0-9]{0,10}", header["hash_seed"])

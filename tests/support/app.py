@@ -169,7 +169,7 @@ def play(tmp_path_factory):
     return played
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def pip_install(tmp_path_factory):
     """Build a project's wheel, and install it in a site-packages folder of its own."""
 

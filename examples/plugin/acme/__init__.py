@@ -1,0 +1,1 @@
+"""A made-up library: a warehouse client, and a small agent framework."""
