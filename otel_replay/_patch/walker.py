@@ -57,7 +57,10 @@ def _members(holder: Any, most: int, layouts: dict[int, _Layout]) -> dict[Any, A
         items = list(dict.items(holder)) if dict.__len__(holder) <= most else []
         return {key: value for key, value in items if type(key) is str or type(key) is int}
     get_dict, slots = layouts.get(id(kind)) or layouts.setdefault(id(kind), _layout(kind))
-    held = get_dict(holder) if get_dict else None
+    try:
+        held = get_dict(holder) if get_dict else None
+    except Exception:  # A type written in C may refuse, as when its native object is gone.
+        held = None
     found = held.copy() if type(held) is dict else {}
     for name, slot in slots.items():
         try:  # noqa: SIM105 - A walk reads many slots, and `suppress` is slow.
