@@ -28,10 +28,6 @@ def read(frame: FrameType, name: str, live: Callable[[], Any]) -> Any:
     return run.read(flow, "clock", name, place, live)
 
 
-def through_tape(name: str, real: Callable[[], Any], depth: int = 1) -> Callable[[], Any]:
-    return lambda: read(sys._getframe(depth), name, real)
-
-
 def _steady(name: str) -> Target:
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         return real(*args, **kwargs) if args or kwargs else read(caller(), name, real)

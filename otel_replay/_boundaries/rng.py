@@ -2,7 +2,6 @@
 
 import random
 import re
-import sys
 import uuid
 import zlib
 from collections.abc import Callable
@@ -107,14 +106,16 @@ def _scaled(mu: Any, sigma: Any, normal: float) -> Any:
     return mu + normal * sigma
 
 
-def _randbelow(frame: FrameType, real: Any, n: Any) -> Any:
+def _randbelow(real: Any, self: Any, n: Any) -> Any:
     """One read for each whole number, as the caller gets it, and not its rejected bits."""
-    if type(n) is not int or n <= 0:
-        return real(n)
+    if _needs_no_tape(self) or type(n) is not int or n <= 0:
+        return real(self, n)
+    frame = caller()
     if n >= _EXACT:
-        return int(draw(frame, f"bits({n.bit_length()})", lambda: f"{apart(real, n):x}"), 16) % n
+        digits = draw(frame, f"bits({n.bit_length()})", lambda: f"{apart(real, self, n):x}")
+        return int(digits, 16) % n
     low = _range_start(frame)
-    drawn = draw(frame, _range_name(low, n), lambda: low + apart(real, n))
+    drawn = draw(frame, _range_name(low, n), lambda: low + apart(real, self, n))
     # A stand-in knows nothing of the range.
     return (drawn - low if isinstance(drawn, int) else zlib.crc32(str(drawn).encode())) % n
 
@@ -168,18 +169,6 @@ def uuid_maker(path: str, *, optional: bool = False) -> Target:
     return Target(path, hook, optional=optional)
 
 
-def uuid_through_tape(real: Any) -> Any:
-    """For a function that makes a UUID from the time, the machine or native code."""
-
-    def make(*args: Any, **kwargs: Any) -> Any:
-        if FLOW.get() is None:
-            return real(*args, **kwargs)
-        drawn = draw(sys._getframe(1), real.__name__, lambda: str(apart(real, *args, **kwargs)))
-        return uuid.UUID(drawn)
-
-    return make
-
-
 def _urandom(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs or len(args) != 1 or type(size := args[0]) is not int or size < 0:
         return real(*args, **kwargs)
@@ -225,7 +214,7 @@ _DRAWS: dict[str, Callable[..., Any]] = {
 _TARGETS = {
     "random": [
         *(make(name, each) for make in (_method, _function) for name, each in _DRAWS.items()),
-        _method("_randbelow", _randbelow),
+        Target("random:Random._randbelow", _randbelow),
         Target("random:Random.seed", _seed),
         Target("random:seed", _shared_seed),
     ],

@@ -8,7 +8,6 @@ from typing import Any
 from otel_replay._integrations.neighbours.reporting import reports
 from otel_replay._patch import displacement
 from otel_replay._patch.declaration import Effect, Integration, Target
-from otel_replay._run import PROCESS
 
 _VERSIONS = "ddtrace>=3,<5"
 _WRITER = "ddtrace.internal.writer.writer"
@@ -22,8 +21,7 @@ _SENDERS = (
 
 def _switch_off_senders() -> Callable[[], None]:
     """Only in the command's process, which ends with its replay."""
-    if PROCESS.for_replay:
-        os.environ.update(dict.fromkeys(_SENDERS, "false"))
+    os.environ.update(dict.fromkeys(_SENDERS, "false"))
     return lambda: None
 
 
@@ -41,7 +39,9 @@ def _declare(module: str, *targets: Target) -> Integration:
 
 INTEGRATIONS = [
     Integration(
-        "os", [Effect("os:environ", _switch_off_senders, "kept off the tape")], needs=["replay"]
+        "os",
+        [Effect("os:environ", _switch_off_senders, "kept off the tape")],
+        needs=["the replay command"],
     ),
     _declare(
         _WRITER,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from otel_replay._patch import displacement
-from otel_replay._patch.declaration import Effect, Integration
+from otel_replay._patch.declaration import Effect, Integration, Target
 from otel_replay._run import ordered
 
 
@@ -31,13 +31,18 @@ def _spawned(greenlet: Any) -> None:
         )
 
 
+def _spawning(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    _spawned(None)
+    return real(*args, **kwargs)
+
+
 def _watch_greenlets() -> Callable[[], None]:
     greenlet = sys.modules["gevent.greenlet"].Greenlet
     greenlet.add_spawn_callback(_spawned)
     return lambda: greenlet.remove_spawn_callback(_spawned)
 
 
-_VERSIONS = "gevent>=24.2"
+_VERSIONS = "gevent>=24.2,<27"
 INTEGRATIONS = [
     Integration(
         "gevent.events",
@@ -48,5 +53,11 @@ INTEGRATIONS = [
         "gevent.greenlet",
         [Effect("gevent.greenlet:Greenlet.start", _watch_greenlets, "kept off the tape")],
         versions=_VERSIONS,
+    ),
+    *(
+        Integration(
+            module, [Target(f"{module}:{name}", _spawning, "kept off the tape")], versions=_VERSIONS
+        )
+        for module, name in (("gevent.hub", "spawn_raw"), ("gevent.threadpool", "ThreadPool.spawn"))
     ),
 ]

@@ -62,7 +62,7 @@ AGENT = """
             "by reference": (double, entry),
             "by value": made_here(3),
             "wrapped again": (tool(abs), tool(functools.partial(pow, 2)), replayable(lambda: 4)),
-            "names": (time.monotonic, time.sleep, random.random, random.seed, os.urandom, os.system),
+            "names": (time.monotonic, time.sleep, random.random, random.seed, os.urandom),
             "methods": (seeded.random, seeded.gauss, random.Random.getrandbits, socket.socket.send),
             "held": (EARLY, Cache()),
         }

@@ -9,7 +9,7 @@ import pytest
 from tests.integrations.neighbours.beside import ORDERS, Beside
 from tests.support.app import App
 
-SHAPES = ("in_sequence", "in_threads", "neighbour.spawn", "neighbour.connect")
+SHAPES = ("in_sequence", "in_threads", "neighbour.spawn", "neighbour.pooled", "neighbour.connect")
 NEIGHBOUR = """
     from gevent import monkey
     monkey.patch_all()
@@ -26,6 +26,9 @@ NEIGHBOUR = """
             order.append(seconds)
         gevent.joinall([gevent.spawn(step, 0.3), gevent.spawn(step, 0)])
         return order, None
+
+    def pooled():
+        return gevent.get_hub().threadpool.apply(abs, [-1]), None
 
     def connect():
         socket.create_connection(("127.0.0.1", os.environ["SERVER"].split(":")[2])).close()
@@ -55,7 +58,7 @@ def test_a_sequential_run_replays_when_the_import_does_the_patching(recorded, se
     assert not server.requests
 
 
-@pytest.mark.parametrize("shape", ["in_threads", "neighbour.spawn"])
+@pytest.mark.parametrize("shape", SHAPES[1:4])
 def test_a_run_that_starts_a_greenlet_says_so(recorded, shape):
     labels = recorded.root(shape).attributes
     assert (labels["otel_replay.replayable"], labels["otel_replay.reason"]) == (False, "greenlet")
