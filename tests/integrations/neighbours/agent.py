@@ -11,9 +11,11 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime
 from operator import attrgetter
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import neighbour
 import requests
@@ -35,16 +37,21 @@ def shell(word):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
+@tool
+def status_of(path):
+    connection = http.client.HTTPConnection(urlsplit(SERVER).netloc)
+    connection.request("GET", path)
+    with closing(connection):
+        return connection.getresponse().status
+
+
 def in_sequence():
     """What is the same each time, and what never is."""
-    connection = http.client.HTTPConnection(urlsplit(SERVER).netloc)
-    connection.request("GET", "/low")
-    low = connection.getresponse()
-    answers = [low.read().decode(), requests.get(f"{SERVER}/high", timeout=30).text]
-    connection.close()
+    with urlopen(f"{SERVER}/low") as low:
+        answers = [low.read().decode(), requests.get(f"{SERVER}/high", timeout=30).text]
     time.sleep(0.001)
     with threading.Lock():
-        steady = [low.status, double(2), shell("hello"), neighbour.use()]
+        steady = [low.status, status_of("/"), double(2), shell("hello"), neighbour.use()]
     reads = [time.time(), time.monotonic(), str(datetime.now()), random.random(), str(uuid.uuid4())]
     return steady, [answers, reads]
 
