@@ -12,7 +12,7 @@ from contextlib import suppress
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
-from otel_replay._patch.walker import is_ours, members, places, put
+from otel_replay._patch.walker import is_ours, members, module_of, places, put
 
 # From a global: a class, its static method, the function behind a decorator, and its default.
 _DEPTH = 4
@@ -66,8 +66,14 @@ def rebind(swaps: Iterable[tuple[object, object]] = ()) -> None:
         return id(value.__func__ if type(value) is staticmethod else value) in new_for
 
     modules = _that_may_hold({*new_for, *map(id, new_for.values())})
+    names = {name for module in modules if type(name := _globals(module).get("__name__")) is str}
+
+    def enters(value: Any) -> bool:
+        """Of the classes, only these modules' own: most are imported from elsewhere."""
+        return not issubclass(type(value), type) or module_of(value) in names
+
     fields = set()
-    for holder, key, old in list(places(modules, is_stale, lambda _: True, _DEPTH)):
+    for holder, key, old in list(places(modules, is_stale, enters, _DEPTH)):
         new = new_for[id(old.__func__ if type(old) is staticmethod else old)]
         # In a class, what was not bound to the instance must not become a method.
         becomes_method = type(new) is FunctionType and type(old) is not FunctionType

@@ -7,6 +7,8 @@ metaclass, for which `getattr`, `isinstance`, `==` and `hash` all run code. So t
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from functools import lru_cache
+from importlib.machinery import ModuleSpec
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
@@ -15,7 +17,9 @@ MOST_ENTRIES = 30
 
 _MOST_WRAPPERS = 5
 _ABSENT = object()
-_LEAVES = frozenset(map(id, (str, bytes, int, float, bool, type(None), ModuleType)))
+_DATA = (str, bytes, int, float, bool, type(None), set, frozenset)
+_MACHINERY = (ModuleType, ModuleSpec, property, GetSetDescriptorType, MemberDescriptorType)
+_LEAVES = frozenset(map(id, (*_DATA, *_MACHINERY)))
 _class_members = vars(type)["__dict__"].__get__
 _bases = vars(type)["__mro__"].__get__
 
@@ -26,6 +30,9 @@ class Part(NamedTuple):
     of: str
     """`__defaults__`, `__kwdefaults__` or `__closure__`."""
     key: int | str
+
+
+_part = lru_cache(256)(Part)
 
 
 class _Layout(NamedTuple):
@@ -73,12 +80,12 @@ def _members(holder: Any, most: int, layouts: dict[int, _Layout]) -> dict[Any, A
 def _of_function(function: FunctionType) -> dict[Any, Any]:
     found: dict[Any, Any] = dict.copy(function.__dict__)
     for index, value in enumerate(function.__defaults__ or ()):
-        found[Part("__defaults__", index)] = value
+        found[_part("__defaults__", index)] = value
     for name, value in list((function.__kwdefaults__ or {}).items()):
-        found[Part("__kwdefaults__", name)] = value
+        found[_part("__kwdefaults__", name)] = value
     for index, cell in enumerate(function.__closure__ or ()):
         with suppress(ValueError):  # The cell is empty.
-            found[Part("__closure__", index)] = cell.cell_contents
+            found[_part("__closure__", index)] = cell.cell_contents
     return found
 
 
@@ -194,11 +201,22 @@ def places(
                     continue
                 if wanted(value):
                     yield holder, key, value
-                elif steps and id(value) not in seen:
+                elif steps and id(value) not in seen and not _is_bare_function(value):
                     seen[id(value)] = value
-                    inner = _behind_our_wrappers(value)
-                    if inner is not None and not wanted(inner) and enters(inner):
+                    inner = value if type(value) is dict else _behind_our_wrappers(value)
+                    if (
+                        inner is not None
+                        and (inner is value or not wanted(inner))
+                        and enters(inner)
+                    ):
                         level.append(inner)
+
+
+def _is_bare_function(value: Any) -> bool:
+    """Most functions hold nothing, and a walk meets very many."""
+    return type(value) is FunctionType and not (
+        value.__closure__ or value.__defaults__ or value.__kwdefaults__ or value.__dict__
+    )
 
 
 def is_ours(module: str) -> bool:
