@@ -3,18 +3,22 @@
 Nothing here keeps a subclass alive, since an application may make one for each request.
 """
 
+import copy
 import functools
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
 
 from otel_replay._patch.additions import assign
 from otel_replay._patch.attributes import locate
-from otel_replay._patch.declaration import Effect, Target, Treatment
+from otel_replay._patch.declaration import Effect, Target
 from otel_replay._patch.guard import Switch, guarded
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._run import PROCESS, Unwind
+from otel_replay._run.generators import apush, async_relay
 from otel_replay._run.log import warn_once
 
 Hook = Callable[..., Any]
@@ -23,6 +27,15 @@ Visit = Callable[[type], object]
 _MARK = "otel_replay_hook"
 _watched: dict[type, tuple[list[Visit], Callable[[], None]]] = {}
 """For each base: who sees its new subclasses, and the way to stop watching it."""
+
+
+@dataclass(frozen=True, eq=False)
+class InSubclasses(Effect):
+    target: Target = field(kw_only=True)
+
+    @property
+    def optional(self) -> bool:
+        return self.target.optional
 
 
 def each_subclass(path: str, change: Visit, undo: Visit) -> Effect:
@@ -34,28 +47,23 @@ def in_subclasses(target: Target, where: Callable[[type], bool] = lambda cls: Tr
     """The target's hook stands around its method in the class and in each subclass."""
     base, _, name = target.path.rpartition(".")
 
-    def choose(cls: type) -> Mapping[str, Hook]:
-        return {name: target.hook} if where(cls) else {}
-
-    start = chosen_methods(base, choose).start
+    start = chosen_methods(base, lambda cls: {name: target} if where(cls) else {}).start
 
     def start_if_found() -> Callable[[], object]:
         if not target.optional:
             locate(target.path)
         return start()
 
-    return Effect(target.path, start_if_found, target.treatment)
+    return InSubclasses(target.path, start_if_found, target.treatment, target=target)
 
 
-def chosen_methods(
-    path: str, choose: Callable[[type], Mapping[str, Hook]], treatment: Treatment = "recorded"
-) -> Effect:
-    """For methods that differ by subclass. `choose` gives their names, each with its hook."""
+def chosen_methods(path: str, choose: Callable[[type], Mapping[str, Target]]) -> Effect:
+    """For methods that differ by subclass. `choose` gives their targets, by name."""
     switch = Switch()
 
     def change(cls: type) -> None:
-        for name, hook in choose(cls).items():
-            _hook(cls, name, Target(f"{path}.{name}", hook), switch)
+        for name, target in choose(cls).items():
+            _hook(cls, name, target, switch)
 
     def start() -> Callable[[], object]:
         stop = _start(path, pkgutil.resolve_name(path), change, lambda cls: _unhook(cls, switch))
@@ -67,11 +75,11 @@ def chosen_methods(
 
         return undo
 
-    return Effect(path, start, treatment)
+    return Effect(path, start)
 
 
 def is_hooked(method: Any) -> bool:
-    return _mark_of(getattr(method, "__func__", method)) is not None
+    return _hooked(getattr(method, "__func__", method)) is not None
 
 
 def _start(path: str, base: type, change: Visit, undo: Visit) -> Callable[[], None]:
@@ -132,45 +140,72 @@ def _family(cls: Any) -> Iterator[type]:
         yield from _family(subclass)
 
 
-class _Mark(NamedTuple):
-    wrapper: Any
+@dataclass(eq=False)
+class _Hooked:
+    """A method with its guarded hook, and how to take that off."""
+
+    call: Callable[..., Any]
     name: str
     hooks: frozenset[Hook]
     """All that stand around the method, so that a class which inherits it adds none twice."""
     switch: Switch
     before: Any
     inherited: bool
+    wrapper: Any = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.call(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """cloudpickle and dill copy a script's classes. The copy has the plain method."""
+        return copy.copy, (self.before,)
 
 
-def _mark_of(function: Any) -> _Mark | None:
-    mark = getattr(function, _MARK, None) if inspect.isfunction(function) else None
+def _hooked(function: Any) -> _Hooked | None:
+    hooked = getattr(function, _MARK, None) if inspect.isfunction(function) else None
     # functools.wraps copies the mark to a function that may do more, so it must point back.
-    return mark if mark is not None and mark.wrapper is function else None
+    return hooked if isinstance(hooked, _Hooked) and hooked.wrapper is function else None
 
 
 def _hook(cls: type, name: str, target: Target, switch: Switch) -> None:
     function = before = inspect.getattr_static(cls, name, None)
     hooks = frozenset([target.hook])
-    if mark := _mark_of(before):
-        if target.hook in mark.hooks:
+    if inner := _hooked(before):
+        if target.hook in inner.hooks:
             return
-        if mark.name == name:
-            hooks |= mark.hooks
+        if inner.name == name:
+            hooks |= inner.hooks
         else:  # It was hooked as another method's second name, and has a hook of its own.
-            function = mark.before
+            function = inner.before
     if not inspect.isfunction(function):
         return
-    wrapper = functools.update_wrapper(guarded(function, target, switch), function)
-    setattr(wrapper, _MARK, _Mark(wrapper, name, hooks, switch, before, name not in vars(cls)))
+    call = guarded(function, target, switch)
+    hooked = _Hooked(call, name, hooks, switch, before, inherited=name not in vars(cls))
+    hooked.wrapper = functools.update_wrapper(_same_shape(function, hooked), function)
+    setattr(hooked.wrapper, _MARK, hooked)
     # A class may know a method under two names, and test that they are the same.
     for alias in {name, *(key for key, value in vars(cls).items() if value is function)}:
-        type.__setattr__(cls, alias, wrapper)
+        type.__setattr__(cls, alias, hooked.wrapper)
+
+
+def _same_shape(function: Any, hooked: _Hooked) -> Callable[..., Any]:
+    def called(*args: Any, **kwargs: Any) -> Any:
+        return hooked(*args, **kwargs)
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        return await hooked(*args, **kwargs)
+
+    if inspect.isasyncgenfunction(function):
+        return async_relay(lambda *a, **k: functools.partial(apush, hooked(*a, **k)))
+    wrapper = awaited if inspect.iscoroutinefunction(hooked.call) else called
+    # Without this module's globals, which dill would copy with it.
+    return FunctionType(wrapper.__code__, {"__name__": __name__}, closure=wrapper.__closure__)
 
 
 def _unhook(cls: type, switch: Switch) -> None:
     for name, member in list(vars(cls).items()):
-        if (mark := _mark_of(member)) and mark.switch is switch:
-            if mark.inherited and name == mark.name:
+        if (hooked := _hooked(member)) and hooked.switch is switch:
+            if hooked.inherited and name == hooked.name:
                 type.__delattr__(cls, name)
             else:
-                type.__setattr__(cls, name, mark.before)
+                type.__setattr__(cls, name, hooked.before)

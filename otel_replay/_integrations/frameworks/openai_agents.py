@@ -14,7 +14,7 @@ from otel_replay._boundaries.tool_methods import ToolUse, tool_callback, tool_me
 from otel_replay._patch.additions import assignment
 from otel_replay._patch.declaration import Change, Integration, Target
 from otel_replay._patch.guard import around
-from otel_replay._patch.subclasses import Hook, chosen_methods, is_hooked
+from otel_replay._patch.subclasses import chosen_methods, is_hooked
 from otel_replay._run import at_boundary
 
 _TRACING = ("on_trace_start", "on_trace_end", "on_span_start", "on_span_end", "force_flush")
@@ -146,7 +146,7 @@ def _is_remote(cls: type) -> bool:
     return any(base.__name__ == "OpenAIConversationsSession" for base in cls.__mro__)
 
 
-def _session_methods(cls: type) -> dict[str, Hook]:
+def _session_methods(cls: type) -> dict[str, Target]:
     if _is_remote(cls) or vars(cls).get("_is_protocol"):
         return {}
     more = {
@@ -155,7 +155,10 @@ def _session_methods(cls: type) -> dict[str, Hook]:
         if cls.__module__.startswith("agents.") and inspect.iscoroutinefunction(member)
         if name[0] != "_" and name != "close"
     }
-    return {name: recording("session", name, each) for name, each in (more | _SESSION).items()}
+    return {
+        name: Target(f"{cls.__name__}.{name}", recording("session", name, each))
+        for name, each in (more | _SESSION).items()
+    }
 
 
 async def _any_session(real: Any, method: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Crossings for MCP, and the cancel scopes with which a transport ends its user's work."""
+"""MCP calls through the tape, and the cancel scopes with which a transport ends its user's work."""
 
 import asyncio
 import weakref
@@ -41,13 +41,13 @@ async def whole(flow: Flow, call: Call, live: Live, instead: Instead = nothing) 
     """A call inside which nothing else is recorded."""
     made = False
 
-    async def apart() -> Any:
+    async def unrecorded() -> Any:
         nonlocal made
         made = True
         with off_tape():
             return await live()
 
-    result = await across(flow, call, apart)
+    result = await across(flow, call, unrecorded)
     if not made:
         instead(result)
     return result

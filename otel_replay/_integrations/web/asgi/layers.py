@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
+
+from otel_replay._patch.walker import Part, members
 
 _INNER = ("middleware_stack", "app", "_app", "application", "inner", "router", "original_router")
 _FRAMEWORKS = ("ddtrace", "fastapi", "opentelemetry", "otel_replay", "sentry_sdk", "starlette")
@@ -15,15 +16,13 @@ def layers(app: Any, build: bool = False) -> Iterator[Any]:
     found, seen = [app], {id(app)}
     for layer in found:
         yield layer
-        members = _members(layer)
-        if build and members.get("middleware_stack", True) is None:
-            layer.middleware_stack = layer.build_middleware_stack()
-        inner = [members.get(name) for name in _INNER]
-        if isinstance(routes := members.get("routes"), list):
+        held = members(layer)
+        if build and held.get("middleware_stack", True) is None:
+            held["middleware_stack"] = layer.middleware_stack = layer.build_middleware_stack()
+        inner = [held.get(name) for name in _INNER]
+        if isinstance(routes := held.get("routes"), list):
             inner += routes
-        for cell in (isinstance(layer, FunctionType) and layer.__closure__) or ():
-            with suppress(ValueError):  # The cell is empty.
-                inner.append(cell.cell_contents)
+        inner += [held[key] for key in held if type(key) is Part and key.of == "__closure__"]
         for each in inner:
             if callable(each) and not isinstance(each, type) and id(each) not in seen:
                 seen.add(id(each))
@@ -37,7 +36,7 @@ def own_module(app: Any, path: str, middleware: type) -> str:
     endpoints inside a function or a class, and does not import our middleware.
     """
     found = list(layers(app))
-    routes = [_members(each) for each in found if "endpoint" in _members(each)]
+    routes = [members(each) for each in found if "endpoint" in members(each)]
     routes.sort(key=lambda route: not (route.get("path") and path.endswith(route["path"])))
     handlers = [*(route["endpoint"] for route in routes), *reversed(found)]
     modules = [(str(getattr(each, "__module__", "")), each) for each in handlers]
@@ -60,9 +59,3 @@ def _imports(package: str, middleware: type) -> bool:
         if name.partition(".")[0] == package and type(module) is ModuleType
         for value in list(vars(module).values())
     )
-
-
-def _members(layer: Any) -> dict[str, Any]:
-    with suppress(AttributeError):
-        return {} if isinstance(layer, ModuleType) else object.__getattribute__(layer, "__dict__")
-    return {}
