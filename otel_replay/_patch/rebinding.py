@@ -16,6 +16,7 @@ from otel_replay._patch.walker import is_ours, members, module_of, places, put
 
 # From a global: a class, its static method, the function behind a decorator, and its default.
 _DEPTH = 4
+_class_name = vars(type)["__name__"].__get__
 _globals = vars(ModuleType)["__dict__"].__get__
 
 _replaced: list[tuple[object, object]] = []
@@ -66,11 +67,15 @@ def rebind(swaps: Iterable[tuple[object, object]] = ()) -> None:
         return id(value.__func__ if type(value) is staticmethod else value) in new_for
 
     modules = _that_may_hold({*new_for, *map(id, new_for.values())})
-    names = {name for module in modules if type(name := _globals(module).get("__name__")) is str}
+    searched = set(map(id, modules))
 
     def enters(value: Any) -> bool:
-        """Of the classes, only these modules' own: most are imported from elsewhere."""
-        return not issubclass(type(value), type) or module_of(value) in names
+        """Most classes are imported from a module that cannot have given them the function."""
+        if not issubclass(type(value), type):
+            return True
+        home: Any = sys.modules.get(module_of(value))
+        is_elsewhere = type(home) is ModuleType and id(home) not in searched
+        return not (is_elsewhere and vars(home).get(_class_name(value)) is value)
 
     fields = set()
     for holder, key, old in list(places(modules, is_stale, enters, _DEPTH)):
