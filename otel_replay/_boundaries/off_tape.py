@@ -27,8 +27,6 @@ def housekeeping(offline: Callable[..., Any] = nothing) -> Callable[..., Any]:
     """A hook: the call is made off the tape, or `offline` is where it would be stopped."""
 
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not (args or kwargs or type(real).__name__ == "_Real"):  # For `replace_method`.
-            return lambda *args, **kwargs: hook(real, *args, **kwargs)
         with off_tape():
             return (offline if _is_watched() else real)(*args, **kwargs)
 

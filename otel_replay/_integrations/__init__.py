@@ -67,7 +67,7 @@ _waiting = False
 
 def install(needs: Iterable[str]) -> Callable[[], None]:
     """Turn on every boundary, now or when its library is imported. Gives the way to let go."""
-    captures = frozenset([*needs, "replay command"] if PROCESS.for_replay else needs)
+    captures = frozenset(needs)
     global _waiting
     built_in()
     standard_library.install(captures)

@@ -60,7 +60,7 @@ class Integration:
     private: Sequence[str] = ()
     """The private names that the hooks read, as `module:Class.name`. Those of instances too."""
     needs: Sequence[str] = ()
-    """It is patched only for one of these: a value of `capture`, "replay" or "replay command"."""
+    """It is patched only for one of these: a value of `capture`, "replay", "the replay command"."""
     acts_past_the_seal: bool = False
     """Unhooked, the library would run tools or call out unseen, so replay is refused."""
     common_name: bool = False

@@ -15,10 +15,8 @@ from otel_replay._core.text import plural
 from otel_replay._record.settings import Settings
 from otel_replay._replay import run_replay
 from otel_replay._replay.options import Options
-from otel_replay._sources import Source, archive
-from otel_replay._sources.jaeger import Jaeger
+from otel_replay._sources import Source, archive, look_up
 from otel_replay._sources.loading import choose_run
-from otel_replay._sources.tempo import Tempo
 from otel_replay._wire.reader import read_tape
 
 # As base64 this is over gRPC's 4 MiB, and under Tempo's 5 MB for a trace.
@@ -127,9 +125,7 @@ class Checkup:
                 return archive.read_trace(source.file, trace_id)
             except TapeError:  # The collector may not have made the file yet.
                 return []
-        kind = Jaeger if source.jaeger else Tempo
-        with kind(source.jaeger or source.tempo or "", source) as server:
-            return list(server.trace(trace_id))
+        return look_up(trace_id, source)
 
     def _file_trouble(self) -> str:
         file = self.source.file

@@ -47,9 +47,9 @@ def command(
 ) -> None:
     """Check that tapes survive your tracing pipeline.
 
-    Sends a small synthetic run and then one of 4 MB, pulls them back from --jaeger, --tempo or
-    --file, and replays them. Without --endpoint it reads OTEL_EXPORTER_OTLP_*, as your application
-    does. Exits with 0 if the pipeline is healthy, 1 if it is not, 2 for wrong usage.
+    Sends a small synthetic run and then one of 4 MB, pulls them back from --jaeger, --tempo,
+    --source or --file, and replays them. Without --endpoint it reads OTEL_EXPORTER_OTLP_*, as your
+    application does. Exits with 0 if the pipeline is healthy, 1 if it is not, 2 for wrong usage.
 
     With --patches it imports the libraries that otel-replay knows, and lists what is patched in
     each. It then exits with 1 if one of them cannot be hooked.
@@ -68,7 +68,7 @@ def command(
         _list_patches(as_json)
     collector, source = Endpoint.configured(endpoint, protocol), tapes.source
     if not tapes.has_source:
-        raise click.UsageError("Where do spans end up? Give --jaeger, --tempo or --file.")
+        raise click.UsageError("Where do spans end up? Give --jaeger, --tempo, --source or --file.")
     if wait is None:
         wait = source.wait if os.environ.get("OTEL_REPLAY_WAIT") else _WAIT_SECONDS
     forget_settings(_HONOURED)

@@ -100,6 +100,6 @@ INTEGRATIONS = [
             )
         ],
         versions=_VERSIONS,
-        needs=["replay command"],
+        needs=["the replay command"],
     ),
 ]

@@ -164,10 +164,12 @@ def test_the_other_tapes_replay_with_no_mock_and_no_server(played, order):
         for case in played.found[order]
         if case.endswith("inside") and (case.split()[1] in HTTPX or case.startswith("afterwards"))
     ]
-    assert not any(tape_of(played, order, case).notes for case in cases)
+    # A cassette may put aiohttp's hook aside, and each tape then says so.
+    notes = {note for case in cases for note in tape_of(played, order, case).notes}
+    assert all(note.startswith("aiohttp.ClientSession._request was replaced") for note in notes)
     script = f"""
         import json, sys, agent, otel_replay
-        tapes = [otel_replay.load(trace, file={f"{order}.jsonl"!r}) for trace in json.load(sys.stdin)]
+        tapes = [otel_replay.load(trace, file="{order}.jsonl") for trace in json.load(sys.stdin)]
         print(json.dumps([otel_replay.replay(tape, agent.run) for tape in tapes]))
     """
     results, traces = zip(*(played.found[order][case] for case in cases), strict=True)
