@@ -49,7 +49,7 @@ class Beside:
 
     def root(self, shape):
         roots = [span for span in self.app.spans() if span.name.startswith("invoke_agent")]
-        return roots[self.shapes.index(shape)]
+        return sorted(roots, key=lambda span: span.start_ns)[self.shapes.index(shape)]
 
     def tape(self, shape):
         return otel_replay.load(self.root(shape).trace_id, file=self.app.tape)
@@ -61,4 +61,5 @@ class Beside:
 
     def assert_replays(self, shape):
         assert self.root(shape).attributes["otel_replay.replayable"], self.done.err
-        assert self.replay(shape).reproduced == self.done.json[shape][1]
+        replayed, recorded = self.replay(shape).reproduced, self.done.json[shape][1]
+        assert replayed == recorded, (replayed, recorded)
