@@ -58,7 +58,10 @@ class Integration:
     versions: str = ""
     """The distribution and the versions that are tested, such as `aiohttp>=3.12,<4`."""
     private: Sequence[str] = ()
-    """The private names that the hooks read, as `module:Class.name`. Those of instances too."""
+    """The private names that the hooks read, as `module:Class.name`. Those of instances too.
+
+    One that ends in `?` is used only in the versions that have it.
+    """
     needs: Sequence[str] = ()
     """It is patched only for one of these: a value of `capture`, "replay", "the replay command"."""
     acts_past_the_seal: bool = False

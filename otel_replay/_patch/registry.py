@@ -53,6 +53,8 @@ class Registry:
             if each not in self._declared:
                 self._declared[each] = False
                 wrapt.register_post_import_hook(partial(self._imported, each), each.module)
+                if each.library != each.module:
+                    wrapt.register_post_import_hook(partial(self._look_again, each), each.library)
 
     def hold(self, needs: Iterable[str]) -> Callable[[], None]:
         """Patch for these `needs` of declarations. Gives the way to let go."""
@@ -98,6 +100,11 @@ class Registry:
         failed = integration in self.unhooked()
         if failed and integration.acts_past_the_seal and PROCESS.seal is not None:
             raise Unwind  # The replayed code imports it just now.
+
+    def _look_again(self, integration: Integration, library: object) -> None:
+        """A module that renames itself while it is imported, as gevent's do, fires no hook."""
+        if not self._declared[integration] and _is_loaded(integration.module):
+            self._imported(integration, library)
 
     def _apply(self, integrations: Iterable[Integration]) -> None:
         swaps = []
@@ -174,7 +181,8 @@ def _apply_whole(
             return
         doubt = untested(integration)
         for path in integration.private:
-            check_private(path)
+            if not path.endswith("?"):
+                check_private(path)
         for change in integration.targets:
             _apply_one(change, applied)
     except BaseException as error:

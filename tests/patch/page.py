@@ -24,7 +24,7 @@ cannot be hooked.
 - A module is patched once it is imported, while a processor, a run or a replay needs it. After the
   last processor's `shutdown()` the patches are taken off.
 - A module is patched whole or not at all. If a target or a private name is missing, you get one
-  warning and each tape is marked `unhooked`.
+  warning and each tape is marked `unhooked`. A name that ends in `?` may be missing.
 - A version outside the declared ones is tried, with one warning.
 - If a hook fails while recording, the tape ends and says why. Your call is still made, once.
 

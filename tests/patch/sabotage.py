@@ -134,6 +134,7 @@ def declaration_cases(integration, scenario):
             [each + "_gone" * (each == path) for each in integration.private],
         )
         for path in integration.private
+        if not path.endswith("?")
     }
     # One of each kind is enough, since the registry treats them alike. The last undoes the most.
     for kind, field in (Target, "path"), (Replacement, "make"), (Effect, "start"):

@@ -51,7 +51,7 @@ def declared_beside(file):
         name = ".".join([_integrations.__name__, *parts]).removesuffix(".__init__")
         for integration in getattr(importlib.import_module(name), "INTEGRATIONS", ()):
             for path in (*integration.private, *(change.path for change in integration.targets)):
-                yield re.split(r"[.:]", path)[-1]
+                yield re.split(r"[.:]", path)[-1].removesuffix("?")
 
 
 def test_every_private_name_that_is_read_is_declared():
@@ -121,6 +121,7 @@ def test_the_doctor_says_what_is_patched_and_why_not(doctor):
         "Not installed: absent",
     ):
         assert f"\n{line}" in f"\n{text}"
+    assert "only for: ." not in text
     assert " is outside the versions" not in text.replace("fine 2.0 is outside the versions", "")
     assert not (doctor.folder / "ran").exists()
 

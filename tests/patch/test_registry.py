@@ -140,6 +140,15 @@ def test_a_module_under_two_declared_names_is_patched_once(name, monkeypatch):
     let_go()
 
 
+def test_a_module_that_renames_itself_is_patched_once_its_package_is_there(name, tmp_path):
+    (package := tmp_path / f"{name}_package").mkdir()
+    (package / "__init__.py").write_text("from .inner import Client")
+    (package / "inner.py").write_text(f"{LIBRARY}\n__name__ = 'accelerated'")
+    let_go = declared(f"{package.name}.inner").hold([])
+    assert answer(package.name) == "hooked real"
+    let_go()
+
+
 def test_each_holder_finds_the_patches_in_place_while_others_come_and_go(name):
     answer(name)
     registry = declared(name)

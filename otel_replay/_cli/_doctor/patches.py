@@ -4,7 +4,7 @@ import logging
 import os
 import platform
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Literal
 
 from otel_replay import _integrations
+from otel_replay._integrations.neighbours import httpx_spans
 from otel_replay._patch.declaration import Integration
 from otel_replay._patch.installed import is_distributed, requirement, untested, version_of
 from otel_replay._patch.registry import NAMESAKE, REGISTRY
+from otel_replay._record.settings import Settings
 
 _ABSENT = "It is not installed."
 
@@ -32,12 +34,15 @@ class Row:
     private: list[str] = field(default_factory=list)
 
 
-def survey(captures: Iterable[str]) -> list[Row]:
+def survey(settings: Settings) -> list[Row]:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # Or its import downloads one.
     # The rows say all that the registry would warn of. A broken plug-in has no row.
     declared = [*_integrations.built_in(), *_integrations.plugged_in()]
     logging.getLogger("otel_replay").setLevel(logging.ERROR)
-    let_go = _integrations.install(captures)
+    needs = {*settings.captures, *[httpx_spans.NEED] * settings.instrument_httpx}
+    if settings.instrument_httpx:
+        httpx_spans.prepare(None)
+    let_go = _integrations.install(needs)
     try:
         with redirect_stdout(sys.stderr):
             return sorted(map(_row, declared), key=lambda row: (row.distribution, row.module))

@@ -98,7 +98,7 @@ def _list_patches(as_json: bool) -> NoReturn:
     from otel_replay._record.settings import BadVariable, read_settings
 
     try:
-        rows = patches.survey(read_settings({}).captures)
+        rows = patches.survey(read_settings({}))
     except BadVariable as error:
         raise click.UsageError(str(error)) from None
     healthy = all(row.status != "failed" for row in rows)

@@ -7,7 +7,9 @@ import inspect
 import sys
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from functools import cache
+from http.cookies import CookieError
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -155,7 +157,13 @@ class _Hop:
             (name.decode("latin-1"), value.decode(errors="surrogateescape")) for name, value in raw
         )
         response._raw_headers, response._headers = tuple(raw), multidict.CIMultiDictProxy(headers)
-        response._raw_cookie_headers = tuple(headers.getall("set-cookie", ())) or None
+        cookies = tuple(headers.getall("set-cookie", ()))
+        if hasattr(response, "_raw_cookie_headers"):
+            response._raw_cookie_headers = cookies or None
+        else:  # The first releases of 3.12 parse them at once.
+            for cookie in cookies:
+                with suppress(CookieError):
+                    response.cookies.load(cookie)
         return response
 
 
@@ -259,7 +267,7 @@ def _message(socket: Any, *args: Any, **kwargs: Any) -> str:
 _PRIVATE = {
     "ClientSession": "_middlewares _read_bufsize",
     "ClientRequest": "_timer _traces",
-    "ClientResponse": "_headers _raw_headers _raw_cookie_headers",
+    "ClientResponse": "_headers _raw_headers _raw_cookie_headers?",
     "ClientWebSocketResponse": "_response",
     "StreamReader": "_wait",
 }
@@ -278,7 +286,7 @@ INTEGRATIONS = [
                 for name in ("send_str", "send_bytes", "send_frame", "ping", "receive")
             ),
         ],
-        versions="aiohttp>=3.12,<4",
+        versions="aiohttp>=3.12.1,<4",
         private=[f"aiohttp:{cls}.{name}" for cls in _PRIVATE for name in _PRIVATE[cls].split()],
     )
 ]

@@ -32,6 +32,6 @@ INTEGRATIONS = [
     Integration(
         "requests.models",
         [Effect("requests.models:Response.elapsed", _start)],
-        versions="requests>=2.28,<3",
+        versions="requests>=2.30,<3",
     )
 ]
