@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from otel_replay import extend
+from otel_replay._sources.documents import read_record
 from tests.support.app import App
 from tests.support.servers import Reply, Server, fresh
 
@@ -55,8 +56,8 @@ class Warehouse(socketserver.StreamRequestHandler):
         self.wfile.write(json.dumps(answer).encode() + b"\n")
 
 
-def serve_traces(server, spans):
-    """In Acme's own format, two spans to a page."""
+def serve_traces(server, spans, page_size=2):
+    """In Acme's own format."""
 
     @server.route("/spans")
     def page(request):
@@ -65,9 +66,9 @@ def serve_traces(server, spans):
         rows = [
             {"id": s.span_id, "parent": s.parent_id or None, "name": s.name, "start": s.start_ns}
             | {"end": s.end_ns, "tags": s.attributes, "service": s.service}
-            for s in found[start : start + 2]
+            for s in found[start : start + page_size]
         ]
-        more = start + 2 if start + 2 < len(found) else None
+        more = start + page_size if start + page_size < len(found) else None
         return {"rows": rows, "next": more} if found else Reply("", 404)
 
     server.routes["/search"] = lambda _: {"newest_first": [span.trace_id for span in spans]}
@@ -163,6 +164,15 @@ def test_changed_code_diverges(shop, old, new, step):
 
 def test_a_forbidden_call_is_stopped(shop):
     assert "emptying the warehouse" in replay(shop, "afresh").divergence["message"]
+
+
+def test_the_doctor_reads_its_runs_back_from_the_store(shop):
+    spans = []
+    with Server() as store:
+        serve_traces(store, spans, page_size=500)
+        store.routes["/v1/traces"] = lambda request: spans.extend(read_record(request.body)) or b""
+        where = ("--endpoint", store.url, "--source", f"acme={store.url}")
+        assert shop.app.cli("doctor", *where, "--json").json["status"] == "healthy"
 
 
 def test_the_doctor_lists_its_patches(shop):

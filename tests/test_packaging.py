@@ -47,10 +47,11 @@ def test_the_public_names():
     assert all(getattr(otel_replay, name).__name__ == name for name in otel_replay.__all__)
 
 
-def test_importing_it_loads_no_heavy_library(tmp_path):
-    script = "import sys, otel_replay; print(*sys.modules)"
+@pytest.mark.parametrize("module", ["otel_replay", "otel_replay.extend"])
+def test_importing_it_loads_no_heavy_library(tmp_path, module):
+    script = f"import sys, {module}; print(*sys.modules)"
     loaded = set(run(sys.executable, "-c", script, cwd=tmp_path).split())
-    assert "otel_replay" in loaded
+    assert module in loaded
     assert not loaded & {"httpx", "pydantic", "google.protobuf", "click", "jinja2"}
 
 
