@@ -14,10 +14,9 @@ from opentelemetry import trace
 
 from otel_replay._boundaries.shapes import shape_given
 from otel_replay._core.calls import End, Shape
-from otel_replay._run import FLOW, EntryRun, Flow, restore
+from otel_replay._run import FLOW, EntryRun, Flow, restore, running_task
 from otel_replay._run.collection import as_finalizer
 from otel_replay._run.generators import apush, async_relay, push, relay, scope
-from otel_replay._schedule.loop_queue import running_task
 from otel_replay._schedule.protocol import Wake
 
 
@@ -84,9 +83,7 @@ class Driver:
         schedule = self._run.schedule
         with self._inside():
             if self._resuming(how, value):
-                schedule.wait_for(
-                    Wake(self._flow.next_id("resume"), "its consumer"), lambda _: True
-                )
+                schedule.go_on(Wake(self._flow.next_id("resume"), "its consumer"))
             item = push(self._generator, how, value)
         return self._hand_over(item)
 
@@ -98,7 +95,9 @@ class Driver:
             in_turn = self._run.active and asyncio._get_running_loop() and not urgent
             if self._resuming(how, value) and in_turn:
                 wake = Wake(self._flow.next_id("resume"), "its consumer")
-                if cancellation := await schedule.lane(asyncio.get_running_loop()).wait(wake):
+                try:
+                    await schedule.await_resumption(wake)
+                except asyncio.CancelledError as cancellation:
                     how, value = "throw", cancellation
             item = await apush(self._generator, how, value)
         return self._hand_over(item)
@@ -114,12 +113,9 @@ class Driver:
         if type(item) is End:
             self._run.finish(item.value, None)
             return item
+        if asyncio._get_running_loop() is None:
+            self._run.schedule.seen()
         self._run.yielded(item)
-        loop = asyncio._get_running_loop()
-        if loop in self._run.schedule.lanes:
-            self._run.schedule.lanes[loop].mark()
-        else:
-            self._run.schedule.release()
         return item
 
     @scope
@@ -130,11 +126,11 @@ class Driver:
             yield
             return
         run, cancel = self._run, task.cancel
-        lane = run.schedule.lane(task.get_loop())
-        lane.mark()
         self.task = task
-        noted = run.schedule.cancel_from_outside(
-            lane, self._cancel_key, lambda: self.task and type(self.task).cancel(self.task)
+        noted = run.schedule.join_loop(
+            task.get_loop(),
+            self._cancel_key,
+            lambda: self.task and type(self.task).cancel(self.task),
         )
 
         def watched(*args: Any, **kwargs: Any) -> bool:

@@ -7,18 +7,18 @@ effects is a step of the call, ahead of its result, so that replay repeats it in
 import asyncio
 import contextlib
 import inspect
-import threading
 import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextvars import Context, ContextVar, copy_context
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
 
 from otel_replay._boundaries import tool
 from otel_replay._boundaries.tool_context import Changes
 from otel_replay._core.calls import Call
-from otel_replay._run import FLOW, PROCESS, Flow, Run, ordered
+from otel_replay._run import FLOW, Flow, Run, ordered, restore
+from otel_replay._run.generators import scope
 
 # Stored on tapes, as the key that tells an effect from a result.
 _EFFECT = "otel_replay.effect"
@@ -40,28 +40,17 @@ def tool_did(owner: object, name: str, /, *args: Any, **kwargs: Any) -> None:
     """If a tool's body has just done this to its own run, replay does it in the tool's place."""
     call = _CALL.get()
     if call is not None and call.repeats.owner == owner:
-        call.add({_EFFECT: name, "args": args, "kwargs": kwargs}, lambda: None)
+        with call.doing({_EFFECT: name, "args": args, "kwargs": kwargs}, None):
+            pass
 
 
 async def tool_does(owner: object, name: str, action: Callable[..., Any], *args: Any) -> Any:
-    """Await `action(*args)` in its turn, for an effect that wakes the rest of the run."""
-    call, loop = _CALL.get(), asyncio.get_running_loop()
-    # A tool that replay enters has no turns until it has ended.
-    if call is None or call.repeats.owner != owner or call.loop is not loop or PROCESS.seal:
-        result = await action(*args)
-        tool_did(owner, name, *args)
-        return result
-    done = loop.create_future()
-
-    async def act() -> None:
-        try:
-            settle = partial(done.set_result, await action(*args))
-        except Exception as error:
-            settle = partial(done.set_exception, error)
-        if not done.done():
-            settle()
-
-    return await (done if call.add({_EFFECT: name, "args": args}, act) else action(*args))
+    """Await `action(*args)` as the run's own code, for an effect that wakes the rest of the run."""
+    call = _CALL.get()
+    if call is None or call.repeats.owner != owner:
+        return await action(*args)
+    with call.doing({_EFFECT: name, "args": args}, None):
+        return await action(*args)
 
 
 def outlet(real: Callable[..., Any]) -> Callable[..., Any]:
@@ -74,9 +63,12 @@ def outlet(real: Callable[..., Any]) -> Callable[..., Any]:
 
     def send(*args: Any) -> None:
         call, now = _CALL.get(), partial(real, *args)
-        ours = call is not None and call.flow.run is run()
-        if not (call and ours and call.add({_EFFECT: name, "args": args}, now)):
+        if call is None or call.flow.run is not run():
             now()
+            return
+        with call.doing({_EFFECT: name, "args": args}, now) as is_due:
+            if is_due:
+                now()
 
     vars(send)["otel_replay_outlet"] = real
     known.append(weakref.ref(send))
@@ -108,13 +100,8 @@ class ToolCall:
         self._crossing = flow.run.open(flow, call)
         self._pending: deque[tuple[Effect, Callable[[], Any]]] = deque()
         self._action: Callable[[], Any] | None = None
-        """What to do for the effect that was last given out, if the body ran."""
+        """What to do for the effect that was last given out, if replay entered the body."""
         self._outcome: tuple[Any, BaseException | None] | None = None
-        self._lock = threading.RLock()
-        self.loop: asyncio.AbstractEventLoop | None = None
-        self._sender: asyncio.Task[None] | None = None
-        self._outside = copy_context()
-        self._thread = threading.get_ident()
 
     def run(self, body: Callable[[], Any]) -> Any:
         def live() -> Any:
@@ -132,13 +119,10 @@ class ToolCall:
             self._crossing.close()
 
     async def arun(self, body: Callable[[], Awaitable[Any]]) -> Any:
-        self.loop = asyncio.get_running_loop()
-
         async def live() -> Any:
             if self._outcome is None:
                 with self._inside():
                     self._outcome = await body(), None
-                await self._join_sender()
             return self._next()
 
         try:
@@ -162,8 +146,7 @@ class ToolCall:
         except BaseException as error:
             self._outcome = None, error
         finally:
-            with self._lock:
-                self._running = False
+            self._running = False
             with contextlib.suppress(ValueError):  # An abandoned coroutine is being collected.
                 _CALL.reset(token)
                 tool.COVERED.reset(covered)
@@ -206,56 +189,21 @@ class ToolCall:
                 send.otel_replay_outlet(*effect["args"])
         return None
 
-    def add(self, effect: Effect, action: Callable[[], Any]) -> bool:
-        """Store the effect and call `action` in its turn. False if the tool has ended."""
-        with self._lock:
-            if not self._running:
-                return False
-            self._pending.append((effect, action))
-            if PROCESS.seal is not None:
-                return True  # A tool that replay enters gives its effects when it has ended.
-            if self.loop is not None:
-                self.loop.call_soon_threadsafe(self._start_sender, context=Context())
-            elif not self.flow.run.schedule.solo and (
-                threading.get_ident() == self._thread or asyncio._get_running_loop() is None
-            ):
-                self._outside.run(self._send_now)
-        return True
-
-    def _send_now(self) -> None:
-        while self._pending:
-            effect, action = self._pending.popleft()
-            self._crossing.step(lambda: effect)  # noqa: B023
+    @scope
+    def doing(self, effect: Effect, later: Callable[[], Any] | None) -> Iterator[bool]:
+        """The body has an effect. Gives False if it must wait, and `later` brings it about."""
+        if not self._running:
+            yield True
+        elif not self._crossing.interject(effect):
+            self._pending.append((effect, later or (lambda: None)))
+            yield False
+        else:
+            # On replay the call's own flow brings it about, so what it wakes is counted alike.
+            token = FLOW.set(self.flow)
             try:
-                action()
+                yield True
             finally:
-                self.flow.run.schedule.release()
-
-    def _start_sender(self) -> None:
-        """A writer is a plain function, so a task waits for the turns on its behalf."""
-        if self._running and self._pending and (self._sender is None or self._sender.done()):
-            self._sender = asyncio.ensure_future(self._send_in_turn())
-
-    async def _send_in_turn(self) -> None:
-        for variable, value in self._outside.items():
-            variable.set(value)
-        FLOW.set(self.flow)
-        while self._pending:
-            effect, action = self._pending.popleft()
-            await self._crossing.astep(lambda: _given(effect))  # noqa: B023
-            if inspect.isawaitable(done := action()):
-                await done
-
-    async def _join_sender(self) -> None:
-        while self._sender is not None and not self._sender.done():
-            try:
-                await asyncio.shield(self._sender)
-            except asyncio.CancelledError as error:
-                self._outcome = None, error
-
-
-async def _given(effect: Effect) -> Effect:
-    return effect
+                restore(token)
 
 
 def _is_effect(item: Any) -> bool:

@@ -17,6 +17,10 @@ NOTHING: Mapping[str, Any] = MappingProxyType({})
 FIRST_WAKE_KEY = 2**48
 """Turns with a smaller key belong to the event with that step."""
 
+MOST_UNCOUNTED = 1000
+"""A turn that says "idle" comes after fewer callbacks than this."""
+
+How = Literal["woken", "at once", "interrupted", "closing", "outlived", "stolen"]
 StepType = Literal["head", "chunk", "value", "later", "error", "cancelled", "end"]
 
 
@@ -140,12 +144,19 @@ class Turn(NamedTuple):
     """One wake-up, in the order in which the run saw them."""
 
     key: int
+    """Below 0 for a thread that goes on unwoken: it counts back to that thread's turn before."""
     after: int | None = None
-    """How many callbacks its event loop had run since the last one, if it was busy."""
-    stolen: bool = False
-    """Another thread was still running."""
+    """How many callbacks of the run had started since the last turn. None if none was ready."""
+    how: How = "woken"
     timeout: float | None = None
     """The wait ended by running out after this many seconds."""
+
+
+class Hash(NamedTuple):
+    """That of a task, a future or a coroutine, which decides its place in a set."""
+
+    key: int
+    value: int
 
 
 class Leak(NamedTuple):
@@ -176,6 +187,7 @@ class Tape:
     """The attributes of the run's own span, less the payload."""
     reads: tuple[Read, ...] = field(default=(), repr=False)
     turns: tuple[Turn, ...] = field(default=(), repr=False)
+    hashes: Mapping[int, int] = field(default_factory=dict, repr=False)
     leaks: tuple[Leak, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
     yields: tuple[Any, ...] = field(default=(), repr=False)

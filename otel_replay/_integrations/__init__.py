@@ -27,7 +27,6 @@ _HOOKS = {
     "agents": "_integrations.frameworks.openai_agents:hook",
     "agents.mcp.server": "_integrations.frameworks.mcp.openai_agents:hook",
     "aiohttp": "_integrations.http.aiohttp:hook",
-    "anyio._backends._asyncio": "_schedule.hooks.anyio:hook",
     "botocore.session": "_integrations.http.botocore:hook",
     "google.genai._api_client": "_integrations.http.google_genai:hook",
     "grpc": "_integrations.http.grpc:hook",
@@ -70,7 +69,6 @@ def install(needs: Iterable[str]) -> Callable[[], None]:
     captures = frozenset(needs)
     global _waiting
     built_in()
-    standard_library.install(captures)
     if not _waiting:
         _waiting = True
         for name in _HOOKS:

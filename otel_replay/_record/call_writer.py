@@ -101,7 +101,7 @@ class CallWriter:
         run = self._run
         if self.number not in run.crossings:
             return
-        if self._stream and "pressed" in extra and isinstance(error, asyncio.CancelledError):
+        if self._stream and "cancelling" in extra and isinstance(error, asyncio.CancelledError):
             # The reader may try again, and a secret may span the pause, so the stream stays open.
             self._pauses.append(self._fed + len(self.chunks))
             return
@@ -109,7 +109,7 @@ class CallWriter:
         if type(value) is http.Head:
             self._write_head(value)
             return
-        kind, data = self._stored(value, error, "pressed" in extra)
+        kind, data = self._stored(value, error, "cancelling" in extra)
         if "sent" in extra:
             extra["sent"] = run.inputs.value(extra["sent"], self._given)[0]
         if self._before:
@@ -169,7 +169,7 @@ class CallWriter:
             del self._pauses[0]
             self._write_row(chunks[:before])
             chunks = chunks[before:]
-            self._run.journal().add("cancelled", self.number, None, {"pressed": True})
+            self._run.journal().add("cancelled", self.number, None, {"cancelling": True})
         self._write_row(chunks)
 
     def _write_row(self, chunks: list[bytes]) -> None:

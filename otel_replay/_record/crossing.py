@@ -1,9 +1,8 @@
-"""One call being recorded: it is really made, and its caller goes on in turn."""
+"""One call being recorded: it is really made, and its caller goes on at once."""
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import context as otel_context
@@ -11,10 +10,20 @@ from opentelemetry import trace
 
 from otel_replay._core.calls import Call, End
 from otel_replay._record.call_writer import CallWriter
-from otel_replay._run import FLOW, PROCESS, Flow, ordered, passes_errors, raise_as_it_is, restore
-from otel_replay._run.collection import as_finalizer
-from otel_replay._schedule.loop_queue import running_task
-from otel_replay._schedule.protocol import Wake
+from otel_replay._run import (
+    FLOW,
+    PROCESS,
+    Flow,
+    ordered,
+    passes_errors,
+    raise_as_it_is,
+    restore,
+    running_task,
+)
+from otel_replay._run.collection import as_finalizer, collecting
+from otel_replay._run.generators import scope
+from otel_replay._schedule.turns import in_turn
+from otel_replay._schedule.watching import telling
 
 if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
@@ -44,6 +53,9 @@ class Unrecorded:
     async def aclose(self, live: Callable[[], Awaitable[object]]) -> None:
         await live()
 
+    def interject(self, value: Any) -> bool:
+        return True
+
 
 class RecordedCrossing:
     def __init__(self, run: Recorder, flow: Flow, call: Call) -> None:
@@ -52,9 +64,8 @@ class RecordedCrossing:
         self._inner = Flow(run, "opaque" if self._http else "inside", writer.number)
         self._inner.on_span = writer.scrub if self._http else None
         self._context: otel_context.Context | None = trace.set_span_in_context(writer.span)
-        self._turn = writer.number, None
         self._room = _BATCH
-        self._over = False
+        self._flow, self._over, self._first = flow, False, True
 
     # These two run for every chunk of a stream, so what a chunk does not need is kept off its path.
 
@@ -64,9 +75,10 @@ class RecordedCrossing:
         if not run.active:
             return live()
         flow = FLOW.get()
-        in_turn = flow is not None and flow.run is run and flow.mode == "ordered"
-        if in_turn and not run.schedule.solo:
-            run.schedule.release()
+        is_ordered = flow is not None and flow.run is run and flow.mode == "ordered"
+        if is_ordered and not self._first:  # The first step comes straight after `open`.
+            run.schedule.seen()
+        self._first = False
         token, attached = FLOW.set(self._inner), self._context and self._attach()
         value = error = None
         try:
@@ -79,10 +91,10 @@ class RecordedCrossing:
             if attached:
                 self._detach(attached)
             FLOW.reset(token)
-            if in_turn:
-                run.schedule.arrive(self._turn)
             self._write(value, error, sent, False)
             del error
+            if is_ordered:
+                run.schedule.note(self._writer.number)
 
     @passes_errors
     async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any:
@@ -91,9 +103,10 @@ class RecordedCrossing:
             return await live()
         flow, token = FLOW.get(), FLOW.set(self._inner)
         value = error = None
+        suspended: list[bool] = []
         attached, cancels = (self._attach(), _cancellations()) if self._context else (None, 0)
         try:
-            value = await live()
+            value = await telling(live(), suspended)
         except GeneratorExit:
             raise
         except BaseException as raised:
@@ -103,18 +116,22 @@ class RecordedCrossing:
                 self._detach(attached)
             restore(token)
         cancelling = (attached or type(value) is not bytes) and self._cancelling(cancels)
-        in_turn = flow is not None and flow.run is run and flow.mode == "ordered"
-        lane = in_turn and run.active and run.schedule.queue_for(self._turn)
-        if lane and (cancellation := await lane.wait(Wake(self._writer.number, "call"))):
-            value, cancelling = None, True
-            error = error if isinstance(error, asyncio.CancelledError) else cancellation
         self._write(value, error, sent, cancelling)
+        if flow is not None and flow.run is run and flow.mode == "ordered":
+            run.schedule.note(self._writer.number, "woken" if suspended else "at once")
         if error is None:
             return value
         try:
             raise_as_it_is(error)
         finally:
             del error
+
+    def interject(self, value: Any) -> bool:
+        if self._run.active:
+            self._write(value, None, None, False)
+            if self._flow.mode == "ordered":
+                self._run.schedule.note(self._writer.number)
+        return True
 
     def _cancelling(self, earlier: int) -> bool:
         """Whether a cancellation came while the call was made."""
@@ -131,7 +148,9 @@ class RecordedCrossing:
                 self._run.safely(self._writer.write_chunks)
             return
         self._over = type(value) is End
-        extra = ({} if sent is None else {"sent": sent}) | ({"pressed": True} if cancelling else {})
+        extra = ({} if sent is None else {"sent": sent}) | (
+            {"cancelling": True} if cancelling else {}
+        )
         self._run.safely(self._writer.step, value, error, extra)
 
     @passes_errors
@@ -139,37 +158,38 @@ class RecordedCrossing:
         as_finalizer(self._close, live)
 
     def _close(self, live: Callable[[], object] | None) -> None:
-        token, attached = FLOW.set(self._inner), live and self._context and self._attach()
-        try:
+        with self._closing(not collecting(), live is not None):
             if live:
                 live()
-        finally:
-            self._closed(token, attached)
 
     @passes_errors
     async def aclose(self, live: Callable[[], Awaitable[object]]) -> None:
         """Closing a stream before its end may suspend, so that too is a wake-up."""
         flow = None if self._over else ordered()
-        key = flow.next_id("close") if flow and flow.run is self._run else 0
-        raised: BaseException | None = None
-        token, attached = FLOW.set(self._inner), self._context and self._attach()
-        try:
-            await live()
-        except asyncio.CancelledError as cancellation:
-            raised = cancellation
-        finally:
-            self._closed(token, attached)
-        if key and self._run.active:
-            lane = self._run.schedule.lane(asyncio.get_running_loop())
-            raised = await lane.wait(Wake(key, "close")) or raised
-        if raised:
-            raise raised
+        takes_turn = flow is not None and flow.run is self._run
 
-    def _closed(self, token: Any, attached: Any) -> None:
-        if attached:
-            self._detach(attached)
-        restore(token)
-        as_finalizer(self._run.safely, self._writer.end)
+        async def close() -> None:
+            with self._closing(not takes_turn, True):
+                await live()
+
+        await (in_turn(flow, "close", close) if flow and takes_turn else close())
+
+    @scope
+    def _closing(self, watches: bool, attaches: bool) -> Iterator[None]:
+        flow, schedule = FLOW.get(), self._run.schedule
+        watched = watches and flow is not None and flow.run is self._run and flow.mode == "ordered"
+        if watched:
+            schedule.seen()
+        token, attached = FLOW.set(self._inner), attaches and self._context and self._attach()
+        try:
+            yield
+        finally:
+            if attached:
+                self._detach(attached)
+            restore(token)
+            as_finalizer(self._run.safely, self._writer.end)
+            if watched:
+                schedule.seen("closing")
 
     def _attach(self) -> Any:
         assert self._context is not None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,8 +29,7 @@ from otel_replay._run import FLOW, PROCESS, Crossing, Flow
 from otel_replay._run.entry import Entry
 from otel_replay._run.log import warn_once
 from otel_replay._run.owner import Owner, Place, main_module_name, site_of
-from otel_replay._schedule.protocol import real_monotonic
-from otel_replay._schedule.watching import RecordingSchedule
+from otel_replay._schedule.watching import Watcher
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.journal import Journal
 from otel_replay._wire.redact import Redactor, Uninspectable
@@ -47,7 +47,7 @@ class Recorder:
         self.span, self.entry, self.tracer, self.settings = span, entry, tracer, settings
         self.salt = span.get_span_context().span_id
         self.tape = TapeWriter(tracer, f"{self.salt:016x}", settings, attribute_length)
-        self.schedule = RecordingSchedule(self.tape.inbox.append)
+        self.schedule = Watcher(self.tape.inbox.append, self._spill_if_full)
         redactor = Redactor(settings.rules, will_compare=False)
         self.inputs = Inputs(redactor, {"__main__": main_module_name()})
         self.owner = Owner({*settings.app_packages, entry.package})
@@ -56,7 +56,7 @@ class Recorder:
         self.active = True
         self.calls = self._local_written = 0
         self.crossings: dict[int, CallWriter] = {}
-        self._started = real_monotonic()
+        self._started = time.monotonic()
         self._lock = threading.RLock()
         self._busy = self._finished = False
         self._deferred: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
@@ -120,7 +120,7 @@ class Recorder:
         return journal
 
     def elapsed_ms(self) -> float:
-        return round((real_monotonic() - self._started) * 1000, 1)
+        return round((time.monotonic() - self._started) * 1000, 1)
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.safely(write_header, self, args, kwargs)
@@ -146,18 +146,25 @@ class Recorder:
 
     def open(self, flow: Flow, call: Call) -> Crossing:
         opaque = flow.mode == "opaque"
+        if flow.mode == "ordered":
+            self.schedule.seen()
         return (not opaque and self.safely(RecordedCrossing, self, flow, call)) or Unrecorded()
 
     def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
-        value = live()
-        inbox = self.tape.inbox
         site, _, role, frame = place
+        inbox = self.tape.inbox
+        is_event = role == "app" and flow.mode == "ordered" and kind != "timer"
+        value = self.schedule.landmark(flow, live) if is_event else live()
         inbox.append(((kind, name, site.key, role, frame.f_lineno, flow.id, flow.within), value))
         if len(inbox) > _INBOX:
-            self.safely(self.spill)
+            self.safely(self._spill)
         return value
 
-    def spill(self) -> None:
+    def _spill_if_full(self) -> None:
+        if len(self.tape.inbox) > _INBOX:
+            self.safely(self._spill)
+
+    def _spill(self) -> None:
         self.journal()
         self.tape.spill(self.span)
 
@@ -238,6 +245,7 @@ class Recorder:
         if self._finished:
             return
         self._finished = True
+        self.schedule.finish()
         failed = error is not None and not _is_clean_exit(error)
         labels: dict[str, Any] = {names.ENTRY: self.entry.name}
         # A 5xx response or an exit code is a result, and its entry marks the span itself.
@@ -260,7 +268,6 @@ class Recorder:
         self._let_go()
 
     def _write_end(self, value: Any, error: BaseException | None) -> None:
-        self.schedule.note_unfinished()
         for crossing in list(self.crossings.values()):
             crossing.end(closed=False)
         for note in [*PROCESS.unhooked.values(), *REGISTRY.unhooked().values()]:
@@ -274,7 +281,6 @@ class Recorder:
     def disown(self) -> None:
         """In a forked child: the parent goes on with the tape, and its locks may be held."""
         self.active, self._finished, self.schedule.closed = False, True, True
-        self.schedule.changed = threading.Condition(threading.RLock())
 
 
 def _is_clean_exit(error: BaseException) -> bool:

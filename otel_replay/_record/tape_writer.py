@@ -9,7 +9,7 @@ from opentelemetry.trace import Span, Tracer
 
 from otel_replay._core import spans as names
 from otel_replay._core.limits import MAX_EVENTS, MAX_JOURNAL_BYTES
-from otel_replay._core.tape import Turn
+from otel_replay._core.tape import Hash, Turn
 from otel_replay._record.settings import Settings
 from otel_replay._wire.frames import FrameWriter
 from otel_replay._wire.journal import Journal, ReadSource
@@ -29,7 +29,7 @@ class TapeWriter:
         self.written = 0
         """Characters of payload so far."""
         self.events = 0
-        self.inbox: list[tuple[int | Turn | ReadSource, Any]] = []
+        self.inbox: list[tuple[int | Turn | Hash | ReadSource, Any]] = []
         """Turns, and reads with their values, which any thread appends without a lock."""
         self._frames = FrameWriter(settings.recipients, run_id[:RUN_DIGITS])
         self._tracer = tracer
@@ -48,6 +48,9 @@ class TapeWriter:
             values = list(map(itemgetter(1), row))
             if isinstance(source, int | Turn):
                 journal.turns(source, len(values))
+                continue
+            if isinstance(source, Hash):
+                journal.hash(source)
                 continue
             journal.reads(source, values)
             kind, _, _, role, _, _, within = source

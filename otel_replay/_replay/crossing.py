@@ -12,7 +12,7 @@ from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event, Step
 from otel_replay._core.values import canonical
-from otel_replay._run import FLOW, Flow, ordered, passes_errors, raise_as_it_is, restore
+from otel_replay._run import FLOW, PROCESS, Flow, ordered, passes_errors, raise_as_it_is, restore
 from otel_replay._run.generators import scope
 from otel_replay._schedule.protocol import Wake
 
@@ -63,9 +63,7 @@ class ReplayedCrossing:
                 except Exception as error:
                     actual = None, error
         if wake:
-            self._run.schedule.expect(wake)
-            self._run.schedule.release()
-            self._run.schedule.take(wake)
+            self._run.schedule.pause(wake)
         return self._give(step, actual)
 
     @passes_errors
@@ -76,6 +74,7 @@ class ReplayedCrossing:
         step, wake = self._next(sent)
         actual: tuple[Any, BaseException | None] | None = None
         cancellation = None
+        turn = self._run.schedule.order.turn_of(wake.key) if wake else None
         if self._inner and step:
             with self._within(self._inner):
                 try:
@@ -85,8 +84,7 @@ class ReplayedCrossing:
                 except Exception as error:
                     actual = None, error
         if wake:
-            lane = self._run.schedule.lane(asyncio.get_running_loop())
-            cancellation = await lane.wait(wake) or cancellation
+            cancellation = await self._run.schedule.await_turn(wake) or cancellation
         elif step is None or step.type == "cancelled":
             await asyncio.get_running_loop().create_future()  # Until it is cancelled again.
         if not self._run.active:
@@ -94,7 +92,10 @@ class ReplayedCrossing:
         if step and not self._run.failed:
             if step.type == "cancelled" and cancellation:
                 raise cancellation
-            if cancellation and not step.extra.get("pressed"):
+            # AnyIO spares a task whose answer has just come, and tries again in the next callback.
+            busy = turn is not None and turn.after is not None
+            expected = step.extra.get("cancelling")
+            if cancellation and not (expected or (busy and PROCESS.cancellation_pending())):
                 self._diverge("the code cancelled a call that ran to its end in the recording.")
         return self._give(step, actual)
 
@@ -109,7 +110,12 @@ class ReplayedCrossing:
         self._closed = True
         # Whether a reader sees the end of a stream depends on the SDK's version, not on the agent.
         if all(step.type == "end" for step in event.steps[self._at :]) and event.end_ms is not None:
-            run.schedule.forget(event.step)
+            run.schedule.dispatcher.forget(event.step)
+        if ordered():
+            run.schedule.closed_a_call()
+
+    def interject(self, value: Any) -> bool:
+        return False  # A tool that replay enters has no turns until it has ended.
 
     @passes_errors
     async def aclose(self, live: Callable[[], Awaitable[object]]) -> None:
@@ -119,20 +125,20 @@ class ReplayedCrossing:
                 await live()
         self.close()
         if flow is not None and flow.run is self._run:
-            lane = self._run.schedule.lane(asyncio.get_running_loop())
-            if cancellation := await lane.wait(Wake(flow.next_id("close"), "close")):
+            wake = Wake(flow.next_id("close"), "close")
+            if cancellation := await self._run.schedule.await_turn(wake):
                 raise cancellation
 
     @scope
     def _within(self, flow: Flow) -> Iterator[None]:
         """Runs the user's code apart from the order: an upload's source, or an entered tool."""
-        self._run.schedule.entered += 1
+        self._run.schedule.dispatcher.unordered += 1
         token = FLOW.set(flow)
         try:
             yield
         finally:
             restore(token)
-            self._run.schedule.entered -= 1
+            self._run.schedule.dispatcher.unordered -= 1
 
     def _next(self, sent: Any) -> tuple[Step | None, Wake | None]:
         run, event = self._run, self._event
@@ -145,7 +151,9 @@ class ReplayedCrossing:
             self._compare("what is sent into", step.extra.get("sent"), sent)
         self._at += 1
         flow = ordered()
-        if flow is None or (step is not None and not run.schedule.turns_left(event.step)):
+        if flow is None or (step is not None and not run.schedule.order.left(event.step)):
+            if event.step:
+                run.schedule.may_have_outlived()
             return step, None
         return step, Wake(event.step, f"{event.kind} {event.name}", flow.id)
 

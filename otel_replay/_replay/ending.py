@@ -66,7 +66,7 @@ def _left_over(run: Replayer) -> Divergence | None:
     unread = [
         event
         for event in run.tape.events
-        if run.schedule.turns_left(event.step) and event.step not in uncalled_steps and event.steps
+        if run.schedule.order.left(event.step) and event.step not in uncalled_steps and event.steps
     ]
     left: list[tuple[Event | None, str]] = [(event, summary(event)) for event in uncalled]
     left += [(event, f"the rest of {summary(event)}") for event in unread]

@@ -11,11 +11,13 @@ from typing import Any
 
 from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence, Location
-from otel_replay._core.tape import FIRST_WAKE_KEY, Tape
+from otel_replay._core.tape import Tape
 from otel_replay._run import environment
 from otel_replay._run.debugger import thread_frames
 from otel_replay._run.owner import Owner
-from otel_replay._schedule.steering import ReplaySchedule
+from otel_replay._schedule.order import is_call
+from otel_replay._schedule.protocol import never
+from otel_replay._schedule.steering import Steering
 
 WRAP_IT = (
     "Replay makes no live call. Put @tool on the function that does this, or wrap the call: "
@@ -76,20 +78,32 @@ def awaiting_frame(task: asyncio.Task[Any] | None, owner: Owner) -> FrameType | 
     return found
 
 
-def who_waits(schedule: ReplaySchedule, owner: Owner) -> Iterator[str]:
-    for wake in list(schedule.waiting.values())[:20]:
-        if wake.key < FIRST_WAKE_KEY:
-            when = "comes later" if schedule.turns_left(wake.key) else "never came in the recording"
+def who_waits(schedule: Steering, owner: Owner) -> Iterator[str]:
+    for wake in list(schedule.dispatcher.waiting.values())[:20]:
+        if is_call(wake.key):
+            when = "comes later" if schedule.order.left(wake.key) else "never came in the recording"
             yield f"step {wake.key}, {wake.what}, waits for an answer that {when}"
-        elif wake.known and not wake.ready:
+        elif wake.known and wake.ready is never and not wake.timed_out:
             yield f"{wake.what} is set, and did not fire in the recording"
-    for loop in list(schedule.lanes):
+    for loop in list(schedule.queues):
         for task in sorted(asyncio.all_tasks(loop), key=hash)[:20]:
             if place := location(awaiting_frame(task, owner)):
                 yield f"a task waits at {place}: {place.code}"
     for frame in thread_frames().values():
         if place := location(owner.user_frame(frame)):
             yield f"a thread waits at {place}: {place.code}"
+
+
+def race(schedule: Steering) -> str:
+    """Said only if other threads did run in the middle of some stretch of the code."""
+    places = [str(_location(*place)) for place in list(schedule.races)[-3:]]
+    if not places:
+        return ""
+    return (
+        "If the code is unchanged, this is a race between threads. While it was recorded, others "
+        f"ran at a point that no boundary marks, near {' or '.join(reversed(places))}. Read shared "
+        "results in a fixed order, such as that of pool.map, or put @tool on what blocks there."
+    )
 
 
 def changed_environment(tape: Tape, source_file: str) -> list[Difference]:

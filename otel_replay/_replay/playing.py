@@ -3,16 +3,20 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from contextvars import Context, copy_context
 from typing import Any
 
 from otel_replay._boundaries.driver import Driver
 from otel_replay._core.calls import End
 from otel_replay._core.errors import TapeError
+from otel_replay._patch.registry import REGISTRY
 from otel_replay._replay import seal
 from otel_replay._replay.options import Report
 from otel_replay._replay.replayer import Replayer
 from otel_replay._run import FLOW, Flow, Unwind
+from otel_replay._schedule.hooks.locks import cover_earlier
+from otel_replay._schedule.parking import stop_parking
 from otel_replay._schedule.watchdog import Watchdog, can_interrupt_here
 
 
@@ -21,7 +25,11 @@ def play_sealed(run: Replayer, driver: Driver) -> Report:
     run.root_task = lambda: driver.task
     context = copy_context()
     context.run(FLOW.set, None)
-    with seal.sealed(Flow(run, "opaque"), run.tape):
+    with seal.sealed(Flow(run, "opaque"), run.tape), ExitStack() as undo:
+        # Work that outlives the replay must still be stopped at its next boundary.
+        let_go = REGISTRY.hold([*run.captures, "replay"])
+        undo.callback(run.schedule.when_all_work_is_over, let_go)
+        undo.callback(cover_earlier(run.owner))
         if can_interrupt_here() and asyncio._get_running_loop() is None:
             with watchdog.watching(interrupts=True):
                 context.run(_play, run, driver)
@@ -82,6 +90,8 @@ def _play(run: Replayer, driver: Driver) -> None:
     except BaseException as error:
         run.finish(None, error)
         report.error = run.raised
+    finally:
+        stop_parking()
 
 
 def _on_new_loop(run: Replayer, main: Callable[[], Any]) -> Any:

@@ -17,6 +17,7 @@ class Reads:
         self._seed = tape.run_id
         self._script = tape.entry.replace("<script>", "<module>")
         self._queues: dict[tuple[int | None, str, str], dict[int, deque[Read]]] = {}
+        self._recognised: set[int] = set()
         self._clocks: dict[str, tuple[float, float]] = {}
         """For each clock, its last value in seconds, and the time that had been skipped by then."""
         for read in tape.reads:
@@ -30,8 +31,19 @@ class Reads:
         flows = self._queues.get((flow.within, name, site), {})
         queue = flows.get(flow.id)
         if queue is None and any_flow:
-            queue = next(filter(None, flows.values()), None)
+            able = [recorded for recorded, reads in flows.items() if reads]
+            queue = flows[min(able, key=self._recognised.__contains__)] if able else None
+        if queue and any_flow:
+            self.recognise(flow, queue[0].flow)
         return queue.popleft() if queue else None
+
+    def recognise(self, flow: Flow, recorded: int) -> None:
+        """One job more or fewer shifts the ids of the others, so a flow's first event tells it."""
+        if not flow.recognised and flow.mode == "ordered" and flow.id and recorded:
+            if recorded not in self._recognised:
+                flow.id = recorded
+            self._recognised.add(flow.id)
+        flow.recognised = True
 
     def served(self, read: Read, skipped: float) -> None:
         if read.kind == "clock" and not isinstance(read.value, str):

@@ -16,7 +16,7 @@ from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt, summary
-from otel_replay._core.tape import FIRST_WAKE_KEY, Event, Read, Tape
+from otel_replay._core.tape import Event, Read, Tape
 from otel_replay._replay import ending, explain, seal
 from otel_replay._replay.calls import Calls
 from otel_replay._replay.crossing import ReplayedCrossing
@@ -24,13 +24,14 @@ from otel_replay._replay.handles import Handle
 from otel_replay._replay.options import Options
 from otel_replay._replay.reads import Reads
 from otel_replay._replay.verdict import Verdict
-from otel_replay._run import FLOW, PROCESS, Flow, Unwind, passes_errors
+from otel_replay._run import FLOW, PROCESS, Flow, Unwind, passes_errors, running_task
 from otel_replay._run.debugger import at_prompt, pause, thread_frames
 from otel_replay._run.entry import Entry
 from otel_replay._run.owner import Place, main_module_name, owner_of
-from otel_replay._schedule.loop_queue import running_task
+from otel_replay._schedule.format1 import Format1Steering
+from otel_replay._schedule.order import is_call
 from otel_replay._schedule.protocol import Wake
-from otel_replay._schedule.steering import ReplaySchedule
+from otel_replay._schedule.steering import Steering
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.redact import Redactor, Rules
 
@@ -44,10 +45,11 @@ class Replayer:
         self.captures = frozenset(tape.header["captures"])
         self.owner = owner_of(tape, entry.package)
         self.active = True
-        self.schedule = ReplaySchedule(tape, self)
+        self.schedule = (Format1Steering if tape.version == 1 else Steering)(tape, self.owner, self)
         self.verdict = Verdict(
             tape, options, self.owner, entry.source_file, self.user_frame, self.schedule.close
         )
+        self.verdict.race = lambda: explain.race(self.schedule)
         try:
             rules = Rules.from_description(tape.header["redaction"], PROCESS.rules)
         except ValueError as error:
@@ -122,6 +124,7 @@ class Replayer:
                 self.verdict.report.calls.append(attempt)
             answer = self.calls.answer(attempt)
         if isinstance(answer, Divergence):
+            self.schedule.may_have_outlived()
             if answer.kind == "unrecorded" and self._past_the_cut():
                 self.verdict.cut()
             answer.location = call.function and explain.definition(call.function)
@@ -130,6 +133,8 @@ class Replayer:
             self.verdict.note(
                 f"An argument of {name} cannot be stored, so it was compared only in part."
             )
+        if answer.step:
+            self.reads.recognise(flow, answer.flow)
         self._before(answer)
         return answer
 
@@ -139,7 +144,7 @@ class Replayer:
             pause(lambda: before(event, frame))
 
     def _past_the_cut(self) -> bool:
-        return bool(self.tape.cut) and self.schedule.head() is None
+        return bool(self.tape.cut) and self.schedule.order.head() is None
 
     def next_step(self) -> int:
         left = self.calls.matcher.left(None)
@@ -148,7 +153,9 @@ class Replayer:
     def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
         if self.failed or at_prompt(place.frame):
             return live()
-        skipped = self.schedule.skipped_time
+        if place.role == "app" and flow.mode == "ordered":
+            self.schedule.landmark(flow, bool)
+        skipped = self.schedule.dispatcher.skipped_time
         if read := self._take(flow, kind, name, place):
             self.reads.served(read, skipped)
             if read.step:
@@ -162,6 +169,7 @@ class Replayer:
         own = place.role == "app" and not self.reads.at_import(place.site.key)
         read = self.reads.take(flow, name, place.site.key, own)
         if read is None and own:
+            self.schedule.may_have_outlived()
             if self._past_the_cut():
                 self.verdict.cut()
             what = f"a {kind} ({name})" if kind == "timer" else f"a {kind} read ({name})"
@@ -194,17 +202,17 @@ class Replayer:
         self._delay_changed(wake.what, repr(float(recorded)), wake.delay)
 
     def reordered(self, early: Wake, before: Event) -> None:
-        if early.key < FIRST_WAKE_KEY:
+        if is_call(early.key):
             self.verdict.note(
                 f"Step {early.key} came before step {before.step}, unlike in the recording."
             )
 
     def cannot_move(self) -> None:
-        head = self.schedule.head()
+        head = self.schedule.order.head()
         if head is None and self.tape.cut:
             self.verdict.cut()
             return
-        event = self.tape.events[head.key - 1] if head and head.key < FIRST_WAKE_KEY else None
+        event = self.tape.events[head.key - 1] if head and is_call(head.key) else None
         message = "the replay stalled: nothing can move."
         if event is not None:
             message = (
@@ -284,6 +292,7 @@ class Replayer:
 
     def finish(self, value: Any, error: BaseException | None) -> None:
         if self.active:
+            self.schedule.seen()
             self.active = False
             if not self.failed and not isinstance(error, KeyboardInterrupt):
                 self.raised = error

@@ -40,6 +40,8 @@ class Verdict:
         self.report = Report(changes=list(options.changes))
         self._changes = set(options.changes)
         self.failed = False
+        self.race: Callable[[], str] = str
+        """Says where threads raced, if they did."""
         self.stand_ins: dict[str, None] = {}
         self.changed_defaults: list[Difference] = []
         """Those of the entry's parameters that the recorded call left out."""
@@ -81,6 +83,7 @@ class Verdict:
                 f"Likely cause: the entry's default of {self.describe(None, each)}."
                 for each in self.changed_defaults
             ]
+            divergence.causes += filter(None, [self.race()])
             divergence.environment = explain.changed_environment(self._tape, self._source_file)
             if stop_here := self._options.on_divergence:
                 pause(lambda: stop_here(divergence, frame))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar, Token
@@ -11,11 +12,14 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Protocol, TypeVar
 
 if TYPE_CHECKING:
+    import asyncio
+
     from opentelemetry.trace import Span
 
     from otel_replay._core.calls import Call
     from otel_replay._run.entry import Entry
     from otel_replay._run.owner import Owner, Place
+    from otel_replay._schedule.hooks.threads import Job
     from otel_replay._schedule.protocol import Schedule
     from otel_replay._wire.redact import Rules
 
@@ -38,9 +42,11 @@ class Flow:
         "app",
         "counts",
         "id",
+        "landmarks",
         "loop_time",
         "mode",
         "on_span",
+        "recognised",
         "run",
         "starter",
         "thread",
@@ -52,11 +58,14 @@ class Flow:
         self.mode = mode
         self.within = within
         self.id = 0
+        self.recognised = False
+        """On replay: its id has been checked against the tape."""
         self.app = True
         self.thread = get_ident()
         self.starter: tuple[Flow, Callable[[], Any]] | None = None
         """For a task: the flow that made it, and a weak reference to that flow's task."""
         self.loop_time = 0.0
+        self.landmarks = 0
         self.counts: dict[str, int] = {}
         self.on_span: Callable[[Any], None] | None = None
         """Sees the spans that others start here."""
@@ -64,6 +73,9 @@ class Flow:
     def next_id(self, what: str) -> int:
         """A name for the next `what`, which other work in a warm or cold process cannot shift."""
         count = self.counts[what] = self.counts.get(what, 0) + 1
+        return self.id_of(what, count)
+
+    def id_of(self, what: str, count: int) -> int:
         digest = blake2b(f"{self.id}/{what}/{count}".encode(), digest_size=6).digest()
         return int.from_bytes(digest) | 1 << 48
 
@@ -80,6 +92,10 @@ class Crossing(Protocol):
     def step(self, live: Callable[[], Any], sent: Any = None) -> Any: ...
     async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any: ...
     def close(self, live: Callable[[], object] | None = None) -> None: ...
+
+    def interject(self, value: Any) -> bool:
+        """From inside a step: a step ahead of it, to act on now. If False, give it afterwards."""
+
     async def aclose(self, live: Callable[[], Awaitable[object]]) -> None: ...
 
 
@@ -151,7 +167,7 @@ class _Process:
 
 class _Thread(threading.local):
     flow: Flow | None = None
-    leaving: Flow | None = None
+    leaving: Job | None = None
     """A finished job whose worker has yet to hand the result to an event loop."""
 
 
@@ -225,3 +241,9 @@ def raise_as_it_is(error: BaseException) -> NoReturn:
         # Past __setattr__, which a frozen dataclass forbids.
         vars(BaseException)["__context__"].__set__(error, context or error.__context__)
         del error, context
+
+
+def running_task() -> asyncio.Task[Any] | None:
+    """Like `asyncio.current_task`, which raises in a thread without a running loop."""
+    tasks = sys.modules.get("asyncio")
+    return tasks.current_task() if tasks and tasks._get_running_loop() else None

@@ -81,8 +81,8 @@ class _Scope:
     def __init__(self, generator: Any) -> None:
         self._generator = generator
 
-    def __enter__(self) -> None:
-        next(self._generator)
+    def __enter__(self) -> Any:
+        return next(self._generator)
 
     def __exit__(self, _: Any, error: BaseException | None, tail: TracebackType | None) -> Any:
         if error is None:

@@ -65,7 +65,7 @@ _DEBUGGERS_WRAPPERS = "_pydev_bundle.pydev_monkey"
 # Further down, a debugger is only what launched the program.
 _DEBUGGER_DEPTH = 8
 # Below these frames lies the event loop or the thread's start, which say nothing of the caller.
-_FLOORS = frozenset({"Handle._run", "Job.run", "Thread._bootstrap_inner"})
+_FLOORS = frozenset({"Handle._run", "Watched.__call__", "Job.run", "Thread._bootstrap_inner"})
 _REPLAY_BEGINS = ("playing:_play", "__init__:run_replay")
 _SUSPENDABLE = CO_COROUTINE | CO_ASYNC_GENERATOR | CO_GENERATOR
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep

@@ -1,43 +1,37 @@
-"""How long to wait for the thread that holds the baton. Recording must never block the agent."""
+"""What a thread is doing, for a replay that has to tell blocked from busy. Only Linux tells."""
 
+import sys
 import time
-from time import monotonic
+from pathlib import Path
 
-_BETWEEN_LOOKS = 0.001
-_LOOKS_WHILE_BLOCKED = 10
-_MOST_LOOKS = 1000
-_MOST_CPU = 0.25
+if sys.platform == "linux":
+    import resource
 
+    def times_blocked() -> int:
+        """How often this thread has given up the processor of its own accord."""
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
-class Patience:
-    """It goes by the holder's own progress, not by time, so a loaded machine changes no order."""
+else:
 
-    def __init__(self, task: int) -> None:
-        self._task = task
-        self._last_look = self._first_cpu = self._cpu = 0.0
-        self._looks = self._blocked = 0
-
-    def spent(self, excused: bool) -> bool:
-        """True once the holder has been blocked, on a plain lock say, or has computed for long."""
-        if monotonic() - self._last_look >= _BETWEEN_LOOKS:
-            runnable, cpu = activity(self._task)
-            if not self._looks:
-                self._first_cpu = cpu
-            self._blocked = 0 if runnable or excused or cpu != self._cpu else self._blocked + 1
-            self._looks, self._cpu, self._last_look = self._looks + 1, cpu, monotonic()
-        return (
-            self._blocked >= _LOOKS_WHILE_BLOCKED
-            or self._cpu - self._first_cpu >= _MOST_CPU
-            or self._looks >= _MOST_LOOKS
-        )
+    def times_blocked() -> int:
+        return 0
 
 
-def activity(task: int) -> tuple[bool, float]:
+def activity(native_id: int) -> tuple[bool, float]:
     """Whether a thread could run now, and the processor time that it has used."""
     try:
-        with open(f"/proc/self/task/{task}/stat", "rb", buffering=0) as file:
+        with open(f"/proc/self/task/{native_id}/stat", "rb", buffering=0) as file:
             state = file.read().rpartition(b")")[2].split()[0]
         # The id of a thread's processor clock, as pthread_getcpuclockid makes it.
-        return state in b"RD", time.clock_gettime(~task << 3 | 6)
-    except (OSError, IndexError):  # Only Linux tells.
+        return state in b"RD", time.clock_gettime(~native_id << 3 | 6)
+    except (OSError, IndexError):
         return False, round(time.process_time(), 2)
+
+
+def waits_for_input(native_id: int) -> bool:
+    """Whether a thread waits on a file, a terminal or the clock, and not on another thread."""
+    try:
+        call = Path(f"/proc/self/task/{native_id}/wchan").read_text()
+    except OSError:
+        return False
+    return call not in ("", "0") and "futex" not in call

@@ -1,46 +1,26 @@
-"""A run's share of one event loop, which other runs and unrelated tasks may use too."""
+"""On replay, a run's callbacks wait in a queue of their own, which its event loop works off."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import threading
+from collections import deque
 from collections.abc import Callable
 from contextvars import Context
-from threading import get_ident
+from functools import partial
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
-    from otel_replay._schedule.protocol import Schedule, Wake
-
-SPIN = 64
-"""A loop that runs this many callbacks without resting is polling, and will not rest."""
-
-STARTS: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
-"""How often each loop has been started, by anyone."""
-
-
-def running_task() -> asyncio.Task[Any] | None:
-    """Like `asyncio.current_task`, which raises in a thread without a running loop."""
-    return asyncio.current_task() if asyncio._get_running_loop() else None
-
-
-class Callback(asyncio.Handle):
-    """A callback that the loop knows only through the lane, so a cancelled one is counted too."""
-
-    __slots__ = ()
-    _callback: Callable[..., object]
-    _context: Context
-
-    def __call__(self) -> None:
-        if not self._cancelled:
-            self._callback(*self._args)
+    from otel_replay._schedule.dispatcher import Dispatcher
+    from otel_replay._schedule.protocol import Wake
 
 
 class Gate(asyncio.Future[None]):
-    """Holds a task until its turn. A cancellation is noted and takes effect in turn."""
+    """Holds a task until its turn. A cancellation is noted, and takes effect in turn."""
 
     cancellation: tuple[Any, ...] | None = None
+    _wake_task: Callable[[], object] | None = None
 
     def cancel(self, msg: Any = None) -> bool:
         if self.done():
@@ -48,84 +28,118 @@ class Gate(asyncio.Future[None]):
         self.cancellation = () if msg is None else (msg,)
         return True
 
+    def add_done_callback(self, fn: Any, /, *, context: Context | None = None) -> None:
+        self._wake_task = partial((context or Context()).run, fn, self)
 
-class Lane:
-    """Counts the run's callbacks, and delivers the next wake-up when none is left."""
+    def open(self) -> None:
+        """Run the task now, ahead of whatever else is ready."""
+        self.set_result(None)
+        wake_task, self._wake_task = self._wake_task, None
+        if wake_task:
+            wake_task()
 
-    def __init__(self, schedule: Schedule, loop: asyncio.AbstractEventLoop) -> None:
-        self.schedule = schedule
+
+class Timer(asyncio.TimerHandle):
+    """One that the loop does not know, since only the tape can fire it."""
+
+    __slots__ = ("call_off",)
+    call_off: Callable[[], None]
+
+    def cancel(self) -> None:
+        if not self.cancelled():
+            self.call_off()
+            asyncio.Handle.cancel(self)
+
+
+class LoopQueue:
+    def __init__(self, dispatcher: Dispatcher, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
-        self.wakes: dict[int, Wake] = {}
-        self.pending = 0
-        self.ran = 0
-        """Callbacks since the last wake-up."""
-        self.running = False
-        self._stopped_at = -1
-        self._poked = False
+        self.callbacks: deque[asyncio.Handle] = deque()
+        self.handed: deque[tuple[Wake, int | None]] = deque()
+        """The wake-up whose turn has come, with that turn's index."""
+        self.standing: Wake | None = None
+        """What it waits with while it has callbacks and no turn."""
+        self.stop_key = 0
+        self._dispatcher = dispatcher
+        self._thread = 0
+        self._armed = self._stopping = self._halted = False
 
-    def stop(self) -> None:
-        """The run stops the loop, so its thread keeps the baton and goes on with the run's code."""
-        self._stopped_at = STARTS.get(self.loop, 0)
+    def is_free(self, paused: set[int]) -> bool:
+        return self.loop.is_running() and not self._stopping and self._thread not in paused
 
-    def wrap(self, callback: Callback) -> Callable[[], None]:
-        """Count a callback that is about to be put on the loop."""
-        self.pending += 1
-        return lambda: self._run(callback, 1)
+    def add(self, handle: asyncio.Handle) -> None:
+        self.callbacks.append(handle)
+        self.arm()
 
-    def mark(self) -> None:
-        """Look for the next wake-up once the running step, which is not counted, is over."""
-        self.pending += 1
-        self.loop.call_soon(self._run, None, 0, context=Context())
+    def hand(self, wake: Wake, index: int | None) -> None:
+        self.handed.append((wake, index))
+        self.arm()
 
-    def _run(self, callback: Callback | None, count: int) -> None:
-        schedule = self.schedule
-        if schedule.holder != get_ident() and not schedule.closed:
-            schedule.barge()
-        # Not afterwards: under nest_asyncio the loop goes on inside this very callback.
-        self.pending -= 1
-        self.running = True
-        try:
-            if callback is not None:
-                callback()
-        finally:
-            self.running = False
-            self.ran += count
-            if not self.pending or self.wakes or not self.ran % SPIN:
-                self.pump()
-
-    def pump(self) -> None:
-        while not (self.running or self._stopped_at == STARTS.get(self.loop, 0)):
-            if self.schedule.closed:
-                wake = self.wakes.pop(next(iter(self.wakes))) if self.wakes else None
-            else:
-                wake = self.schedule.next_on(self)
-            if wake is None or wake.action is None:
-                return
-            self.ran = 0
-            wake.action()
-
-    def poke(self, delay: float = 0) -> None:
-        """Have the loop look for a wake-up. With a delay, call it on the loop's own thread."""
-        if delay and not self._poked:
-            self._poked = True
-            self.loop.call_later(delay, self._look_again, context=Context())
-        elif not delay:
+    def arm(self) -> None:
+        """Have the loop come here once more."""
+        if asyncio._get_running_loop() is not self.loop:
             with contextlib.suppress(RuntimeError):  # The loop is closed.
-                self.loop.call_soon_threadsafe(self.pump, context=Context())
+                self.loop.call_soon_threadsafe(self._work, context=Context())
+        elif not self._armed:
+            self._armed, self._thread = True, threading.get_ident()
+            self.loop.call_soon(self._work, context=Context())
 
-    def _look_again(self) -> None:
-        self._poked = False
-        self.pump()
+    def start(self, stop_key: int) -> None:
+        self.stop_key, self._thread = stop_key, threading.get_ident()
+        self._stopping = self._halted = False
+        self.arm()
+
+    def stop(self, live: Callable[[], object], halts: bool) -> None:
+        """Its thread keeps the turn, and goes on with the code that ran the loop."""
+        self._stopping, self._halted = True, halts
+        live()
+
+    def stopped(self) -> None:
+        """Whoever runs the loop next may be outside the run, and must not find it halted."""
+        self.stop_key, self._stopping, self._halted = 0, False, False
+        if self.callbacks:
+            self.arm()
 
     async def wait(self, wake: Wake) -> asyncio.CancelledError | None:
         """Wait for a turn. Gives the cancellation that came meanwhile, if one did."""
+        if self._dispatcher.goes_at_once(wake.key):
+            return None
         gate = Gate(loop=self.loop)
-        wake.lane, wake.action = self, lambda: gate.set_result(None)
-        self.schedule.expect(wake)
-        if not (self.pending or self.running):
-            self.poke()
+        wake.queue, wake.action = self, gate.open
+        self._dispatcher.expect(wake)
+        self.arm()
         try:
             await gate
         except asyncio.CancelledError as error:
             return error
         return None if gate.cancellation is None else asyncio.CancelledError(*gate.cancellation)
+
+    def _work(self) -> None:
+        """As one turn of the real loop, it runs no more callbacks than are ready now."""
+        self._armed, self._thread = False, threading.get_ident()
+        dispatcher = self._dispatcher
+        for _ in range(len(self.callbacks)):
+            self._take_turns()
+            may_go_on = dispatcher.closed or dispatcher.running == self._thread
+            if self._halted or not (self.callbacks and may_go_on):
+                return
+            self.arm()  # First, since under nest_asyncio the loop goes on inside the callback.
+            self._start_callback(self.callbacks.popleft())
+        self._take_turns()
+        if self.callbacks and (dispatcher.closed or dispatcher.running == self._thread):
+            self.arm()
+
+    def _start_callback(self, handle: asyncio.Handle) -> None:
+        if not handle.cancelled():
+            if not self._dispatcher.closed:
+                self._dispatcher.count_callback()
+            handle._run()
+
+    def _take_turns(self) -> None:
+        while not self._stopping and (wake := self._dispatcher.next_for(self)):
+            if wake.action:
+                self.arm()
+                self._deliver(wake, wake.action)
+
+    def _deliver(self, wake: Wake, action: Callable[[], object]) -> None:
+        action()

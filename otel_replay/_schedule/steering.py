@@ -1,266 +1,386 @@
-"""Wake-ups go in recorded order, and no timer waits for real time.
+"""On replay: every wait is handed to the dispatcher, and no timer takes real time."""
 
-Only a call's turns are binding. A warm and a cold process start different threads and set
-different timers inside libraries, so any other wake-up may be missing from the tape or the replay.
-"""
+from __future__ import annotations
 
 import asyncio
 import math
 import sys
 import threading
-from collections import deque
-from collections.abc import Callable
-from typing import Any, Protocol
+import weakref
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent import futures
+from contextlib import AbstractContextManager
+from functools import partial
+from types import FrameType
+from typing import TYPE_CHECKING, Any
 
-from otel_replay._core.tape import FIRST_WAKE_KEY, Event, Tape, Turn
-from otel_replay._run import Unwind
+from otel_replay._core.tape import Tape, Turn
+from otel_replay._run import Flow, Unwind
 from otel_replay._run.debugger import at_prompt
-from otel_replay._schedule.loop_queue import SPIN, Lane
-from otel_replay._schedule.protocol import Schedule, Wake, real_wait
+from otel_replay._run.owner import Owner, Place
+from otel_replay._schedule import hashes
+from otel_replay._schedule.dispatcher import Dispatcher, Listener
+from otel_replay._schedule.loop_queue import LoopQueue, Timer
+from otel_replay._schedule.order import is_call
+from otel_replay._schedule.parking import Parking, stop_parking
+from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, at_once, never
 
-_SPIN_SLACK = 2000
-_ENDLESS_SPIN = 8000
-_MOST_UNKNOWN_TIMERS = 1000
-_LOOK_AGAIN = 0.03
+if TYPE_CHECKING:
+    from otel_replay._schedule.hooks.threads import Job
 
-
-class Listener(Protocol):
-    @property
-    def failed(self) -> bool: ...
-    def reordered(self, early: Wake, before: Event) -> None: ...
-    def timeout_changed(self, wake: Wake, recorded: float) -> None: ...
-    def cannot_move(self) -> None: ...
+_EAGER = getattr(asyncio, "eager_task_factory", None)
+_UNSEEN = ("interrupted", "outlived")
 
 
-class ReplaySchedule(Schedule):
-    def __init__(self, tape: Tape, listener: Listener) -> None:
-        super().__init__()
+class Steering:
+    dispatcher_class, queue_class = Dispatcher, LoopQueue
+
+    def __init__(self, tape: Tape, owner: Owner, listener: Listener) -> None:
+        self.dispatcher = self.dispatcher_class(tape, listener)
+        self.order = self.dispatcher.order
         self.root = threading.get_ident()
-        self.progress = 0
-        self.overdue = False
-        """Nothing has moved for a while, so whatever was on its way is not coming."""
-        self.skipped_time = 0.0
-        self.entered = 0
-        """Tools whose bodies are running."""
-        self._tape, self._listener = tape, listener
-        # The tape does not count the callbacks after its last turn, but none takes under 1 µs.
-        self._most_callbacks = tape.outcome.at_ms * 1000 if tape.outcome else 0
-        self._at = 0
-        self._done = bytearray(len(tape.turns))
-        self._left: dict[int, deque[int]] = {}
-        for index, turn in enumerate(tape.turns):
-            self._left.setdefault(turn.key, deque()).append(index)
-        self._skipped: dict[int, Turn] = {}
-        self._chosen: Wake | None = None
-        self._unknown_timers = 0
-        self._expects_cancels = self._spinning = False
+        self.queues: dict[asyncio.AbstractEventLoop, LoopQueue] = {}
+        self.closed = False
+        self.races: dict[tuple[str, int, str], None] = {}
+        """The file, line and function near which other threads ran while the tape was not told."""
+        self._tape, self._owner, self._listener = tape, owner, listener
+        self._at_work: set[object] = set()
+        self._when_over: list[Callable[[], None]] = []
+        self._queued: weakref.WeakKeyDictionary[Any, set[Any]] = weakref.WeakKeyDictionary()
+        self._ended: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+        self._expects_cancels = False
 
     def begin_here(self) -> None:
         self.root = threading.get_ident()
-        self._hold()
-
-    def head(self) -> Turn | None:
-        while self._at < len(self._done) and self._done[self._at]:
-            self._at += 1
-        return self._tape.turns[self._at] if self._at < len(self._done) else None
-
-    def turns_left(self, key: int) -> int:
-        return len(self._left.get(key, ()))
-
-    def _turn_of(self, key: int) -> Turn | None:
-        left = self._left.get(key)
-        return self._tape.turns[left[0]] if left else self._skipped.get(key)
-
-    def _tick_off(self, key: int) -> None:
-        if left := self._left.get(key):
-            self._done[left.popleft()] = 1
-            self._unknown_timers = 0
-
-    def forget(self, key: int) -> None:
-        """The rest of this call's turns will not be taken."""
-        with self.changed:
-            while self.turns_left(key):
-                self._tick_off(key)
-
-    def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
-        if at_prompt(sys._getframe(1)):  # A debugger waits for its user.
-            return live(wake.delay)
-        turn = self._turn_of(wake.key)
-        only_time = wake.ready and wake.delay is not None
-        if turn and turn.timeout is not None and wake.delay is not None:
-            # It is what was left of a timeout, which a race for the queue can shift a little.
-            same = math.isclose(turn.timeout, wake.delay, rel_tol=0.05)
-            if not same and wake.place and wake.place.role == "app":
-                self._listener.timeout_changed(wake, turn.timeout)
-            wake.timed_out = True
-        wake.ready = wake.timed_out or (wake.ready and not only_time)
-        self.expect(wake)
-        self.release()
-        came = wake.ready and not wake.timed_out
-        while not (came or wake.timed_out or self.closed):
-            if only_time:
-                with self.changed:
-                    if not (wake.timed_out or self.closed):
-                        real_wait(self.changed, _LOOK_AGAIN)
-            else:
-                came = live(_LOOK_AGAIN)
-        self.take(wake)
-        if not self.closed:
-            return came
-        worker = threading.current_thread().daemon and threading.get_ident() != self.root
-        if only_time or not (came or worker or wake.ends_alone):
-            raise Unwind
-        return came or live(wake.delay)  # A long-lived worker goes on waiting, apart from the run.
-
-    def takes_at_once(self, lock: Any) -> bool:
-        return False  # Whoever held it in the recording may be absent now, so the tape decides.
-
-    def wait_for_lock(self, wake: Wake, lock: Any, timeout: float) -> bool:
-        in_time = not self.turns_left(wake.key) or self.wait_for(wake, lambda _: True)
-        return in_time and bool(lock.acquire(True, timeout))
-
-    def sleep_unordered(self, delay: float) -> float:
-        return 0
-
-    def set_alarm(self, lane: Lane, wake: Wake, when: float) -> Callable[[], None]:
-        wake.ready = self._turn_of(wake.key) is not None
-        self.expect(wake)
-        return lambda: self.withdraw(wake)
-
-    def cancel_from_outside(
-        self, lane: Lane, keys: Callable[[], int], cancel: Callable[[], object]
-    ) -> Callable[[], None]:
-        while not self._expects_cancels and self.turns_left(key := keys()):
-            self.expect(Wake(key, "its cancellation", lane=lane, action=cancel))
-        self._expects_cancels = True
-        return lambda: None
-
-    def _off_tape(self, wake: Wake) -> bool:
-        return wake.key >= FIRST_WAKE_KEY and not self._left.get(wake.key)
-
-    def _is_next(self, wake: Wake) -> bool:
-        if self._chosen is not None:
-            return wake is self._chosen
-        head = self.head()
-        if head is not None and head.key == wake.key:
-            return wake.ready
-        # What the tape does not know goes only when what it knows cannot.
-        expected = head and self.waiting.get(head.key)
-        held_up = not expected or (self.overdue and not expected.ready)
-        return wake.ready and held_up and self._off_tape(wake)
-
-    def _may_go(self, wake: Wake, free: bool) -> bool:
-        if not self._is_next(wake):
-            return False
-        return free or self._spinning or (self._may_steal(wake) and self.out_of_patience())
-
-    def _may_steal(self, wake: Wake) -> bool:
-        turn = self._turn_of(wake.key)
-        return turn is not None and turn.stolen
-
-    def _went(self, wake: Wake, stolen: bool) -> None:
-        self._tick_off(wake.key)
-        self._chosen = None
-        self.progress += 1
-        self.overdue = self._spinning = False
-        if (head := self.head()) and head.stolen:  # It will not wait for the baton to be let go.
-            super()._announce(wake.lane)
-
-    def _due(self, lane: Lane) -> Wake | None:
-        head = self.head()
-        position = (head and head.after) or 0
-        if lane.pending and lane.ran > position + _SPIN_SLACK and lane.ran % SPIN == 0:
-            self._spinning = True  # The loop polls for something, and will never let go.
-            self._announce(lane)
-            endless = _ENDLESS_SPIN * (30 if self.something_is_coming() else 1)
-            if lane.ran > (position if head else self._most_callbacks) + endless:
-                self._listener.cannot_move()
-        elif lane.pending and not (head and head.after is not None and lane.ran >= head.after):
-            return None
-        first = self._chosen or (head and lane.wakes.get(head.key))
-        if first is not None and first.lane is lane and self._is_next(first):
-            return first
-        if lane.pending and lane.ran <= position + _SPIN_SLACK:
-            return None
-        return next((wake for wake in lane.wakes.values() if self._is_next(wake)), None)
-
-    def _announce(self, pumping: Lane | None = None) -> None:
-        if not self.closed:
-            self._settle()
-        super()._announce(pumping)
-
-    def nudge(self) -> None:
-        """The watchdog has seen nothing move."""
-        with self.changed:
-            self.overdue = True
-            head = self.head()
-            if head and (wake := self.waiting.get(head.key)) and wake.hurry and not wake.ready:
-                wake.hurry()
-            if self.holder is not None:  # Most likely it waits for a lock that we cannot see.
-                self.loose.add(self.holder)
-                self.holder = None
-            self._announce()
-
-    def _settle(self) -> None:
-        """If the next recorded wake-up has no taker, find what may go in its place."""
-        while self._chosen is None:
-            head = self.head()
-            if head is not None and head.key in self.waiting:
-                return
-            if not self.overdue and self.something_is_coming():
-                return
-            if head is None or head.key < FIRST_WAKE_KEY:
-                self._chosen = self._out_of_order(head) or self._unknown_timer()
-                if self._chosen is None and head is None and self._tape.cut:
-                    self._listener.cannot_move()
-                return
-            self._skipped[head.key] = head
-            self._tick_off(head.key)
-
-    def something_is_coming(self) -> bool:
-        return bool(self.loose or self.entered) or any(
-            self._off_tape(wake) and (wake.ready or wake.place is not None or wake.delay is None)
-            for wake in list(self.waiting.values())
-        )
-
-    def _out_of_order(self, head: Turn | None) -> Wake | None:
-        """One flow may make its own calls in another order: each still gets its own answer.
-
-        So may threads that won a plain lock in another order. The outcome then decides.
-        """
-        if head is None:
-            return None
-        event = self._tape.events[head.key - 1]
-        any_flow = self.overdue and bool(self.loose)
-        able = [
-            wake
-            for wake in list(self.waiting.values())
-            if wake.ready and self.turns_left(wake.key) and (any_flow or wake.flow == event.flow)
-        ]
-        wake = min(able, key=lambda wake: self._left[wake.key][0], default=None)
-        if wake is not None:
-            self._listener.reordered(wake, event)
-        return wake
-
-    def _unknown_timer(self) -> Wake | None:
-        timers = [
-            wake
-            for wake in list(self.waiting.values())
-            if wake.delay is not None and not wake.known and self._off_tape(wake)
-        ]
-        if not timers or self._unknown_timers >= _MOST_UNKNOWN_TIMERS:
-            return None
-        wake = min(timers, key=lambda wake: wake.delay or 0)
-        wake.ready = wake.timed_out = True
-        self._unknown_timers += 1
-        self.skipped_time += wake.delay or 0
-        return wake
+        self.dispatcher.begin_here()
+        self._prepare_to_park()
 
     def close(self) -> None:
         """The entry's own loop drops its timers. Others fire, so that their threads can end."""
+        stop_parking()
         ending = None if self._listener.failed else asyncio._get_running_loop()
-        with self.changed:
-            for wake in list(self.waiting.values()):
-                if wake.delay is not None and wake.lane and wake.lane.loop is ending:
-                    self.withdraw(wake)
-            super().close()
+        with self.dispatcher.lock:
+            for wake in list(self.dispatcher.waiting.values()):
+                if wake.delay is not None and wake.queue and wake.queue.loop is ending:
+                    self.dispatcher.withdraw(wake)
+            self.closed = True
+            self.dispatcher.close()
+            for queue in self.queues.values():
+                queue.arm()
+
+    def when_all_work_is_over(self, action: Callable[[], None]) -> None:
+        """Once the entry has ended: jobs and tasks on other loops may still be running."""
+        self._when_over.append(action)
+        self._at_work -= {w for w in self._at_work.copy() if _is_finished_task(w)}
+        for work in self._at_work.copy():
+            if isinstance(work, asyncio.Task):
+                work.add_done_callback(self._work_ended)
+        self._work_ended(None)
+
+    def _work_ended(self, work: object) -> None:
+        self._at_work.discard(work)
+        while self._when_over and not self._at_work:
+            self._when_over.pop()()
+
+    def hash_of(self, key: int) -> int:
+        return self._tape.hashes.get(key, key)
+
+    def spawn(self, parent: Flow, kind: str, place: Place, name: str) -> Flow:
+        library = self._owner.library_of(place.site)
+        return parent.spawn(f"{kind} {library} {name}", place.role == "app")
+
+    def flow_for_callback(self, parent: Flow) -> Flow | None:
+        return parent.spawn("callback")
+
+    # Threads.
+
+    def pause(self, wake: Wake) -> None:
+        """Block until the wake-up's turn."""
+        self.seen()
+        on_tape = is_call(wake.key) or self.order.left(wake.key)
+        if on_tape or not (self._is_here() and wake.ready()):
+            self._pause(wake)
+
+    def _is_here(self) -> bool:
+        return self.dispatcher.running == threading.get_ident()
+
+    def _pause(self, wake: Wake) -> bool:
+        stop_parking()
+        went = self.dispatcher.pause(wake)
+        self._prepare_to_park()
+        return went
+
+    def _prepare_to_park(self) -> None:
+        if (resume := self._next_resume()) and resume.how in _UNSEEN:
+            Parking(self._owner.shows, lambda: not self._is_here(), self._resume).start()
+
+    def _next_resume(self) -> Turn | None:
+        resumes = () if self.closed else self.dispatcher.resumes()
+        return resumes[0] if resumes else None
+
+    def _resume(self, ready: Ready = at_once, what: str = "other threads") -> None:
+        if (resume := self._next_resume()) is None:
+            return stop_parking()
+        frame = self._owner.user_frame(sys._getframe()) if resume.how in _UNSEEN else None
+        if frame is not None:
+            place = frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name
+            self.races[place] = self.races.pop(place, None)
+        self._pause(Wake(resume.key, what, ready=ready))
+        return None
+
+    def seen(self) -> None:
+        while self._next_resume() and not self._has_callbacks_to_go():
+            self._resume()
+
+    def landmark(self, flow: Flow, live: Callable[[], Any]) -> Any:
+        flow.landmarks += 1
+        if self.dispatcher.has_turns_of_threads:
+            self.go_on(Wake(flow.id_of("landmark", flow.landmarks), "other threads"))
+        return live()
+
+    def may_have_outlived(self) -> None:
+        """This thread has left the tape. If the run's end overtook it here, it waits for that end."""
+        if any(turn.how == "outlived" for turn in self.dispatcher.resumes()):
+            while self._next_resume():
+                self._resume()
+            raise Unwind
+
+    def closed_a_call(self) -> None:
+        """Writing a call's end down may have let other threads in."""
+        if self.dispatcher.has_turns_of_threads and not self._has_callbacks_to_go():
+            hows = [turn.how for turn in self.dispatcher.resumes()]
+            if hows[:1] == ["closing"] or hows[:2] == ["interrupted", "closing"]:
+                for _ in range(hows.index("closing") + 1):
+                    self._resume()
+
+    def _has_callbacks_to_go(self) -> bool:
+        return asyncio._get_running_loop() is not None and self.dispatcher.may_start_callback()
+
+    def go_on(self, wake: Wake) -> None:
+        if self.order.left(wake.key):
+            self.pause(wake)
+
+    def wait(self, wake: Wake, live: Ready, waiting: AbstractContextManager[Ready]) -> bool:
+        if at_prompt(sys._getframe(1)):  # A debugger waits for its user.
+            return live()
+        with waiting as wake.ready:
+            self._look_up(wake)
+            self.pause(wake)
+        if not self.closed:
+            return not wake.timed_out
+        if wake.ready is never:
+            raise Unwind
+        if not (came := wake.ready()):
+            self._unwind_unless(wake.ends_alone)
+        return came or live()
+
+    def _unwind_unless(self, ends_alone: bool) -> None:
+        """The run is over. A long-lived worker goes on waiting, apart from it."""
+        is_worker = threading.current_thread().daemon and threading.get_ident() != self.root
+        if not (ends_alone or is_worker):
+            raise Unwind
+
+    def _look_up(self, wake: Wake) -> None:
+        """Find out how the wait ended in the recording."""
+        if (turn := self.order.turn_of(wake.key)) is None or wake.delay is None:
+            return
+        wake.known = True
+        wake.timed_out = wake.ready is never or turn.timeout is not None
+        if wake.ready is never or turn.timeout is None or not wake.place:
+            return
+        # It is what was left of a timeout, which a race for the queue can shift a little.
+        if wake.place.role == "app" and not math.isclose(turn.timeout, wake.delay, rel_tol=0.05):
+            self._listener.timeout_changed(wake, turn.timeout)
+
+    def acquire(self, flow: Flow, frame: FrameType, wanted: Scarce, timeout: float) -> bool:
+        """The tape shows no lock, only that this thread went on later than its last turn."""
+        resume, waiting = self._next_resume(), list(self.dispatcher.waiting.values())
+        if resume and resume.how in _UNSEEN and not wanted.is_own():
+            # Another run may have had it, or it may have gone to a thread that waited already.
+            in_demand = wanted.shared or any(wake.ready == wanted.is_free for wake in waiting)
+            if in_demand or not wanted.is_free():
+                self._resume(wanted.is_free if timeout < 0 else at_once, "a lock")
+                if timeout >= 0 and not self.closed:
+                    return wanted.take(0)
+        while not wanted.take(0):
+            if self.closed:
+                self._unwind_unless(wanted.ends_alone)
+                return wanted.take(timeout)
+            wake = Wake(self.dispatcher.spare_key(), "a lock", flow.id, wanted.is_free)
+            wake.delay = None if timeout < 0 else timeout
+            self._pause(wake)
+            if wake.timed_out:
+                return False
+        return True
+
+    def sleep_inside(self, delay: float) -> float:
+        return 0
+
+    def expect_job(self, start: Wake) -> None:
+        self._at_work.add(start)
+        self.dispatcher.expect(start)
+
+    def drop_job(self, start: Wake) -> None:
+        self.dispatcher.withdraw(start)
+        self._work_ended(start)
+
+    def start_job(self, start: Wake) -> bool:
+        self._at_work.add(start)
+        return self._pause(start)
+
+    def end_job(self, start: Wake) -> None:
+        stop_parking()
+        self.dispatcher.let_go()
+        self._work_ended(start)
+
+    def submit(self, job: Job, pool: Any, submit: Callable[[Any], Any], work: Any) -> Any:
+        """The caller gets a future of ours, which starts and ends within the job's turn."""
+        future: futures.Future[Any] = futures.Future()
+        self.keep_hash(job.flow.id, future)
+        queued = self._queued.setdefault(pool, set())
+
+        def work_and_be_seen() -> Any:
+            try:
+                return work()
+            finally:
+                self.seen()
+
+        def fulfil() -> None:
+            queued.discard(future)
+            hashes.fulfil(future, work_and_be_seen)
+
+        def never_ran(inner: futures.Future[Any]) -> None:
+            if future in queued:
+                queued.discard(future)
+                job.drop()
+                if not inner.cancelled() and (error := inner.exception()) and not future.done():
+                    future.set_exception(error)
+                future.cancel()
+
+        queued.add(future)
+        submit(lambda: job.run(fulfil)).add_done_callback(never_ran)
+        return future
+
+    def cancel_queued(self, pool: Any) -> None:
+        for future in list(self._queued.get(pool, ())):
+            future.cancel()
+
+    def thread_ends(self, thread: threading.Thread) -> None:
+        self.seen()
+        self._ended.add(thread)
+
+    def has_ended(self, thread: threading.Thread) -> bool:
+        return thread in self._ended
+
+    # Event loops.
+
+    def queue(self, loop: asyncio.AbstractEventLoop) -> LoopQueue:
+        known = self.queues.get(loop)
+        return known or self.queues.setdefault(loop, self.queue_class(self.dispatcher, loop))
+
+    async def await_in_turn(self, wake: Wake, live: Callable[[], Awaitable[object]]) -> None:
+        self.dispatcher.unordered += 1
+        try:
+            await live()
+        finally:
+            self.dispatcher.unordered -= 1
+        await self.await_resumption(wake)
+
+    async def await_resumption(self, wake: Wake) -> None:
+        if not self.closed and (cancellation := await self.await_turn(wake)):
+            raise cancellation
+
+    async def await_turn(self, wake: Wake) -> asyncio.CancelledError | None:
+        return await self.queue(asyncio.get_running_loop()).wait(wake)
+
+    def call_soon(self, callback: Callback) -> Any:
+        loop, function, args, context, schedule = callback
+        if self.closed or loop.is_closed():
+            return schedule(function)
+        self.queue(loop).add(handle := asyncio.Handle(function, args, loop, context))
+        return handle
+
+    def call_at(self, wake: Wake, when: Callable[[], float], callback: Callback) -> Any:
+        loop, function, args, context, _ = callback
+        timer = Timer(when(), function, args, loop, context)
+        timer.call_off = partial(self.dispatcher.withdraw, wake)
+        self._look_up(wake)
+        return self._expect_on(wake, loop, timer)
+
+    def post(self, wake: Wake, callback: Callback) -> Any:
+        loop, function, args, context, _ = callback
+        return self._expect_on(wake, loop, asyncio.Handle(function, args, loop, context))
+
+    def _expect_on(
+        self, wake: Wake, loop: asyncio.AbstractEventLoop, handle: asyncio.Handle
+    ) -> Any:
+        wake.queue = self.queue(loop)
+        wake.action = lambda: None if handle.cancelled() else handle._run()
+        self.dispatcher.expect(wake)
+        return handle
+
+    def run_loop(self, loop: Any, key: int, live: Callable[[], object]) -> None:
+        self.queue(loop).start(key)
+        try:
+            live()
+        finally:
+            self.queue(loop).stopped()
+        self._prepare_to_park()
+
+    def stop_loop(self, loop: Any, live: Callable[[], object]) -> None:
+        """The loop goes on for as many callbacks as it did in the recording."""
+        queue = self.queue(loop)
+        if self.order.left(queue.stop_key) and not self.closed:
+            stop = partial(queue.stop, live, halts=True)
+            self.dispatcher.expect(Wake(queue.stop_key, "the loop's end", queue=queue, action=stop))
+        elif queue.stop_key:
+            queue.stop(live, halts=False)
+        else:
+            live()
+
+    def join_loop(
+        self, loop: Any, keys: Callable[[], int], cancel: Callable[[], object]
+    ) -> Callable[[], None]:
+        queue = self.queue(loop)
+        queue.arm()
+        while not self._expects_cancels and self.order.left(key := keys()):
+            self.dispatcher.expect(Wake(key, "its cancellation", queue=queue, action=cancel))
+        self._expects_cancels = True
+        return lambda: None
+
+    def create_task(
+        self, key: int, live: Callable[[], Any], loop: Any, coro: Any, options: dict[str, Any]
+    ) -> Any:
+        if (factory := loop.get_task_factory()) not in (None, _EAGER):
+            task = live()
+        else:
+            if (eager := options.pop("eager_start", None)) or (eager is None and factory):
+                options["eager_start"] = True
+            task = hashes.Task(self.hash_of(key), coro, loop=loop, **options)
+        self._at_work.add(task)
+        if len(self._at_work) & 1023 == 0:
+            self._at_work -= {w for w in self._at_work.copy() if _is_finished_task(w)}
+        return task
+
+    def create_future(self, key: int, live: Callable[[], Any], loop: Any) -> Any:
+        return hashes.Future(self.hash_of(key), loop=loop)
+
+    def keep_hash(self, key: int, future: Any) -> None:
+        hashes.set_hash(future, self.hash_of(key))
+
+    def in_set_order(self, flow: Flow, awaitables: Iterable[Any]) -> Iterator[Any]:
+        members: dict[Any, Any] = {
+            each: each
+            if asyncio.isfuture(each)
+            else hashes.Member(self.hash_of(flow.next_id("set")), each)
+            for each in awaitables
+        }
+        if any(type(member) is hashes.Member for member in members.values()):
+            ordered = set(iter(members.values()))
+            yield from (asyncio.ensure_future(getattr(each, "item", each)) for each in ordered)
+        else:
+            yield from members
+
+
+def _is_finished_task(work: object) -> bool:
+    return isinstance(work, asyncio.Task) and (work.done() or not work.get_loop().is_running())

@@ -1,6 +1,5 @@
 """For a boundary whose own work takes another time on replay than it did live."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 
 from otel_replay._run import Flow
@@ -9,9 +8,4 @@ from otel_replay._schedule.protocol import Wake
 
 async def in_turn(flow: Flow, what: str, live: Callable[[], Awaitable[object]]) -> None:
     """Await `live`, which runs off the tape, and go on at the same point in both modes."""
-    wake = Wake(flow.next_id(what), what)
-    await live()
-    if flow.run.active:
-        lane = flow.run.schedule.lane(asyncio.get_running_loop())
-        if cancellation := await lane.wait(wake):
-            raise cancellation
+    await flow.run.schedule.await_in_turn(Wake(flow.next_id(what), what), live)

@@ -1,117 +1,269 @@
-"""Wake-ups go in order of arrival, and that order goes on the tape."""
+"""While recording: notes each wake-up as it happens, and holds nothing back."""
+
+from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
-from contextvars import Context
-from threading import get_ident
-from typing import Any
+import threading
+import types
+from _thread import RLock
+from collections import deque
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager
+from types import FrameType
+from typing import TYPE_CHECKING, Any
 
-from otel_replay._core.tape import FIRST_WAKE_KEY, Turn
-from otel_replay._schedule.loop_queue import SPIN, Lane
-from otel_replay._schedule.protocol import Schedule, Wake
+from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
+from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake
+
+if TYPE_CHECKING:
+    from otel_replay._run import Flow
+    from otel_replay._run.owner import Place
+    from otel_replay._schedule.hooks.threads import Job
 
 
-class RecordingSchedule(Schedule):
-    _keeps_baton = True
+class Watched:
+    """A callback that says when it starts. To the event loop it looks like the function itself."""
 
-    def __init__(self, note: Callable[[Any], None]) -> None:
-        super().__init__()
-        self._note = note
-        self._latest: Lane | None = None
+    __slots__ = ("__wrapped__", "_key", "_watcher", "handle")
 
-    def wait_for(self, wake: Wake, live: Callable[[float | None], bool]) -> bool:
-        self.expect(wake)
-        self.release()
+    def __init__(self, watcher: Watcher, function: Any, key: int = 0) -> None:
+        self._watcher, self.__wrapped__, self._key = watcher, function, key
+        self.handle: Any = None
+        """Set while it waits to start."""
+
+    def __call__(self, *args: Any) -> Any:
+        self.handle = None
+        if self._key:
+            self._watcher.note(self._key)
+        else:
+            self._watcher.count()
+        return self.__wrapped__(*args)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.__wrapped__ == other)
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.__wrapped__)
+
+
+class Watcher:
+    """`write` takes a turn or a hash. `spill` empties what it took, if that has grown."""
+
+    def __init__(self, write: Callable[[Any], None], spill: Callable[[], None]) -> None:
+        self.closed = False
+        self._write, self._spill = write, spill
+        # It is held only for a few assignments, and never while anything blocks.
+        self._lock = RLock()
+        self._thread = threading.get_ident()
+        """The one that took the last turn."""
+        self._turns = 0
+        self._last_turn_of = {self._thread: -1}
+        self._started = 0
+        """The run's callbacks since the last turn."""
+        self._jobs: dict[int, int | None] = {}
+        """By key, the jobs that have not ended, each with its thread once it has started."""
+        self._ready: deque[Watched] = deque()
+
+    def note(self, key: int, how: How = "woken", timeout: float | None = None) -> None:
+        """A turn. The caller does nothing more that could let another thread in."""
+        if self.closed:
+            return
+        if not self._turns & 255:
+            self._spill()
+        thread = threading.get_ident()
+        with self._lock:
+            idle = thread == self._thread and not (self._ready and self._any_ready())
+            after = None if idle and self._started < MOST_UNCOUNTED else self._started
+            key = self._last_turn_of[thread] - self._turns if key < 0 else key
+            plain = after is None and how == "woken" and timeout is None
+            self._write((key if plain else Turn(key, after, how, timeout), None))
+            self._thread, self._started, self._last_turn_of[thread] = thread, 0, self._turns
+            self._turns += 1
+
+    def _any_ready(self) -> bool:
+        ready = self._ready
+        while ready and ((handle := ready[0].handle) is None or handle.cancelled()):
+            ready.popleft()
+        return bool(ready)
+
+    def seen(self, how: How = "interrupted") -> None:
+        thread = threading.get_ident()
+        if thread != self._thread and thread in self._last_turn_of:
+            self.note(-1, how)
+
+    def count(self) -> None:
+        if self.closed:
+            return
+        thread = threading.get_ident()
+        resumes = thread != self._thread or self._started >= MOST_UNCOUNTED
+        if resumes and thread in self._last_turn_of:
+            self.note(-1)
+        self._started += 1
+
+    def landmark(self, flow: Flow, live: Callable[[], Any]) -> Any:
+        flow.landmarks += 1
+        thread = threading.get_ident()
+        if was_interrupted := thread != self._thread:
+            self.seen()
+        value = live()
+        if was_interrupted or thread != self._thread:
+            self.note(flow.id_of("landmark", flow.landmarks))
+        return value
+
+    def finish(self) -> None:
+        """The entry has ended. A replay must not let a job go further than it had come by now."""
+        self.seen()
+        with self._lock:
+            jobs = {} if self.closed else self._jobs.copy()
+            threads = (set(jobs.values()) & self._last_turn_of.keys()) - {threading.get_ident()}
+            keys = [self._last_turn_of[each] - at for at, each in enumerate(threads, self._turns)]
+            for key in [*keys, *(key for key, thread in jobs.items() if thread is None)]:
+                self._write((Turn(key, None, "outlived"), None))
+            self.close()
+
+    def close(self) -> None:
+        self.closed = True
+        self._ready.clear()
+        self._jobs.clear()
+
+    def _note_hash(self, key: int, made: Any) -> Any:
+        if not self.closed:
+            self._spill()
+            self._write((Hash(key, object.__hash__(made)), None))
+        return made
+
+    def spawn(self, parent: Flow, kind: str, place: Place, name: str) -> Flow:
+        library = parent.run.owner.library_of(place.site)
+        return parent.spawn(f"{kind} {library} {name}", place.role == "app")
+
+    def flow_for_callback(self, parent: Flow) -> Flow:
+        return parent.spawn("callback")
+
+    def go_on(self, wake: Wake) -> None:
+        self.note(wake.key)
+
+    def wait(self, wake: Wake, live: Ready, waiting: AbstractContextManager[Ready]) -> bool:
+        self.seen()
+        came = True
         try:
-            wake.timed_out = not live(wake.delay)
+            return (came := live())
         finally:
-            self.take(wake)
-        return not wake.timed_out
+            self.note(wake.key, timeout=None if came else wake.delay)
 
-    def takes_at_once(self, lock: Any) -> bool:
-        return bool(lock.acquire(False))
+    def acquire(self, flow: Flow, frame: FrameType, wanted: Scarce, timeout: float) -> bool:
+        return wanted.take(timeout)
 
-    def wait_for_lock(self, wake: Wake, lock: Any, timeout: float) -> bool:
-        taken = False
-
-        def live(_: float | None) -> bool:
-            nonlocal taken
-            return (taken := bool(lock.acquire(True, timeout)))
-
-        try:
-            return self.wait_for(wake, live)
-        except BaseException:
-            if taken:
-                lock.release()
-            raise
-
-    def sleep_unordered(self, delay: float) -> float:
+    def sleep_inside(self, delay: float) -> float:
         return delay
 
-    def set_alarm(self, lane: Lane, wake: Wake, when: float) -> Callable[[], None]:
-        def ring() -> None:
-            self.expect(wake)
-            lane.pump()
+    def expect_job(self, start: Wake) -> None:
+        self._jobs[start.key] = None
 
-        alarm = lane.loop.call_at(when, ring, context=Context())
+    def drop_job(self, start: Wake) -> None:
+        if self._jobs.get(start.key) is None:
+            self.end_job(start)
 
-        def call_off() -> None:
-            alarm.cancel()
-            self.withdraw(wake)
+    def start_job(self, start: Wake) -> bool:
+        self._jobs[start.key] = threading.get_ident()
+        self.note(start.key)
+        return True
 
-        return call_off
+    def end_job(self, start: Wake) -> None:
+        self._jobs.pop(start.key, None)
 
-    def cancel_from_outside(
-        self, lane: Lane, keys: Callable[[], int], cancel: Callable[[], object]
+    def submit(self, job: Job, pool: Any, submit: Callable[[Any], Any], work: Any) -> Any:
+        return self._note_hash(job.flow.id, submit(lambda: job.run(work)))
+
+    def cancel_queued(self, pool: Any) -> None:
+        pass
+
+    def thread_ends(self, thread: threading.Thread) -> None:
+        pass
+
+    def has_ended(self, thread: threading.Thread) -> bool:
+        return False
+
+    async def await_in_turn(self, wake: Wake, live: Callable[[], Awaitable[object]]) -> None:
+        suspended: list[bool] = []
+        try:
+            await telling(live(), suspended)
+        except asyncio.CancelledError:
+            self.note(wake.key)
+            raise
+        self.note(wake.key, "woken" if suspended else "at once")
+
+    async def await_resumption(self, wake: Wake) -> None:
+        self.note(wake.key)
+
+    def call_soon(self, callback: Callback) -> Any:
+        watched = Watched(self, callback.function)
+        watched.handle = handle = callback.schedule(watched)
+        with self._lock:
+            self._any_ready()
+            self._ready.append(watched)
+        return handle
+
+    def call_at(self, wake: Wake, when: Callable[[], float], callback: Callback) -> Any:
+        return self.post(wake, callback)
+
+    def post(self, wake: Wake, callback: Callback) -> Any:
+        return callback.schedule(Watched(self, callback.function, wake.key))
+
+    def run_loop(self, loop: Any, key: int, live: Callable[[], object]) -> None:
+        live()
+        self.note(key)
+
+    def stop_loop(self, loop: Any, live: Callable[[], object]) -> None:
+        live()
+
+    def join_loop(
+        self, loop: Any, keys: Callable[[], int], cancel: Callable[[], object]
     ) -> Callable[[], None]:
-        def cancelled() -> None:
-            # It cannot wait for a turn: whoever cancels counts on the effect at once.
-            with self.changed:
-                self.claim(Wake(keys(), "cancel", lane=lane), force=True)
-            lane.ran = 0
-            lane.mark()
+        return lambda: self.note(keys())
 
-        return cancelled
+    def create_task(
+        self, key: int, live: Callable[[], Any], loop: Any, coro: Any, options: dict[str, Any]
+    ) -> Any:
+        return self._note_hash(key, live())
 
-    def arrive(self, turn: tuple[int, None]) -> None:
-        """A blocking call has its answer. `turn` is its number, as it goes in the inbox."""
-        if self.solo and self.holder == get_ident():
-            self._note(turn)
-        else:
-            self.take(Wake(turn[0], "call"))
+    def create_future(self, key: int, live: Callable[[], Any], loop: Any) -> Any:
+        return self._note_hash(key, live())
 
-    def queue_for(self, turn: tuple[int, None]) -> Lane | None:
-        """An awaited call has its answer. Gives the lane to wait on, if another may come first."""
-        lane, alone = self._latest, self.solo and self.holder == get_ident()
-        # Asking for the loop is a system call on Python 3.11, and this runs for every chunk.
-        if not (alone and lane and lane.loop.is_running()):
-            if (loop := asyncio._get_running_loop()) is None:
-                return None
-            lane = self._latest = self.lane(loop)
-        if not alone or lane.pending or lane.wakes or lane.ran >= SPIN:
-            return lane
-        lane.ran = 0 if lane.running else 1
-        self._note(turn)
-        return None
+    def keep_hash(self, key: int, future: Any) -> None:
+        self._note_hash(key, future)
 
-    def note_unfinished(self) -> None:
-        """What the run's end overtook goes last on the tape, so that a replay does not run it."""
-        with self.changed:
-            for key in self.waiting:
-                if key >= FIRST_WAKE_KEY:
-                    self._note((key, None))
+    def in_set_order(self, flow: Flow, awaitables: Iterable[Any]) -> Iterator[Any]:
+        for each in awaitables:
+            yield each if asyncio.isfuture(each) else self._note_hash(flow.next_id("set"), each)
 
-    def _due(self, lane: Lane) -> Wake | None:
-        return (
-            next(iter(lane.wakes.values()), None) if not lane.pending or lane.ran >= SPIN else None
-        )
 
-    def _may_go(self, wake: Wake, free: bool) -> bool:
-        return free or self.out_of_patience()
-
-    def _went(self, wake: Wake, stolen: bool) -> None:
-        lane = wake.lane
-        after = lane.ran if lane and (lane.pending or lane.ran >= SPIN) else None
-        timeout = wake.delay if wake.timed_out else None
-        plain = after is None and timeout is None and not stolen
-        self._note((wake.key if plain else Turn(wake.key, after, stolen, timeout), None))
+@types.coroutine
+def telling(awaitable: Awaitable[Any], suspended: list[bool]) -> Generator[Any, Any, Any]:
+    """Awaits it, and appends to `suspended` if it does not finish at once."""
+    steps = awaitable.__await__()
+    advance, given = steps.send, None
+    while True:
+        try:
+            awaited = advance(given)
+        except StopIteration as stop:
+            return stop.value
+        finally:
+            given = None  # An exception would hold this frame in a cycle.
+        suspended[:] = [True]
+        try:
+            advance, given = steps.send, (yield awaited)
+        except GeneratorExit:
+            steps.close()
+            raise
+        except BaseException as error:
+            advance, given = steps.throw, error

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from otel_replay._core.tape import Turn
+from otel_replay._core.tape import Hash, Turn
 from otel_replay._wire.bodies import BodyWriter
 
 ReadSource = tuple[str, str, str, str, int, int, int | None]
@@ -15,6 +15,12 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circ
 def input_bytes(tagged: Any) -> bytes:
     """The stored form of a call's input, for calls that are not HTTP."""
     return _encode(tagged).encode(errors="surrogatepass")
+
+
+def _mark(turn: Turn) -> Any:
+    if turn.how == "woken" and turn.timeout is None:
+        return turn.after
+    return [turn.after, turn.how, *([] if turn.timeout is None else [turn.timeout])]
 
 
 class Journal:
@@ -37,14 +43,17 @@ class Journal:
         self.waiting += len(content)
 
     def turns(self, turn: int | Turn, times: int) -> None:
-        if isinstance(turn, Turn):
-            for _ in range(times):
-                self.add("turn", *turn)
-        elif self.records and (last := self.records[-1])[0] == "turns":
-            last += (turn, times)
-            self.waiting += 8
-        else:
-            self.add("turns", turn, times)
+        key, mark = (turn, None) if isinstance(turn, int) else (turn.key, _mark(turn))
+        self._extend("order", key, mark, times)
+
+    def hash(self, made: Hash) -> None:
+        self._extend("hashes", *made)
+
+    def _extend(self, kind: str, *more: Any) -> None:
+        if not (self.records and self.records[-1][0] == kind):
+            self.add(kind)
+        self.records[-1] += more
+        self.waiting += 24
 
     def reads(self, source: ReadSource, values: list[Any]) -> None:
         kind, name, site, role, line, *who = source

@@ -40,6 +40,7 @@ _NO_END = (
 )
 _TOO_DEEP = f"The tape nests values past the limit of {MAX_NESTING} levels. Do not trust it."
 _SHAPES = ("coroutine", "generator", "async generator")
+_RENAMED = {"pressed": "cancelling"}  # Since format 1.
 _LONGEST_MS = 10**13
 
 
@@ -76,6 +77,7 @@ class _Reader:
         self.sites: list[tuple[str, str, str, str, int]] = []
         self.reads: list[Read] = []
         self.turns: list[Turn] = []
+        self.hashes: dict[int, int] = {}
         self.leaks: list[Leak] = []
         self.notes: list[str] = []
         self.local: list[str] = []
@@ -100,7 +102,14 @@ class _Reader:
 
     def _record(self, record: Any) -> None:
         match record:
-            case ["turns", *pairs]:
+            case ["order", *triples]:
+                for key, mark, times in zip(*(triples[at::3] for at in range(3)), strict=True):
+                    self._tally(times)
+                    self.turns += [_turn(key if key < 0 else self._key(key), mark)] * times
+            case ["hashes", *pairs]:
+                self._tally(len(pairs) // 2)
+                self.hashes.update(zip(map(int, pairs[::2]), map(int, pairs[1::2]), strict=True))
+            case ["turns", *pairs]:  # This and the next are of format 1.
                 for key, times in zip(pairs[::2], pairs[1::2], strict=True):
                     self._tally(times)
                     self.turns += [Turn(self._key(key))] * times
@@ -112,7 +121,9 @@ class _Reader:
                 int() | float() | None as limit,
             ]:
                 self._tally(1)
-                self.turns.append(Turn(self._key(key), after, stolen, limit))
+                self.turns.append(
+                    Turn(self._key(key), after, "stolen" if stolen else "woken", limit)
+                )
             case ["call", str(kind), str(name), who, str(call_id), request, int() | float() as at]:
                 self.now = _time(at)
                 self.calls[len(self.calls)] = self._event(
@@ -134,7 +145,10 @@ class _Reader:
                 data,
                 *rest,
             ]:
-                self._step(number, Step(kind, data, dict(rest[0]) if rest else NOTHING))
+                extra = (
+                    {_RENAMED.get(k, k): v for k, v in dict(rest[0]).items()} if rest else NOTHING
+                )
+                self._step(number, Step(kind, data, extra))
             case ["close", int(number), int() | float() as at]:
                 self.now = self.calls[number].fields["end_ms"] = _time(at)
             case ["site", str(kind), str(name), str(site), str(role), int(line)]:
@@ -232,6 +246,7 @@ class _Reader:
             labels={key: value for key, value in attributes.items() if not key.startswith(payload)},
             reads=tuple(self.reads),
             turns=tuple(self.turns),
+            hashes=self.hashes,
             leaks=tuple(self.leaks),
             notes=tuple(self.notes),
             yields=tuple(self.yields),
@@ -239,6 +254,17 @@ class _Reader:
             outcome=self.outcome,
             cut="" if self.outcome else cut,
         )
+
+
+def _turn(key: int, mark: Any) -> Turn:
+    match mark:
+        case int() | None:
+            return Turn(int(key), mark)
+        case [int() | None as after, "at once" | "interrupted" | "closing" | "outlived" as how]:
+            return Turn(int(key), after, how)
+        case [int() | None as after, "woken", int() | float() as timeout]:
+            return Turn(int(key), after, timeout=timeout)
+    raise ValueError("a malformed turn")
 
 
 def _time(milliseconds: float) -> float:

@@ -7,7 +7,7 @@ from itertools import count
 SHARED_LEAVES = ["call"] * 4 + ["http", "stream", "sleep", "clock", "random", "uuid", "failing"]
 LEAVES = {
     "async": [*SHARED_LEAVES, "tick", "blocking_call", "generator", "slow_cleanup"],
-    "sync": [*SHARED_LEAVES, "generator"],
+    "sync": [*SHARED_LEAVES, "generator", "blocking_work"],
 }
 # For each kind of code: its combinators, and the kind of code in their branches.
 COMBINATORS = {
@@ -21,9 +21,11 @@ COMBINATORS = {
     "sync": {
         **dict.fromkeys(["pool_map", "pool_as_completed", "pool_wait", "shared_pool"], "sync"),
         **dict.fromkeys(["threads", "result_timeout", "thread_queue", "thread_semaphore"], "sync"),
+        **dict.fromkeys(["thread_lock", "thread_rlock", "simple_queue"], "sync"),
         "own_loop": "async",
     },
 }
+THREADED = {kind for each in COMBINATORS.values() for kind in each if each[kind] == "sync"}
 TIMED = {"sleep", "wait_for", "timeout", "anyio_deadline"}
 CALLS = {"call", "blocking_call", "http", "failing", "slow_cleanup"}
 READS = {"clock", "random", "uuid"}
@@ -44,8 +46,8 @@ class Step:
                 yield from step.walk()
 
 
-def program(seed):
-    """A root step whose kind is "async" or "sync"."""
+def program(seed, threads):
+    """A root step whose kind is "async" or "sync". With `threads` it starts one, else none."""
     rng, ids = random.Random(seed), count(1)
 
     def block(mode, depth):
@@ -55,12 +57,16 @@ def program(seed):
         seconds = round(rng.uniform(0.0005, 0.006), 4)
         if rng.random() >= (1.0, 0.4, 0.15, 0.0)[depth]:
             return Step(next(ids), rng.choice(LEAVES[mode]), seconds)
-        kind, inner = rng.choice(list(COMBINATORS[mode].items()))
+        choices = [each for each in COMBINATORS[mode].items() if threads or each[1] == "async"]
+        kind, inner = rng.choice(choices)
         branches = tuple(block(inner, depth + 1) for _ in range(rng.randint(2, 3)))
         return Step(next(ids), kind, seconds, branches)
 
-    mode = rng.choice(["async", "async", "sync"])
-    return Step(0, mode, branches=((*block(mode, 0), Step(next(ids), "call")),))
+    while True:
+        mode = rng.choice(["async", "sync"]) if threads else "async"
+        root = Step(0, mode, branches=((*block(mode, 0), Step(next(ids), "call")),))
+        if not threads or any(each.kind in THREADED for each in root.walk()):
+            return root
 
 
 def changed(root, seed, finished):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import queue
 import random
 import threading
@@ -17,6 +18,7 @@ from otel_replay import replayable, tool
 
 PROGRAMS = {}
 SHARED_POOL = futures.ThreadPoolExecutor(32)
+_libc = ctypes.CDLL(None)
 _world = random.SystemRandom()
 
 
@@ -152,6 +154,10 @@ class Threads:
     def sleep(self, step):
         time.sleep(step.seconds)
 
+    def blocking_work(self, step):
+        _libc.usleep(int(step.seconds * 1e6))
+        return self.call(step)
+
     def pool_map(self, step):
         with futures.ThreadPoolExecutor(2) as pool:
             return list(pool.map(self.block, step.branches))
@@ -200,12 +206,31 @@ class Threads:
                 seen.append("empty")
         return seen
 
-    def thread_semaphore(self, step):
-        semaphore = threading.Semaphore(len(step.branches) - 1)
+    def simple_queue(self, step):
+        results = queue.SimpleQueue()
+        for branch in step.branches:
+            threading.Thread(target=lambda b=branch: results.put(self.block(b))).start()
+        return [results.get() for _ in step.branches]
+
+    def thread_semaphore(self, step, guard=None):
+        guard = guard or threading.Semaphore(len(step.branches) - 1)
 
         def work(branch):
-            with semaphore:
+            with guard:
                 self.block(branch)
+
+        self.threads(step, work)
+
+    def thread_lock(self, step):
+        self.thread_semaphore(step, threading.Lock())
+
+    def thread_rlock(self, step):
+        lock = threading.RLock()
+
+        def work(branch):
+            self.block(branch[:1])
+            with lock, lock:
+                self.block(branch[1:])
 
         self.threads(step, work)
 

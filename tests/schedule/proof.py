@@ -1,12 +1,13 @@
 """Record random concurrent programs, replay each in another process, then change one step of each.
 
-python -m tests.schedule.proof --programs 10000 --load 2
+python -m tests.schedule.proof --programs 10000 --load 1 [--threads]
 """
 
 import argparse
 import asyncio
 import faulthandler
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,9 +21,10 @@ ROOT = Path(__file__).parents[2]
 BATCH = 100
 AT_ONCE = 3
 HUNG_AFTER = 60
+_RACE = re.compile(r"race between threads.* near \S+\.py:\d+")
 
 
-def record(seeds, folder, loop):
+def record(seeds, folder, loop, threads):
     """Several runs at a time share one loop or one pool, beside a task that is no run's."""
     import uvloop
     from opentelemetry.sdk.trace import TracerProvider
@@ -36,7 +38,7 @@ def record(seeds, folder, loop):
     provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=100_000))
     provider.add_span_processor(ReplaySpanProcessor(tracer_provider=provider))
     programs = interpreter.PROGRAMS
-    programs.update({seed: generator.program(seed) for seed in seeds})
+    programs.update({seed: generator.program(seed, threads) for seed in seeds})
     results = {}
     faulthandler.dump_traceback_later(HUNG_AFTER + len(seeds), exit=True)
 
@@ -62,40 +64,42 @@ def record(seeds, folder, loop):
     (folder / "results.json").write_text(json.dumps(results))
 
 
-def replay(folder):
+def replay(folder, threads):
     """Prints a line for each program: was it the same, and was the change reported?"""
-    from otel_replay import ReplayDivergence, replay
+    from otel_replay import _integrations
+    from otel_replay._replay import run_replay
+    from otel_replay._replay.options import Options
     from otel_replay._report.as_json import arguments_of
     from otel_replay._sources import iter_traces
     from otel_replay._wire.parts import find_runs
     from otel_replay._wire.reader import read_tape
     from tests.schedule import interpreter
 
+    _integrations.install(["clock", "rng", "replay"])  # Once, as the command does.
     results = json.loads((folder / "results.json").read_text())
     for spans in iter_traces(folder / "tapes.jsonl"):
         faulthandler.dump_traceback_later(HUNG_AFTER, exit=True)
         tape = read_tape(*find_runs(spans))
         seed = arguments_of(tape)["seed"]
-        live, root = results[str(seed)], generator.program(seed)
+        live, root = results[str(seed)], generator.program(seed, threads)
         entry = interpreter.run_async if root.kind == "async" else interpreter.run_sync
         found = {"seed": seed, "steps": len(tape.events)}
         interpreter.PROGRAMS[seed] = root
-        try:
-            found["same"] = json.loads(json.dumps(replay(tape, entry))) == live
-        except ReplayDivergence as divergence:
-            found.update(same=False, report=str(divergence))
+        report = run_replay(tape, entry, Options())
+        found["reproduced"] = report.status == "reproduced"
+        found["same"] = found["reproduced"] and json.loads(json.dumps(report.result)) == live
+        if not found["same"]:
+            found["report"] = f"{report.status}: {report.divergence or report.changes}"
+            found["race"] = bool(_RACE.search(" ".join(found["report"].split())))
         finished = {step for step, what, _ in live if what == "done"}
         interpreter.PROGRAMS[seed], found["change"] = generator.changed(root, seed, finished)
-        try:
-            # The result would give most changes away, so only the path counts here.
-            replay(tape, entry, check_outcome=False)
-            found["caught"] = False
-        except ReplayDivergence:
-            found["caught"] = True
+        # The result would give most changes away, so only the path counts here.
+        report = run_replay(tape, entry, Options(check_outcome=False))
+        found["caught"] = report.status == "diverged"
         print(json.dumps(found), flush=True)
 
 
-def run_batch(first, size, loop, keep=None):
+def run_batch(first, size, loop, threads, keep=None):
     """What `replay` found for each program. One that hung or crashed is missing."""
     with tempfile.TemporaryDirectory(dir=keep) as folder:
         command = [
@@ -105,6 +109,7 @@ def run_batch(first, size, loop, keep=None):
             __spec__.name,
             "--folder",
             folder,
+            *["--threads"] * threads,
         ]
         how = {"cwd": ROOT, "text": True}
         side = ["--record", loop, "--first", str(first), "--programs", str(size)]
@@ -121,31 +126,37 @@ def run_batch(first, size, loop, keep=None):
         return found
 
 
-def prove(first, programs, jobs, keep):
+def prove(first, programs, threads, jobs, keep):
     def batch(start):
         size = min(BATCH, first + programs - start)
-        return run_batch(start, size, "uvloop" if start // BATCH % 2 else "asyncio", keep)
+        return run_batch(start, size, "uvloop" if start // BATCH % 2 else "asyncio", threads, keep)
 
     totals = Counter()
     with ThreadPoolExecutor(jobs) as pool:
         for found in pool.map(batch, range(first, first + programs, BATCH)):
             for each in found:
                 totals.update(same=each["same"], caught=each["caught"], steps=each["steps"], ran=1)
+                totals.update(races=each.get("race", 0))
+                totals.update(false=each["reproduced"] and not each["same"])
                 if not (each["same"] and each["caught"]):
                     print(each.pop("report", ""), each, sep="\n", flush=True)
             print(dict(totals), file=sys.stderr, flush=True)
     print(
         f"Python {sys.version.split()[0]}: {totals['same']:,} of {programs:,} the same, "
+        f"{totals['races']:,} reported as races, {totals['false']:,} falsely reproduced, "
         f"{totals['caught']:,} changes reported, {programs - totals['ran']:,} hung or crashed, "
         f"{totals['steps']:,} steps"
     )
-    return totals["same"] == totals["caught"] == programs
+    enough = totals["same"] >= programs * (0.995 if threads else 1)
+    named = totals["same"] + totals["races"] == programs and not totals["false"]
+    return enough and named and totals["caught"] == programs
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--threads", action="store_true", help="programs that start threads")
     parser.add_argument("--jobs", type=int, default=3, help="batches at a time")
     parser.add_argument("--load", type=int, default=0, help="processes that only burn CPU")
     parser.add_argument("--keep", help="a folder for the tapes of batches that fail")
@@ -153,12 +164,17 @@ def main():
     parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.record:
-        return record(range(given.first, given.first + given.programs), given.folder, given.record)
+        return record(
+            range(given.first, given.first + given.programs),
+            given.folder,
+            given.record,
+            given.threads,
+        )
     if given.folder:
-        return replay(given.folder)
+        return replay(given.folder, given.threads)
     burners = [subprocess.Popen([sys.executable, "-c", "while 1: pass"]) for _ in range(given.load)]
     try:
-        sys.exit(not prove(given.first, given.programs, given.jobs, given.keep))
+        sys.exit(not prove(given.first, given.programs, given.threads, given.jobs, given.keep))
     finally:
         for burner in burners:
             burner.kill()

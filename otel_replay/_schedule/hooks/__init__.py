@@ -1,5 +1,12 @@
 """The patches through which a schedule sees tasks, timers, threads and waits."""
 
-from otel_replay._patch.declaration import Integration
+from otel_replay._schedule.hooks import anyio, executors, locks, loops, thread_pool, threads
 
-INTEGRATIONS: list[Integration] = []
+INTEGRATIONS = [
+    *loops.INTEGRATIONS,
+    *threads.INTEGRATIONS,
+    *executors.INTEGRATIONS,
+    *thread_pool.INTEGRATIONS,
+    *locks.INTEGRATIONS,
+    *anyio.INTEGRATIONS,
+]

@@ -2,114 +2,101 @@
 
 from __future__ import annotations
 
-import asyncio
+import contextlib
 import os
-import sys
-import weakref
-from collections.abc import Callable
+import threading
 from concurrent import futures
 from typing import Any
 
-from otel_replay._patch.rebinding import replace_function, replace_method
-from otel_replay._run import carried, ordered
-from otel_replay._schedule.hooks.futures import steady_hash
-from otel_replay._schedule.hooks.threads import Job, joined, pause
+from otel_replay._patch.declaration import Integration, Target
+from otel_replay._patch.guard import caller
+from otel_replay._run import FLOW, carried, ordered
+from otel_replay._schedule.hooks.threads import Job, outside_the_run, wake_for
+
+_LARGEST_DEFAULT = 32
 
 
-class Future(futures.Future[Any]):
-    """Its result is set within the job's turn, and it hashes the same in every process."""
+def _submit(real: Any, pool: Any, /, *given: Any, **kwargs: Any) -> Any:
+    flow = carried()
+    if not given or flow is None or flow.mode == "opaque" or "Interpreter" in type(pool).__name__:
+        return real(pool, *given, **kwargs)
+    function, *args = given
+    job = Job(flow, caller(), function, tuple(args))
+    job.start.hurry = lambda: _grow(pool)
 
-    def __init__(self, hashed: int) -> None:
-        super().__init__()
-        self._hashed = hashed
+    def work() -> Any:
+        return function(*args, **kwargs)
 
-    def __hash__(self) -> int:
-        return self._hashed
-
-    def fulfil(self, work: Callable[[], Any]) -> None:
-        if self.set_running_or_notify_cancel():
-            try:
-                result = work()
-            except BaseException as error:
-                self.set_exception(error)
-            else:
-                self.set_result(result)
-
-
-_unstarted: weakref.WeakKeyDictionary[Any, dict[Future, None]] = weakref.WeakKeyDictionary()
-
-
-def _submit(real: Any) -> Any:
-    def submit(pool: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-        flow = carried()
-        if flow is None or flow.mode == "opaque" or "Interpreter" in type(pool).__name__:
-            return real(pool, fn, *args, **kwargs)
-        job = Job(flow, fn, args, lambda: _grow(pool))
-        future = Future(steady_hash(flow, job.flow.id))
-        queued = _unstarted.setdefault(pool, {})
-
-        def work() -> None:
-            queued.pop(future, None)
-            future.fulfil(lambda: fn(*args, **kwargs))
-
-        def never_ran(inner: futures.Future[Any]) -> None:
-            if future in queued:
-                del queued[future]
-                job.drop()
-                if not inner.cancelled() and (error := inner.exception()) and not future.done():
-                    future.set_exception(error)
-                future.cancel()
-
-        queued[future] = None
-        try:
-            job.hand_over(lambda: real(pool, job.run, work).add_done_callback(never_ran))
-        except BaseException:
-            del queued[future]
-            raise
-        return future
-
-    return submit
+    if flow.mode != "ordered":
+        return job.hand_over(lambda: real(pool, job.run, work))
+    submit = flow.run.schedule.submit
+    return job.hand_over(lambda: submit(job, pool, lambda run: real(pool, run), work))
 
 
 def _grow(pool: Any) -> None:
     """A default pool is as large as the machine, and the recording one may have been larger."""
-    default = min(32, (getattr(os, "process_cpu_count", os.cpu_count)() or 1) + 4)
+    default = min(_LARGEST_DEFAULT, (getattr(os, "process_cpu_count", os.cpu_count)() or 1) + 4)
     if pool._max_workers == default:
-        pool._max_workers = 32
-    if pool._max_workers == 32:
-        pool._adjust_thread_count()
+        pool._max_workers = _LARGEST_DEFAULT
+    outside_the_run(pool._adjust_thread_count)
 
 
-def _shutdown(real: Any) -> Any:
-    def shutdown(pool: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        flow = ordered()
-        if flow is None:
-            real(pool, wait, cancel_futures=cancel_futures)
-            return
-        if cancel_futures:
-            for future in list(_unstarted.get(pool, ())):
-                future.cancel()
-        real(pool, False, cancel_futures=cancel_futures)
-        if wait:
-            # One wait for all workers: how many there are is itself a race.
-            workers = list(pool._threads)
-            pause(flow, sys._getframe(1), "shutdown", None, lambda limit: joined(workers, limit))
+def _shutdown(real: Any, pool: Any, wait: bool = True, **options: Any) -> Any:
+    if (flow := ordered()) is None:
+        return real(pool, wait, **options)
+    schedule = flow.run.schedule
+    if options.get("cancel_futures"):
+        schedule.cancel_queued(pool)
+    real(pool, False, **options)
+    if wait:
+        # One wait for all workers: how many there are is itself a race.
+        def all_ended() -> bool:
+            return not any(outside_the_run(each.is_alive) for each in list(pool._threads))
 
-    return shutdown
+        def live() -> bool:
+            for each in list(pool._threads):
+                outside_the_run(each.join)
+            return True
 
-
-def _threadsafe(real: Any) -> Any:
-    def run_coroutine_threadsafe(coro: Any, loop: Any) -> Any:
-        future = real(coro, loop)
-        if flow := ordered():
-            future._hashed = steady_hash(flow, flow.next_id("threadsafe"))
-            future.__class__ = Future
-        return future
-
-    return run_coroutine_threadsafe
+        schedule.wait(wake_for(flow, caller(), "shutdown"), live, contextlib.nullcontext(all_ended))
+    return None
 
 
-def install() -> None:
-    replace_method(futures.ThreadPoolExecutor, "submit", _submit)
-    replace_method(futures.ThreadPoolExecutor, "shutdown", _shutdown)
-    replace_function(asyncio.tasks, "run_coroutine_threadsafe", _threadsafe)
+def _add_done_callback(real: Any, future: futures.Future[Any], fn: Any) -> Any:
+    """Whether the worker or this thread calls it is a race, so it is a flow of its own."""
+    flow = (parent := ordered()) and parent.run.schedule.flow_for_callback(parent)
+    if not flow:
+        return real(future, fn)
+
+    def callback(done: futures.Future[Any]) -> None:
+        flow.thread, token = threading.get_ident(), FLOW.set(flow)
+        try:
+            fn(done)
+        finally:
+            flow.thread = 0
+            FLOW.reset(token)
+
+    return real(future, callback)
+
+
+def _run_coroutine_threadsafe(real: Any, *args: Any, **kwargs: Any) -> Any:
+    future = real(*args, **kwargs)
+    if flow := ordered():
+        flow.run.schedule.keep_hash(flow.next_id("threadsafe"), future)
+    return future
+
+
+_POOL = "concurrent.futures.thread:ThreadPoolExecutor"
+
+INTEGRATIONS = [
+    Integration(
+        "concurrent.futures",
+        [
+            Target(f"{_POOL}.submit", _submit, "ordered"),
+            Target(f"{_POOL}.shutdown", _shutdown, "ordered"),
+            Target("concurrent.futures:Future.add_done_callback", _add_done_callback, "ordered"),
+            Target("asyncio.tasks:run_coroutine_threadsafe", _run_coroutine_threadsafe, "ordered"),
+        ],
+        private=[f"{_POOL}._adjust_thread_count"],
+    )
+]

@@ -1,74 +1,74 @@
-"""Threads carry the run along, and go on from a wait only in their turn."""
+"""Threads carry the run along, and each start, sleep and wait of theirs is a turn."""
 
 from __future__ import annotations
 
-import _thread
 import contextlib
 import functools
-import sys
 import threading
-import time
-import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import Context
-from types import FrameType
-from typing import Any
+from types import FrameType, MethodType
+from typing import Any, TypeVar
 
-from otel_replay._patch.rebinding import replace_function, replace_method
+from otel_replay._patch.declaration import Integration, Target
+from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, THREAD, Flow, carried, ordered
-from otel_replay._schedule.protocol import Wake
+from otel_replay._run.generators import scope
+from otel_replay._schedule.protocol import Ready, Wake, never
 
-_real_join, _real_is_alive = threading.Thread.join, threading.Thread.is_alive
-_finished: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+T = TypeVar("T")
 
 
 class Job:
-    """Work that a run hands to another thread. It is a flow of its own, and starts in turn."""
+    """Work that a run hands to another thread. It is a flow of its own."""
 
-    def __init__(
-        self,
-        parent: Flow,
-        function: Any,
-        args: tuple[Any, ...],
-        hurry: Callable[[], None] | None = None,
-    ) -> None:
-        what, place = _name_of(function, args), parent.run.owner.waiter(sys._getframe(1))
-        self.flow = parent.spawn(f"job {parent.run.owner.library_of(place.site)} {what}")
-        self._schedule = parent.run.schedule
-        self._start = Wake(self.flow.id, f"the start of {what}", ready=False, hurry=hurry)
-        self.obsolete: Callable[[], bool] = bool
-        """True once nobody wants the job any more."""
+    def __init__(self, parent: Flow, frame: FrameType, function: Any, args: Any = ()) -> None:
+        self._schedule = schedule = parent.run.schedule
         self._ordered = parent.mode == "ordered"
+        name = _name_of(function, args)
+        self.flow = schedule.spawn(parent, "job", parent.run.owner.waiter(frame), name)
+        self.flow.app = False
+        self.start = Wake(self.flow.id, f"the start of {name}")
+        self._handed_over = self.flow.next_id("handed over")
         if self._ordered:
-            self._schedule.share()
-            self._schedule.expect(self._start)
+            schedule.expect_job(self.start)
 
-    def run(self, work: Callable[[], Any], posts_result: bool = False) -> Any:
-        """With `posts_result` the turn lasts until the worker's next call_soon_threadsafe."""
-        if self._ordered and not self._schedule.take(self._start, self.obsolete):
-            return None
+    def run(self, work: Callable[[], T], posts_result: bool = False) -> T | None:
+        """With `posts_result` the job lasts until its worker's next call_soon_threadsafe."""
         flow = self.flow
         flow.thread = threading.get_ident()
         token, outer, THREAD.flow = FLOW.set(flow), THREAD.flow, flow
         try:
-            return work()
+            return work() if not self._ordered or self._schedule.start_job(self.start) else None
         finally:
+            if self._ordered:
+                self._schedule.seen()
             FLOW.reset(token)
             THREAD.flow, flow.thread = outer, 0
             if self._ordered and posts_result:
-                THREAD.leaving = flow
-            elif self._ordered:
-                self._schedule.release()
+                THREAD.leaving = self
+            else:
+                self.end()
 
-    def hand_over(self, start: Callable[[], object]) -> None:
+    def end(self) -> None:
+        if self._ordered:
+            self._schedule.end_job(self.start)
+
+    def hand_over(self, start: Callable[[], T]) -> T:
+        """Starting a thread blocks for a moment, in which the job may well run first."""
+        if self._ordered:
+            self._schedule.seen()
         try:
-            start_apart(start)
+            started = outside_the_run(start)
         except BaseException:
             self.drop()
             raise
+        if self._ordered:
+            self._schedule.go_on(Wake(self._handed_over, "the start of a thread"))
+        return started
 
     def drop(self) -> None:
-        self._schedule.withdraw(self._start)
+        self._schedule.drop_job(self.start)
 
 
 def _name_of(function: Any, args: tuple[Any, ...]) -> str:
@@ -82,148 +82,160 @@ def _name_of(function: Any, args: tuple[Any, ...]) -> str:
             return str(getattr(function, "__name__", "a thread"))
 
 
-def start_apart(start: Callable[[], object]) -> None:
-    """Start a thread that takes nothing of the run along. That blocks the starter for a moment."""
-    schedule = (flow := FLOW.get()) and flow.run.schedule
+def outside_the_run(action: Callable[..., T], *args: Any) -> T:
+    """Its waits take no turns, and a thread that it starts takes nothing of the run along."""
     token = FLOW.set(None)
-    if schedule:
-        schedule.starting.add(threading.get_ident())
     try:
-        start()
+        return action(*args)
     finally:
         FLOW.reset(token)
-        if schedule:
-            schedule.starting.discard(threading.get_ident())
 
 
-def pause(
-    flow: Flow, frame: FrameType, what: str, timeout: Any, live: Callable[[Any], bool]
-) -> bool:
-    place = flow.run.owner.waiter(frame, False)
+def wake_for(flow: Flow, frame: FrameType, what: str, timeout: Any = None) -> Wake:
+    place = flow.run.owner.waiter(frame)
     key = flow.next_id(f"{what} {place.site.key} {place.via}")
-    wake = Wake(
-        key,
-        place.via or what,
-        flow.id,
-        ready=False,
-        delay=None if timeout is None else float(timeout),
-        place=place,
+    delay = None if timeout is None else float(timeout)
+    return Wake(
+        key, place.via or what, flow.id, delay=delay, place=place, ends_alone=what != "wait"
     )
-    wake.ends_alone = what != "wait"
-    return flow.run.schedule.wait_for(wake, live)
 
 
-def _start(real: Any) -> Any:
-    def start(thread: threading.Thread) -> None:
-        flow = carried()
-        if flow is None or flow.mode == "opaque" or thread.ident is not None:
-            real(thread)
-            return
-        starter = flow.run.owner.waiter(sys._getframe(1), False)
-        # A library's daemon is a long-lived worker that this run only happened to start.
-        by_library = not flow.run.owner.is_users(starter.site)
-        if thread.daemon and (by_library or starter.via not in ("", "start")):
-            start_apart(lambda: real(thread))
-            return
-        job, run = Job(flow, getattr(thread, "_target", None), ()), thread.run
-
-        def work() -> None:
-            try:
-                run()
-            finally:
-                _finished.add(thread)
-
-        def run_in_turn() -> None:
-            vars(thread).pop("run", None)
-            try:
-                job.run(work)
-            except BaseException:
-                # A thread that a replay leaves behind has been stopped on purpose.
-                stopped = flow.run.schedule.closed and flow.run.after_end(flow)
-                if not stopped:
-                    raise
-
-        vars(thread)["run"] = run_in_turn
-        job.hand_over(lambda: real(thread))
-
-    return start
+def is_timeout(value: Any) -> bool:
+    """Anything else is for the real function to refuse."""
+    return value is None or isinstance(value, int | float)
 
 
-def _is_alive(real: Any) -> Any:
-    # A thread lets go of the baton a moment before it dies, and the next in turn may look.
-    return lambda thread: not (ordered() and thread in _finished) and real(thread)
+def _start(real: Any, thread: threading.Thread, *args: Any, **kwargs: Any) -> Any:
+    def start() -> Any:
+        return real(thread, *args, **kwargs)
 
+    flow = carried()
+    if flow is None or flow.mode == "opaque" or not hasattr(thread, "_started") or thread.ident:
+        return start()
+    starter = flow.run.owner.waiter(caller())
+    # A library's daemon is a long-lived worker that this run only happened to start.
+    by_user = flow.run.owner.is_users(starter.site) and starter.via in ("", "start")
+    if thread.daemon and not by_user:
+        return outside_the_run(start)
+    job, run = Job(flow, caller(), getattr(thread, "_target", None)), thread.run
+    own_run = vars(thread).get("run")
 
-def _join(real: Any) -> Any:
-    def join(thread: threading.Thread, timeout: float | None = None) -> None:
-        flow = ordered()
-        if flow is None or thread.ident in (None, threading.get_ident()):
-            real(thread, timeout)
-        else:
-            pause(flow, sys._getframe(1), "join", timeout, lambda limit: joined([thread], limit))
-
-    return join
-
-
-def joined(threads: list[threading.Thread], timeout: float | None) -> bool:
-    for thread in threads:
-        _real_join(thread, timeout)
-        if _real_is_alive(thread):
-            return False
-    return True
-
-
-def _wait(real: Any) -> Any:
-    """Under Event, Semaphore, Barrier, queue.Queue and concurrent.futures lies this one wait."""
-
-    def wait(condition: Any, timeout: float | None = None) -> Any:
-        flow = carried()
-        if flow is None or flow.mode != "ordered" or not condition._is_owned():
-            return real(condition, timeout)
-        # As the original, but the turn comes before the lock, which the baton's holder may want.
-        signal = _thread.allocate_lock()
-        signal.acquire()
-        condition._waiters.append(signal)
-        saved = condition._release_save()
-        notified = False
-
-        def live(limit: float | None) -> bool:
-            return signal.acquire(True, -1 if limit is None else max(limit, 0))
-
+    def work() -> None:
         try:
-            notified = pause(flow, sys._getframe(1), "wait", timeout, live)
-            return notified
+            run()
         finally:
-            condition._acquire_restore(saved)
-            if not notified:
-                with contextlib.suppress(ValueError):
-                    condition._waiters.remove(signal)
+            job.flow.run.schedule.thread_ends(thread)
 
-    return wait
+    def run_as_job(*_: object) -> None:
+        try:
+            job.run(work)
+        except BaseException:
+            # A thread that a replay leaves behind has been stopped on purpose.
+            if not (flow.run.schedule.closed and flow.run.after_end(flow)):
+                raise
+        finally:
+            put_back()
+
+    def put_back() -> None:
+        if own_run is not None:
+            vars(thread)["run"] = own_run
+        elif vars(thread).get("run") is as_method:
+            del vars(thread)["run"]
+
+    # As a method, since Sentry takes the function out of it and passes the thread itself.
+    vars(thread)["run"] = as_method = MethodType(run_as_job, thread)
+    try:
+        return job.hand_over(start)
+    except BaseException:
+        if not thread.ident:
+            put_back()
+        raise
 
 
-def _sleep(real: Any) -> Any:
-    def sleep(seconds: float, /) -> None:
-        flow = carried()
-        if flow is None or flow.mode == "opaque" or not seconds >= 0:
-            real(seconds)
-            return
-        run = flow.run
-        if flow.mode == "inside":
-            real(run.schedule.sleep_unordered(seconds))
-            return
-        place = run.owner.waiter(sys._getframe(1), False)
-        known = run.timer(flow, place._replace(via="sleep"), seconds)
-        key = flow.next_id(f"sleep {place.site.key}")
-        wake = Wake(key, f"a sleep of {seconds:g} s", flow.id, delay=float(seconds), known=known)
-        run.schedule.wait_for(wake, lambda limit: bool(real(limit)))
-
-    return sleep
+def _is_alive(real: Any, thread: threading.Thread) -> bool:
+    return not ((flow := ordered()) and flow.run.schedule.has_ended(thread)) and real(thread)
 
 
-def install() -> None:
-    replace_method(threading.Thread, "start", _start)
-    replace_method(threading.Thread, "join", _join)
-    replace_method(threading.Thread, "is_alive", _is_alive)
-    replace_method(threading.Condition, "wait", _wait)
-    replace_function(time, "sleep", _sleep)
+def _join(real: Any, thread: threading.Thread, timeout: Any = None) -> None:
+    flow = ordered()
+    if flow is None or not is_timeout(timeout) or thread.ident in (None, threading.get_ident()):
+        real(thread, timeout)
+        return
+
+    def is_dead() -> bool:
+        return not outside_the_run(thread.is_alive)
+
+    def live() -> bool:
+        outside_the_run(real, thread, timeout)
+        return timeout is None or is_dead()
+
+    schedule = flow.run.schedule
+    waiting = contextlib.nullcontext(lambda: schedule.has_ended(thread) or is_dead())
+    schedule.wait(wake_for(flow, caller(), "join", timeout), live, waiting)
+
+
+def _wait(real: Any, condition: Any, timeout: Any = None) -> Any:
+    """Under Event, Semaphore, Barrier, queue.Queue and concurrent.futures lies this one wait."""
+    flow = carried()
+    if (
+        flow is None
+        or flow.mode != "ordered"
+        or not (is_timeout(timeout) and condition._is_owned())
+    ):
+        return real(condition, timeout)
+    wake = wake_for(flow, caller(), "wait", timeout)
+    return flow.run.schedule.wait(wake, lambda: real(condition, timeout), _among_waiters(condition))
+
+
+@scope
+def _among_waiters(condition: Any) -> Iterator[Ready]:
+    """As `wait` itself, but the turn comes before the lock, which another thread may want."""
+    signal = _Signal()
+    condition._waiters.append(signal)
+    saved = condition._release_save()
+    try:
+        yield lambda: signal.came
+    finally:
+        condition._acquire_restore(saved)
+        with contextlib.suppress(ValueError):
+            condition._waiters.remove(signal)
+
+
+class _Signal:
+    came = False
+
+    def release(self) -> None:
+        self.came = True
+
+
+def _sleep(real: Any, *args: Any, **kwargs: Any) -> Any:
+    flow, seconds = carried(), args[0] if len(args) == 1 and not kwargs else None
+    if flow is None or flow.mode == "opaque" or not isinstance(seconds, int | float):
+        return real(*args, **kwargs)
+    run = flow.run
+    if flow.mode == "inside" or not 0 <= seconds < float("inf"):
+        return real(run.schedule.sleep_inside(seconds) if seconds > 0 else seconds)
+    place = run.owner.waiter(caller())
+    known = run.timer(flow, place._replace(via="sleep"), seconds)
+    key = flow.next_id(f"sleep {place.site.key}")
+    wake = Wake(key, f"a sleep of {seconds:g} s", flow.id, never, float(seconds), known, place)
+    run.schedule.wait(wake, lambda: not real(seconds), contextlib.nullcontext(never))
+    return None
+
+
+INTEGRATIONS = [
+    Integration(
+        "threading",
+        [
+            Target("threading:Thread.start", _start, "ordered"),
+            Target("threading:Thread.join", _join, "ordered"),
+            Target("threading:Thread.is_alive", _is_alive, "ordered"),
+            Target("threading:Condition.wait", _wait, "ordered"),
+            Target("time:sleep", _sleep, "ordered"),
+        ],
+        private=[
+            f"threading:Condition.{name}"
+            for name in ("_is_owned", "_release_save", "_acquire_restore")
+        ],
+    )
+]
