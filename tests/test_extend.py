@@ -178,3 +178,15 @@ def test_the_doctor_reads_its_runs_back_from_the_store(shop):
 def test_the_doctor_lists_its_patches(shop):
     done = shop.app.cli("doctor", "--patches")
     assert "acme.warehouse:Warehouse.reserve" in done.out, done.out + done.err
+
+
+def test_without_the_plug_in_its_librarys_tools_do_not_run(shop, tmp_path):
+    shutil.copytree(shop.site / "acme", tmp_path / "acme")
+    trace_id = shop.runs["tea"]["trace_id"]
+    assert shop.app.cli("pull", trace_id, *shop.source, "--out", "lacking.json").code == 0
+    shop.app.edit(
+        "    warehouse.report_usage()",
+        '    Agent(write_label).follow([("write_label", {"text": ""})])',
+    )
+    done = shop.app.replay(trace="lacking.json", env={"PYTHONPATH": str(tmp_path)})
+    assert (done.code, "plug-in" in done.json["reason"]) == (3, True)

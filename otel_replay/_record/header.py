@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from otel_replay._boundaries import connections
 from otel_replay._boundaries.shapes import defaults_of, given_arguments
+from otel_replay._integrations import plugged_in
 from otel_replay._run import environment
 from otel_replay._wire.header import SECRET_VARIABLE
 
@@ -65,6 +66,8 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         "variables": _secret_variables(len(os.environ)),
         "environment": environment.describe(entry.source_file),
     }
+    if plug_ins := plugged_in():
+        header["plug_ins"] = sorted({each.module for each in plug_ins})
     if found := connections.find(run, entry.module, held):
         header["connections"] = run.store(found, "out", "A connection")
     run.tape.journal.add("run", header)

@@ -12,6 +12,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from otel_replay._core.text import words
+from otel_replay._run.distribution import shipped_with
 
 if TYPE_CHECKING:
     from otel_replay._core.tape import Tape
@@ -149,7 +150,7 @@ class Owner:
     """Tells the user's code from all other, for one run.
 
     `app` is the entry's package and `app_packages`: each read made there must be on the tape.
-    `local` is the user's other modules, which stand beside the application in no distribution.
+    `local` is the user's other modules, which come in the application's wheel, or in none.
     A recorder adds them as it meets them. A replay is given the tape's list, and never looks
     where a file lies.
     """
@@ -159,9 +160,12 @@ class Owner:
         self.local = list(local or ())
         self._users = {*self.app, *self.local} - {"otel_replay"}
         self._finds_local = local is None
+        self._siblings = {name for each in self.app if local is None for name in shipped_with(each)}
 
     def is_users(self, site: Site) -> bool:
-        return site.package in self._users or (site.loose and self._found(site.package))
+        if (package := site.package) in self._users:
+            return True
+        return (site.loose or package in self._siblings) and self._found(package)
 
     def is_users_module(self, name: object) -> bool:
         """For a module that is loaded. It runs none of that module's code."""
@@ -174,7 +178,7 @@ class Owner:
             return False
         if package in self._users:  # A tape may be forged, to pass `os` off as the user's.
             return package not in sys.stdlib_module_names or not is_installed(file)
-        return not is_installed(file) and self._found(package)
+        return (not is_installed(file) or package in self._siblings) and self._found(package)
 
     def _found(self, package: str) -> bool:
         if self._finds_local:
