@@ -16,7 +16,7 @@ from opentelemetry.trace import Span, StatusCode, Tracer
 
 from otel_replay._core import spans as names
 from otel_replay._core.calls import Call
-from otel_replay._integrations.web.asgi import is_request
+from otel_replay._integrations.kinds import serves_requests
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._record import server_spans
 from otel_replay._record.call_writer import CallWriter
@@ -52,7 +52,7 @@ class Recorder:
         self.inputs = Inputs(redactor, {"__main__": main_module_name()})
         self.owner = Owner({*settings.app_packages, entry.package})
         self.captures = settings.captures
-        self.serves_request = is_request(entry.name)
+        self.serves_request = serves_requests(entry.name)
         self.active = True
         self.calls = self._local_written = 0
         self.crossings: dict[int, CallWriter] = {}

@@ -139,7 +139,7 @@ class Steering:
         return live()
 
     def may_have_outlived(self) -> None:
-        """This thread has left the tape. If the run's end overtook it here, it waits for that end."""
+        """This thread has left the tape. If the run's end overtook it, it waits for that end."""
         if any(turn.how == "outlived" for turn in self.dispatcher.resumes()):
             while self._next_resume():
                 self._resume()

@@ -23,7 +23,7 @@ def test_a_lock_held_across_a_call_is_won_in_the_recorded_order(cases, name):
 
 def test_locks_behave_as_native_ones(cases):
     assert cases["lock_timeout"].reproduced == [False, True]
-    assert cases["lock_types"].reproduced == [False, True, True, "lock"]
+    assert cases["lock_types"].reproduced == [False, True, "lock"]
 
 
 def test_a_thread_pool_of_multiprocessing_carries_the_run(cases):

@@ -260,10 +260,11 @@ def test_waits_take_no_real_time_on_replay(app):
     # The recording's own waits are cut short underneath; the replay would outlast the test.
     live = app.record(
         before="""
-        from otel_replay._schedule.watching import RecordingSchedule as S
-        wait_for, set_alarm = S.wait_for, S.set_alarm
-        S.wait_for = lambda s, wake, live: wait_for(s, wake, lambda t: live(t and min(t, 0.06)))
-        S.set_alarm = lambda s, lane, wake, when: set_alarm(s, lane, wake, 0)
+        import threading, time
+        sleep, wait, call_at = time.sleep, threading.Condition.wait, asyncio.BaseEventLoop.call_at
+        time.sleep = lambda seconds: sleep(min(seconds, 0.06))
+        threading.Condition.wait = lambda c, timeout=None: wait(c, timeout and min(timeout, 0.06))
+        asyncio.BaseEventLoop.call_at = lambda loop, when, *a, **k: call_at(loop, 0, *a, **k)
     """
     ).json
 

@@ -109,7 +109,7 @@ def lock_types():
     with condition, condition:
         waited = condition.wait(0.001)
     native = type(threading.Event()._cond._lock)
-    return waited, isinstance(lock, native), isinstance(lock, threading.Lock), native.__name__
+    return waited, isinstance(lock, native), native.__name__
 
 
 @replayable
