@@ -11,7 +11,6 @@ from opentelemetry import trace
 
 from otel_replay._boundaries.entry import replayable
 from otel_replay._boundaries.tool import intercept
-from otel_replay._integrations.kinds import serves_requests
 from otel_replay._integrations.web.asgi.client import Client, Connection
 from otel_replay._integrations.web.asgi.layers import own_module
 from otel_replay._integrations.web.asgi.messages import Scope, describe_request
@@ -20,8 +19,6 @@ from otel_replay._run.log import warn_once
 
 App = Callable[..., Awaitable[None]]
 Serve = Callable[[dict[str, Any], Connection], Awaitable[Any]]
-
-is_request = serves_requests  # The recorder still imports it from here.
 
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _ROUTE = re.compile(rf"(?:({'|'.join(_METHODS)}) +)?(/\S*)")
