@@ -41,18 +41,6 @@ def forbidden(
     return Target(path, hook, "forbidden on replay", optional=optional)
 
 
-def watched(describe: Callable[..., str]) -> Callable[[Any], Any]:
-    def make(real: Any) -> Any:
-        def checked(*args: Any, **kwargs: Any) -> Any:
-            if at_boundary() is not None:
-                reach(lambda: _described(describe, args, kwargs), sys._getframe(1))
-            return real(*args, **kwargs)
-
-        return checked
-
-    return make
-
-
 def _described(describe: Describe, args: Any, kwargs: Any) -> str:
     try:
         return describe if isinstance(describe, str) else describe(*args, **kwargs)

@@ -84,7 +84,8 @@ def is_namesake(integration: Integration) -> bool:
     """Whether the module is the application's own. Nothing of it is imported to find out."""
     # An editable or vendored library is not where its metadata says, but it has the targets.
     paths = [*integration.private, *(change.path for change in integration.targets)]
-    if any(map(_is_loaded, paths)):
+    own = (f"{integration.library}.", f"{integration.library}:")
+    if any(_is_loaded(path) for path in paths if path.startswith(own)):
         return False
     return not is_distributed(integration, getattr(sys.modules[integration.module], "__file__", ""))
 

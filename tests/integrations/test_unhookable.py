@@ -21,6 +21,8 @@ def test_a_strange_version_warns_once_and_marks_the_tape(app, library):
     package, _, module = library.partition(".")
     app.write(f"import {library}", f"{package}/__init__.py")
     app.write("def answer(): return 42", f"{package}/{module or '__init__'}.py")
+    # Without metadata, a package called mcp would be the application's own.
+    app.write("Name: mcp\nVersion: 9\n", "mcp-9.dist-info/METADATA")
     app.write(AGENT.format(library=library))
     done = app.record("print(agent.run(), agent.run())")
     assert done.out == "42 42\n"

@@ -164,7 +164,9 @@ def main(file):
     provider.add_span_processor(processor)
     found = {}
     for integration, scenario in scenarios.items():
-        targets = [each for each in integration.targets if isinstance(each, Target)]
+        # An effect that hooks subclasses has a target of its own.
+        changes = (getattr(each, "target", each) for each in integration.targets)
+        targets = [each for each in changes if isinstance(each, Target)]
         hooks = reached(targets, scenario) if targets else []
         report = found.setdefault(integration.module, {"cases": [], "unreached": False})
         report["expected"] = expected[scenario]

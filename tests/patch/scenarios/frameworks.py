@@ -16,6 +16,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import CachePolicy, Command, interrupt
 from openai import AsyncOpenAI
+from pydantic_ai.conversation_store import InMemoryConversationStore
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.test import TestModel
 
@@ -78,4 +79,6 @@ async def use_agents():
 
 async def use_pydantic_ai():
     agent = pydantic_ai.Agent(TestModel(), tools=[look_up], toolsets=[MCPToolset(MCP)])
-    return (await agent.run("Hi")).output
+    store, result = InMemoryConversationStore(), await agent.run("Hi", conversation_id="one")
+    await store.save(result)
+    return result.output, await store.load("one") is not None
