@@ -24,7 +24,7 @@ def test_a_strange_version_warns_once_and_marks_the_tape(app, library):
     # Without metadata, a package called mcp would be the application's own.
     app.write("Name: mcp\nVersion: 9\n", "mcp-9.dist-info/METADATA")
     app.write(AGENT.format(library=library))
-    done = app.record("print(agent.run(), agent.run())")
+    done = app.record("print(agent.run(), agent.run())", installed=False)
     assert done.out == "42 42\n"
     assert done.err.count(f"This version of {package} cannot be hooked") == 1
     runs = [span for span in app.spans() if "otel_replay.replayable" in span.attributes]
