@@ -5,11 +5,10 @@ there at import. Production may import the application before the patches and a 
 so such references are found and changed. Every module is treated alike, wherever its file lies.
 """
 
-import functools
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from otel_replay._patch.walker import is_ours, members, module_of, places, put
@@ -19,46 +18,10 @@ _DEPTH = 4
 _class_name = vars(type)["__name__"].__get__
 _globals = vars(ModuleType)["__dict__"].__get__
 
-_replaced: list[tuple[object, object]] = []
 
-
-class _Unbound(staticmethod):  # type: ignore[type-arg]
-    """Like the built-in that it replaces, it is no method in a class, and pickles by name."""
-
-    def __reduce__(self) -> str:
-        return self.__name__
-
-
-def replace_function(module: ModuleType, name: str, make: Callable[[Any], Any]) -> None:
-    """Set `module.name` to `make(original)`, where this platform has it."""
-    original = getattr(module, name, None)
-    if original is None:
-        return
-    replacement = make(original)
-    if isinstance(original, BuiltinFunctionType):
-        replacement.__name__ = replacement.__qualname__ = name
-        replacement.__module__, replacement.__doc__ = module.__name__, original.__doc__
-        replacement = _Unbound(replacement)
-    else:
-        functools.update_wrapper(replacement, original)
-    setattr(module, name, replacement)
-    redirect(original, replacement)
-
-
-def replace_method(cls: type, name: str, make: Callable[[Any], Any]) -> None:
-    if (original := getattr(cls, name, None)) is not None:
-        setattr(cls, name, functools.update_wrapper(make(original), original))
-
-
-def redirect(original: object, replacement: object, libraries_too: bool = True) -> None:
-    if libraries_too:
-        _replaced.append((original, replacement))
-
-
-def rebind(swaps: Iterable[tuple[object, object]] = ()) -> None:
+def rebind(swaps: Iterable[tuple[object, object]]) -> None:
     """Put the second of each pair wherever a loaded module holds the first."""
-    pairs = [(old, new) for old, new in (*_replaced, *swaps) if callable(old) and old is not new]
-    _replaced.clear()
+    pairs = [(old, new) for old, new in swaps if callable(old) and old is not new]
     if not pairs:
         return
     new_for = {id(old): new for old, new in pairs}
