@@ -7,7 +7,7 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, MethodType, ModuleType, resolve_bases
 from typing import Any
 
 from otel_replay._patch.declaration import Replacement, Target
@@ -24,9 +24,14 @@ def locate(path: str) -> tuple[Any, str]:
     """What holds `module:Class.name`, and that name. Raises if there is no such attribute."""
     module, _, dotted = path.partition(":")
     *holders, name = dotted.split(".")
-    holder = functools.reduce(getattr, holders, importlib.import_module(module))
+    holder = functools.reduce(inside, holders, importlib.import_module(module))
     getattr(holder, name)
     return holder, name
+
+
+def inside(holder: Any, name: str) -> Any:
+    """Datadog's profiler puts an object in a class's place, which gives that class as a base."""
+    return resolve_bases([getattr(holder, name)])[0]
 
 
 class Patch:

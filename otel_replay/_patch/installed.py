@@ -11,6 +11,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
+from otel_replay._patch.attributes import inside
 from otel_replay._patch.declaration import Integration
 
 
@@ -51,7 +52,7 @@ def check_private(path: str) -> None:
     module, _, dotted = path.partition(":")
     holder = importlib.import_module(module)
     *holders, name = dotted.split(".")
-    holder = functools.reduce(getattr, holders, holder)
+    holder = functools.reduce(inside, holders, holder)
     if not (name and isinstance(holder, type)) or hasattr(holder, name):
         getattr(holder, name or "__name__")
     elif not any(name in names for names in _names_in(holder)):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from otel_replay._boundaries.off_tape import nothing
 from otel_replay._integrations.neighbours.reporting import reports
 from otel_replay._patch import displacement
 from otel_replay._patch.declaration import Effect, Integration, Target
@@ -22,7 +23,16 @@ _SENDERS = (
 def _switch_off_senders() -> Callable[[], None]:
     """Only in the command's process, which ends with its replay."""
     os.environ.update(dict.fromkeys(_SENDERS, "false"))
+    # A replay needs one copy of `threading` and `concurrent.futures`, and ddtrace then needs none.
+    os.environ["DD_UNLOAD_MODULES_FROM_SITECUSTOMIZE"] = "false"
     return lambda: None
+
+
+class _NoExporter:
+    """The real one asks Datadog's agent about itself as soon as it is made."""
+
+    def __getattr__(self, name: str) -> Any:
+        return nothing
 
 
 def _unload_modules(real: Any) -> Any:
@@ -47,6 +57,20 @@ INTEGRATIONS = [
         _WRITER,
         *(reports(f"{_WRITER}:HTTPWriter.{name}") for name in ("write", "flush_queue")),
         *(reports(f"{_WRITER}:NativeWriter.{n}", optional=True) for n in ("write", "flush_queue")),
+    ),
+    Integration(
+        _WRITER,
+        [
+            Target(
+                f"{_WRITER}:NativeWriter._create_exporter",
+                lambda real, writer: _NoExporter(),
+                "kept off the tape",
+                optional=True,
+                always=True,
+            )
+        ],
+        versions=_VERSIONS,
+        needs=["the replay command"],
     ),
     _declare("ddtrace.llmobs._writer", reports("ddtrace.llmobs._writer:BaseLLMObsWriter._enqueue")),
     _declare("ddtrace.profiling.scheduler", reports("ddtrace.profiling.scheduler:Scheduler.flush")),

@@ -50,7 +50,7 @@ INTEGRATIONS = [
         versions=_VERSIONS,
     ),
     Integration(
-        "gevent.greenlet",
+        "gevent",
         [Effect("gevent.greenlet:Greenlet.start", _watch_greenlets, "kept off the tape")],
         versions=_VERSIONS,
     ),
