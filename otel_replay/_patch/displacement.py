@@ -11,6 +11,7 @@ from typing import Any
 import wrapt
 
 from otel_replay._patch.attributes import Patch, is_wrapper, locate
+from otel_replay._patch.declaration import Target
 from otel_replay._patch.rebinding import rebind
 from otel_replay._patch.registry import REGISTRY, Applied
 
@@ -65,8 +66,9 @@ def follow(module: ModuleType) -> None:
         if _module_of(patch) == module.__name__:
             with suppress(AttributeError):
                 holder, name = locate(patch.change.path)
-                found = vars(holder).get(name)
-                if not _is_hooked(found, patch):
+                # A hook calls what it finds, but a replacement would push that aside.
+                fits = isinstance(patch.change, Target) or holder is not patch.holder
+                if fits and not _is_hooked(vars(holder).get(name), patch):
                     _patch_again(patch, applied, holder)
 
 

@@ -29,8 +29,6 @@ def _switch_off_senders() -> Callable[[], None]:
 
 
 class _NoExporter:
-    """The real one asks Datadog's agent about itself as soon as it is made."""
-
     def __getattr__(self, name: str) -> Any:
         return nothing
 
@@ -47,6 +45,13 @@ def _declare(module: str, *targets: Target) -> Integration:
     return Integration(module, targets, versions=_VERSIONS, acts_past_the_seal=True)
 
 
+def _never(path: str, result: Any) -> Integration:
+    """These call Datadog's agent while the command imports the application."""
+    target = Target(path, lambda *a, **k: result, "kept off the tape", optional=True, always=True)
+    module = path.partition(":")[0]
+    return Integration(module, [target], versions=_VERSIONS, needs=["the replay command"])
+
+
 INTEGRATIONS = [
     Integration(
         "os",
@@ -58,20 +63,8 @@ INTEGRATIONS = [
         *(reports(f"{_WRITER}:HTTPWriter.{name}") for name in ("write", "flush_queue")),
         *(reports(f"{_WRITER}:NativeWriter.{n}", optional=True) for n in ("write", "flush_queue")),
     ),
-    Integration(
-        _WRITER,
-        [
-            Target(
-                f"{_WRITER}:NativeWriter._create_exporter",
-                lambda real, writer: _NoExporter(),
-                "kept off the tape",
-                optional=True,
-                always=True,
-            )
-        ],
-        versions=_VERSIONS,
-        needs=["the replay command"],
-    ),
+    _never(f"{_WRITER}:NativeWriter._create_exporter", _NoExporter()),
+    _never("ddtrace.internal.agent:info", None),
     _declare("ddtrace.llmobs._writer", reports("ddtrace.llmobs._writer:BaseLLMObsWriter._enqueue")),
     _declare("ddtrace.profiling.scheduler", reports("ddtrace.profiling.scheduler:Scheduler.flush")),
     _declare(

@@ -70,6 +70,18 @@ def test_a_connection_through_gevents_socket_is_a_leak_and_is_stopped(recorded):
     assert recorded.replay("neighbour.connect").divergence["kind"] == "outside"
 
 
+def test_a_replay_within_a_patched_process_reproduces_or_ends(recorded):
+    ids = [recorded.root(shape).trace_id for shape in SHAPES[:2]]
+    done = recorded.app.python(f"""
+        import agent, contextlib, otel_replay
+        sequence, threads = (otel_replay.load(each, file="tape.jsonl") for each in {ids})
+        print(otel_replay.replay(sequence, agent.run)[0][0])
+        with contextlib.suppress(otel_replay.ReplayDivergence):
+            otel_replay.replay(threads, agent.run)
+    """)
+    assert (done.code, done.out) == (0, "200\n"), done.err
+
+
 SERVICE = """
     import json, os, random, time
     from concurrent.futures import ThreadPoolExecutor
