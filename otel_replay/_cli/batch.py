@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from otel_replay._cli.common import EXIT_CODES, tell
+from otel_replay._cli import outcome
+from otel_replay._cli.common import tell
 from otel_replay._cli.gathering import Found
 from otel_replay._cli.workers import Result, Workers, failure
 from otel_replay._core.errors import TapeError
@@ -51,8 +52,13 @@ def status_of(results: list[Result]) -> str:
     return min((str(result["status"]) for result in results), key=_WORST_FIRST.index)
 
 
-def exit_code(results: list[Result]) -> int:
-    return {**EXIT_CODES, "error": 2}[status_of(results)]
+def exit_code(results: list[Result], strict: bool) -> int:
+    return outcome.exit_code(status_of(results), list(_all(results, "unverified")), strict)
+
+
+def _all(results: list[Result], name: str) -> Counter[str]:
+    """Each line of the list of that name, with the number of runs that have it."""
+    return Counter(line for result in results for line in result.get(name, ()))
 
 
 def _counts(results: list[Result]) -> dict[str, int]:
@@ -82,8 +88,13 @@ def batch_json(results: list[Result]) -> dict[str, Any]:
         for group in _groups(results, "diverged")
     ]
     runs = [{name: value for name, value in each.items() if name != "text"} for each in results]
-    counts = _counts(results)
-    return {"status": status_of(results), "counts": counts, "groups": groups, "runs": runs}
+    return {
+        "status": status_of(results),
+        "counts": _counts(results),
+        "unverified": list(_all(results, "unverified")),
+        "groups": groups,
+        "runs": runs,
+    }
 
 
 def summary(results: list[Result]) -> Iterator[str]:
@@ -100,5 +111,13 @@ def summary(results: list[Result]) -> Iterator[str]:
             yield ""
             yield from (printable(f"  {line}").rstrip() for line in group[0]["text"].split("\n"))
             yield ""
+    for name, title in outcome.LISTS.items():
+        if found := _all(results, name).most_common():
+            yield click.style(title, fg="yellow", bold=True)
+            lines = [f"{plural(count, 'run')}: {line}" for line, count in found]
+            yield from (printable(f"  {line}") for line in outcome.first_few(lines))
+            yield ""
     counts = ", ".join(f"{count:,} {status}" for status, count in _counts(results).items() if count)
-    yield click.style(f"{plural(len(results), 'run')}: {counts}.", bold=True)
+    doubted = sum(bool(result["unverified"]) for result in results)
+    doubts = f"; {doubted:,} with something unverified" * bool(doubted)
+    yield click.style(f"{plural(len(results), 'run')}: {counts}{doubts}.", bold=True)

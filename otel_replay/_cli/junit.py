@@ -9,7 +9,12 @@ from otel_replay._cli.files import replaceable, writing
 from otel_replay._cli.workers import Result
 from otel_replay._core.text import printable
 
-_ELEMENTS = {"diverged": "failure", "altered": "failure", "reproduced": None}
+_ELEMENTS = {
+    "diverged": "failure",
+    "altered": "failure",
+    "unverified": "failure",
+    "reproduced": None,
+}
 
 
 def prepare(name: str) -> Path:
@@ -19,7 +24,7 @@ def prepare(name: str) -> Path:
     return path
 
 
-def write(path: Path, results: list[Result]) -> None:
+def write(path: Path, results: list[Result], strict: bool) -> None:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="otel-replay")
     for result in results:
@@ -30,9 +35,16 @@ def write(path: Path, results: list[Result]) -> None:
             name=_text(label(result)),
             time=str(result["seconds"]),
         )
-        if element := _ELEMENTS.get(result["status"], "error"):
+        status = result["status"]
+        if result["unverified"]:
+            properties = ElementTree.SubElement(case, "properties")
+            for line in result["unverified"]:
+                ElementTree.SubElement(properties, "property", name="unverified", value=_text(line))
+            if strict and status == "reproduced":
+                status = "unverified"
+        if element := _ELEMENTS.get(status, "error"):
             lines = list(map(_text, result["text"].split("\n")))
-            problem = ElementTree.SubElement(case, element, type=result["status"], message=lines[0])
+            problem = ElementTree.SubElement(case, element, type=status, message=lines[0])
             problem.text = "\n".join(lines)
     suite.set("tests", str(len(results)))
     suite.set("failures", str(len(suite.findall("*/failure"))))

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from otel_replay._cli.common import tell
+from otel_replay._cli.common import EXIT_CODES, tell
 from otel_replay._core.diff import brief
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import plural, printable
@@ -19,6 +19,19 @@ from otel_replay._report.terminal import divergence_text
 _AT_STEP = re.compile(r"(?:step (\d+): )?(.*)", re.DOTALL)
 _STEPS_LISTED = 6
 _ALIKE_LISTED = 5
+_MOST_LISTED = 20
+
+LISTS = {
+    "unverified": "Unverified:",
+    "live_calls": "Live calls, made while the application was imported:",
+    "writes": "Writes that went to scratch copies:",
+}
+"""The titles of a report's lists, by their names in the report and in its JSON."""
+
+
+def exit_code(status: str, unverified: list[str], strict: bool) -> int:
+    doubted = strict and status == "reproduced" and unverified
+    return {**EXIT_CODES, "error": 2}["altered" if doubted else status]
 
 
 def error_text(error: BaseException) -> str:
@@ -35,13 +48,25 @@ def report_json(report: Report) -> dict[str, Any]:
         data["error"] = error_text(report.error)
     else:
         data["result"] = plain_value(report.result)
-    lists = {"changes": change_list(report), "notes": report.notes}
+    data["unverified"] = report.unverified
+    lists = {name: getattr(report, name) for name in (*LISTS, "notes")}
+    lists["changes"] = change_list(report)
     return data | {name: texts for name, texts in lists.items() if texts}
 
 
 def report_text(report: Report, tape: Tape) -> str:
-    changes = [printable(f"  {line}") for line in _change_lines(report)]
-    return "\n".join([*_verdict(report, tape), *(["", "Changes:", *changes] if changes else [])])
+    sections = {"Changes:": list(_change_lines(report))}
+    sections |= {title: first_few(getattr(report, name)) for name, title in LISTS.items()}
+    lines = list(_verdict(report, tape))
+    for title, items in sections.items():
+        if items:
+            lines += ["", title, *(printable(f"  {item}") for item in items)]
+    return "\n".join(lines)
+
+
+def first_few(items: list[str]) -> list[str]:
+    more = len(items) - _MOST_LISTED
+    return items[:_MOST_LISTED] + [f"and {more:,} more (--json has all)"] * (more > 0)
 
 
 def print_report(report: Report, tape: Tape) -> None:
@@ -61,10 +86,17 @@ def _verdict(report: Report, tape: Tape) -> Iterator[str]:
         yield title + printable(report.reason)
     else:
         steps = plural(sum(event.parent is None for event in tape.events), "step")
+        live = [f"{plural(len(report.live_calls), 'live call')} at import"] * bool(
+            report.live_calls
+        )
+        doubts = [f"{len(report.unverified):,} unverified"] * bool(report.unverified)
         if report.status == "reproduced":
-            yield click.style(f"Reproduced: {steps}, no live call.", fg="green", bold=True)
+            title = f"Reproduced: {', '.join([steps, *(live or ['no live call']), *doubts])}."
+            yield click.style(title, fg="yellow" if live or doubts else "green", bold=True)
         else:
-            title = "Altered: ran to the end, but not as recorded."
+            title = (
+                f"Altered: {'; '.join(['ran to the end, but not as recorded', *live, *doubts])}."
+            )
             yield click.style(title, fg="yellow", bold=True)
         if report.error:
             yield printable(f"raised {error_text(report.error)}")

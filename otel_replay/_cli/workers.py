@@ -91,7 +91,7 @@ def _row(span: Span) -> list[Any]:
 
 
 def failure(status: str, reason: str) -> Result:
-    return {"status": status, "reason": reason, "text": reason}
+    return {"status": status, "reason": reason, "unverified": [], "text": reason}
 
 
 def _died(timeout: object) -> Result:

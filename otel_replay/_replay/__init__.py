@@ -42,6 +42,8 @@ def replay(
     report = run_replay(tape, entry, Options(arguments or {}, check_outcome))
     for text in report.changes:
         log.warning("otel-replay: the replay is not exact: %s", text)
+    for text in report.unverified:
+        log.warning("otel-replay: unverified: %s", text)
     for text in report.notes:
         log.info("otel-replay: %s", text)
     return report.unwrap()

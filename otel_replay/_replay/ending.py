@@ -48,7 +48,7 @@ def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
     for default in verdict.changed_defaults:
         verdict.change(f"the default of {verdict.describe(None, default)}")
     for assumption in run.inputs.redactor.assumed:
-        verdict.note(assumption)
+        verdict.cannot_compare(assumption)
     if verdict.stand_ins:
         listed = ", ".join(list(verdict.stand_ins)[:5])
         verdict.note(f"Libraries made reads that are not on the tape, and got stand-ins: {listed}.")
@@ -115,7 +115,7 @@ def _check_outcome(run: Replayer, value: Any, error: BaseException | None) -> No
     elif found := _compare(run, recorded.data, data, "result" if error is None else "error"):
         _outcome_differs(run, "every call matched, but the outcome differs.", found, error)
     elif unstorable:
-        run.verdict.note(
+        run.verdict.cannot_compare(
             f"The result holds a {unstorable[0]}, which cannot be stored, so it was compared only "
             "in part. register_type() would compare it whole."
         )

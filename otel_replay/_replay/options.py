@@ -45,6 +45,13 @@ class Report:
     reason: str = ""
     """Why the tape is unusable or partial."""
     changes: list[str] = field(default_factory=list)
+    """The differences that the replay went past. With any, the run is not reproduced."""
+    unverified: list[str] = field(default_factory=list)
+    """What could not be compared."""
+    writes: list[str] = field(default_factory=list)
+    """The paths whose writes went to scratch copies."""
+    live_calls: list[str] = field(default_factory=list)
+    """What really reached the outside, because the user allowed it while the code was imported."""
     notes: list[str] = field(default_factory=list)
     calls: list[Attempt] = field(default_factory=list)
     """Every call that the agent attempted, the diverging one too."""

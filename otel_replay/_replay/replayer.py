@@ -130,7 +130,7 @@ class Replayer:
             answer.location = call.function and explain.definition(call.function)
             self.verdict.diverge(answer)
         if b'"$":"opaque"' in body and not request:
-            self.verdict.note(
+            self.verdict.cannot_compare(
                 f"An argument of {name} cannot be stored, so it was compared only in part."
             )
         if answer.step:

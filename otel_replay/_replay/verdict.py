@@ -39,6 +39,7 @@ class Verdict:
     ) -> None:
         self.report = Report(changes=list(options.changes))
         self._changes = set(options.changes)
+        self._unverified: set[str] = set()
         self.failed = False
         self.race: Callable[[], str] = str
         """Says where threads raced, if they did."""
@@ -53,6 +54,11 @@ class Verdict:
     def note(self, text: str) -> None:
         if text not in self.report.notes and len(self.report.notes) < 50:
             self.report.notes.append(text)
+
+    def cannot_compare(self, text: str) -> None:
+        if text not in self._unverified:
+            self._unverified.add(text)
+            self.report.unverified.append(text)
 
     def change(self, text: str) -> None:
         if text not in self._changes:

@@ -11,6 +11,7 @@ from otel_replay._cli.gathering import files_in, is_named_as_a_tape, runs_in_fil
 from otel_replay._cli.plan import Plan
 from otel_replay._cli.workers import Workers
 from otel_replay._core.errors import TapeError
+from otel_replay._core.text import printable
 from otel_replay._sources.loading import read_keys
 from otel_replay._wire.parts import RunSpans
 
@@ -34,6 +35,17 @@ class TapeFolders:
         except TapeError as error:
             raise pytest.UsageError(str(error)) from None
         config.add_cleanup(self._workers.close)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        lines = [
+            printable(f"{report.nodeid}: {line}")
+            for report in terminalreporter.getreports("passed")
+            for name, line in report.user_properties
+            if name == "unverified"
+        ]
+        if lines:
+            terminalreporter.section("reproduced, but unverified", yellow=True)
+            terminalreporter.line("\n".join(lines))
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
         if file_path not in self._files:
@@ -65,6 +77,7 @@ class TapeRun(pytest.Item):
         if isinstance(self._run, TapeError):
             raise self._run
         result = self._workers.replay(self._run)
+        self.user_properties += [("unverified", line) for line in result["unverified"]]
         if result["status"] != "reproduced":
             pytest.fail(result["text"], pytrace=False)
 

@@ -44,6 +44,8 @@ class Replay:
         self._report, self._tape = report, tape
         self.status: str = report.status
         self.changes = change_list(report)
+        self.unverified = list(report.unverified)
+        """What could not be compared. Assert that it is empty, to be as strict as `--strict`."""
         self.calls = [Call(each.kind, each.name, _input(each)) for each in report.calls]
 
     def calls_to(self, name: str) -> list[Call]:

@@ -11,9 +11,9 @@ import click
 
 from otel_replay._cli import batch, junit, process
 from otel_replay._cli.app import AppError
-from otel_replay._cli.common import EXIT_CODES, Tapes, pairs, print_json, reads_tapes, tell
+from otel_replay._cli.common import Tapes, pairs, print_json, reads_tapes, tell
 from otel_replay._cli.gathering import gather, is_folder
-from otel_replay._cli.outcome import print_report, report_json
+from otel_replay._cli.outcome import exit_code, print_report, report_json
 from otel_replay._cli.plan import Plan, argument_option, as_wrong_usage, enter_option, ignore_option
 from otel_replay._cli.query import RunQuery, selects_runs
 from otel_replay._cli.stopping import Breakpoints, PostMortem
@@ -76,6 +76,7 @@ def _read(name: str) -> str:
 )
 @click.option("--clock", metavar="TIME", help="Start the run at this ISO time, or shift it: +2h.")
 @ignore_option
+@click.option("--strict", is_flag=True, help="Exit with 5 if anything could not be compared.")
 @click.option("--all", "every", is_flag=True, help="Replay every run in the file or trace.")
 @click.option("--junit", "xml", metavar="FILE", help="Write JUnit XML.")
 @click.option(
@@ -92,6 +93,7 @@ def command(
     traces: tuple[str, ...],
     use_pdb: bool,
     break_at: tuple[str, ...],
+    strict: bool,
     every: bool,
     xml: str | None,
     timeout: float,
@@ -106,7 +108,8 @@ def command(
     too. A STEP is a number that `show` prints, or the name of a tool that is called once.
 
     Exits with 0 if reproduced, 1 if diverged, 2 for wrong usage, 3 for an unusable tape, 4 for
-    one whose end is missing, 5 if altered. Of many runs, the lowest code above 0 counts.
+    one whose end is missing, 5 if altered or, with --strict, not compared in full. Of many runs,
+    the lowest code above 0 counts.
 
     \b
     Examples:
@@ -127,12 +130,12 @@ def command(
             "`otel-replay find` gives its trace id."
         )
     if many or xml or (is_folder(trace or tapes.source.file) and not (option or tapes.run)):
-        _replay_many(traces, query, tapes, plan, timeout, xml, as_json)
-    _replay_one(tapes.load(trace), plan, use_pdb, break_at, as_json)
+        _replay_many(traces, query, tapes, plan, timeout, xml, strict, as_json)
+    _replay_one(tapes.load(trace), plan, use_pdb, break_at, strict, as_json)
 
 
 def _replay_one(
-    tape: Tape, plan: Plan, use_pdb: bool, break_at: tuple[str, ...], as_json: bool
+    tape: Tape, plan: Plan, use_pdb: bool, break_at: tuple[str, ...], strict: bool, as_json: bool
 ) -> NoReturn:
     with as_wrong_usage():
         breakpoints = Breakpoints({find_step(tape, step, plan.enter).step for step in break_at})
@@ -152,7 +155,7 @@ def _replay_one(
         tell("--pdb did not stop: the entry had already returned.")
     for step in sorted(breakpoints.left):
         tell(f"--break-at did not stop: the replay never came to step {step}.")
-    process.leave(EXIT_CODES[report.status])
+    process.leave(exit_code(report.status, report.unverified, strict))
 
 
 def _replay_many(
@@ -162,17 +165,18 @@ def _replay_many(
     plan: Plan,
     timeout: float,
     xml: str | None,
+    strict: bool,
     as_json: bool,
 ) -> NoReturn:
     xml_path = junit.prepare(xml) if xml else None
     with contextlib.closing(Workers(plan, tapes.keys, timeout)) as workers:
         results = batch.replay_all(gather(traces, tapes, query), workers)
     if xml_path:
-        junit.write(xml_path, results)
+        junit.write(xml_path, results, strict)
     if as_json:
         print_json(batch.batch_json(results))
     else:
         click.echo("\n".join(batch.summary(results)))
     if workers.tools and (unknown := set(plan.enter) - workers.tools):
         raise AppError(f"None of these runs called a tool {printable(min(unknown))}.")
-    sys.exit(batch.exit_code(results))
+    sys.exit(batch.exit_code(results, strict))
