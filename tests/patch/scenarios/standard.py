@@ -183,4 +183,5 @@ def use_freezegun():
 
 
 def use_gevent():
-    return gevent.spawn(act).get()
+    gevent.spawn_raw(act, "raw")
+    return gevent.spawn(act).get(), gevent.get_hub().threadpool.spawn(act, "pooled").get()
