@@ -18,7 +18,7 @@ from otel_replay._run import Flow
 
 if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
-    from otel_replay._wire.redact import StreamRedactor
+    from otel_replay._wire.redact import Joiner, StreamRedactor
 
 
 class CallWriter:
@@ -29,18 +29,21 @@ class CallWriter:
         self.chunks: list[bytes] = []
         """The body's latest chunks. Its reader appends to this without a lock."""
         self._stream: StreamRedactor | None = None
+        self._items: Joiner | None = None
         self._fed = self._written = 0
         self._pauses: list[int] = []
         """After how many chunks a read was cancelled."""
         self._usage: labels.Usage | None = None
-        self._given, self._taken = ("in", "out") if flow.within is None else ("sub", "sub")
-        inputs, journal = run.inputs, run.journal()
+        self._given, self._taken = ("in", "out") if flow.within is None else ("sub", "sub-out")
+        inputs = run.inputs
         self._request = call.request and inputs.request(call.request, self._given)
         body = None
         if not isinstance(call.input, Upload):
             body = inputs.body(call.request, call.input, self._given)
         self._before = inputs.snapshot(call.watch)
         name = inputs.name(call, self._request, body or b"", self._given)
+        # Only now, since the input may have shown a value that was just drawn to be a secret.
+        journal = run.journal()
         span_name, attributes = self._labels(name)
         self.number, run.calls = run.calls, run.calls + 1
         flat = self._request and [*self._request[:2], _flat(self._request.headers)]
@@ -117,8 +120,24 @@ class CallWriter:
             if changed := {name: now for name, now in after.items() if now != self._before[name]}:
                 self._before = after
                 extra["after"] = run.inputs.redactor.data(changed, self._taken)
-        run.journal().add(kind, self.number, data, *([extra] if extra else []), size=len(str(data)))
-        run.tape.spill(self.span)
+        if self._items and kind == "value":
+            self._write_steps(kind, self._items.add(value, data, extra))
+            return
+        self._write_items_held()
+        self._write_steps(kind, [(data, extra)])
+        if kind == "later" and data != "coroutine":
+            self._items = run.inputs.joiner(self._taken)
+
+    def _write_items_held(self) -> None:
+        if self._items:
+            self._write_steps("value", self._items.finish())
+
+    def _write_steps(self, kind: str, steps: list[tuple[Any, dict[str, Any]]]) -> None:
+        run = self._run
+        for data, extra in steps:
+            more = [extra] if extra else []
+            run.journal().add(kind, self.number, data, *more, size=len(str(data)))
+            run.tape.spill(self.span)
 
     def _stored(self, value: Any, error: BaseException | None, cancelling: bool) -> tuple[str, Any]:
         run, name = self._run, self._call.name or "a request"
@@ -188,6 +207,7 @@ class CallWriter:
         if self.number not in run.crossings:
             return
         self._write_what_waits()
+        self._write_items_held()
         journal = run.journal()
         if closed:
             journal.add("close", self.number, run.elapsed_ms())

@@ -44,6 +44,15 @@ class Findings:
             if spoils and warns:
                 warn_once(text, f"will not be able to replay a run of {self._entry}. {text}")
 
+    def exposed(self, draw: str) -> None:
+        text = (
+            f"A random value ({draw}) was used as a secret after its draw had been exported, so "
+            "the tape holds it in the clear. Make it with the secrets module, which is not "
+            "recorded, or draw it just before the call that uses it."
+        )
+        self.note(text)
+        warn_once(f"{self._entry} {text}", f"recorded a secret in a run of {self._entry}. {text}")
+
     def labels(self) -> dict[str, Any]:
         labels: dict[str, Any] = {names.REPLAYABLE: not self.reason, names.LEAKS: len(self._leaks)}
         if self.reason:

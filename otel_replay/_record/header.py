@@ -32,10 +32,15 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     for name, value in held.items():
         run.inputs.name_handle(name, value)
 
+    variables, series = _secret_variables(len(os.environ)), "out"
+    if run.serves_request:
+        series = "request"
+        run.inputs.redactor.leave_unnumbered(os.environ.get(name, "") for name in variables)
+
     def stored(values: dict[str, Any], what: str, cure: str) -> dict[str, Any]:
         # Each under its own name, so that a parameter called `password` is redacted.
         return {
-            name: run.store({name: value}, "out", f"{what} {name!r}", cure.format(name))
+            name: run.store({name: value}, series, f"{what} {name!r}", cure.format(name))
             for name, value in values.items()
         }
 
@@ -63,7 +68,7 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         "offset": offset,
         "hash_seed": environment.hash_seed(),
         "eager": factory is not None and factory is getattr(asyncio, "eager_task_factory", None),
-        "variables": _secret_variables(len(os.environ)),
+        "variables": variables,
         "environment": environment.describe(entry.source_file),
     }
     if plug_ins := plugged_in():

@@ -32,7 +32,7 @@ from otel_replay._run.owner import Owner, Place, main_module_name, site_of
 from otel_replay._schedule.watching import Watcher
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.journal import Journal
-from otel_replay._wire.redact import Redactor, Uninspectable
+from otel_replay._wire.redact import Draw, Redactor, Uninspectable
 
 T = TypeVar("T")
 
@@ -50,6 +50,7 @@ class Recorder:
         self.schedule = Watcher(self.tape.inbox.append, self._spill_if_full)
         redactor = Redactor(settings.rules, will_compare=False)
         self.inputs = Inputs(redactor, {"__main__": main_module_name()})
+        self._draws, self._yields = redactor.drawn.fresh, self.inputs.joiner("in")
         self.owner = Owner({*settings.app_packages, entry.package})
         self.captures = settings.captures
         self.serves_request = serves_requests(entry.name)
@@ -155,7 +156,8 @@ class Recorder:
         inbox = self.tape.inbox
         is_event = role == "app" and flow.mode == "ordered" and kind != "timer"
         value = self.schedule.landmark(flow, live) if is_event else live()
-        inbox.append(((kind, name, site.key, role, frame.f_lineno, flow.id, flow.within), value))
+        kept = Draw(name, value, self._draws) if kind == "rng" else value
+        inbox.append(((kind, name, site.key, role, frame.f_lineno, flow.id, flow.within), kept))
         if len(inbox) > _INBOX:
             self.safely(self._spill)
         return value
@@ -196,7 +198,7 @@ class Recorder:
             self._findings.note(
                 f"{what} holds a {unstorable[0]}, which cannot be stored. {cure}Call "
                 "otel_replay.register_type(cls, encode, decode) at start-up to store it.",
-                "" if series == "sub" else "unstorable",
+                "" if series == "sub-out" else "unstorable",
             )
         return data
 
@@ -232,14 +234,21 @@ class Recorder:
         self.safely(self._yielded, item)
 
     def _yielded(self, item: Any) -> None:
-        data = self.inputs.value(item, "in")[0]
-        self.journal().add("yield", data, size=len(str(data)))
-        self.tape.spill(self.span)
+        self._write_yields(self._yields.add(item, self.inputs.value(item, "in")[0]))
+
+    def _write_yields(self, items: list[tuple[Any, None]]) -> None:
+        for data, _ in items:
+            self.journal().add("yield", data, size=len(str(data)))
+            self.tape.spill(self.span)
 
     def resumed(self, how: str, value: Any) -> None:
         if how != "send" or value is not None:
-            what = "What was sent into the generator"
-            self.safely(lambda: self.journal().add("resume", how, self.store(value, "out", what)))
+            self.safely(self._resumed, how, value)
+
+    def _resumed(self, how: str, value: Any) -> None:
+        self._write_yields(self._yields.finish())
+        data = self.store(value, "out", "What was sent into the generator")
+        self.journal().add("resume", how, data)
 
     def finish(self, value: Any, error: BaseException | None) -> None:
         if self._finished:
@@ -263,7 +272,7 @@ class Recorder:
             self.span.end()
         except Exception as fault:
             warn_once("end", f"could not end a run's span: {type(fault).__name__}.")
-        del self.inputs
+        del self.inputs, self._yields
         self.tape.let_go()
         self._let_go()
 
@@ -273,6 +282,9 @@ class Recorder:
         for note in [*PROCESS.unhooked.values(), *REGISTRY.unhooked().values()]:
             self._findings.note(note, "unhooked", warns=False)
         data = self.inputs.value(value if error is None else error, "in")[0]
+        self._write_yields(self._yields.finish())
+        for name in self.inputs.redactor.drawn.exposed:
+            self._findings.exposed(name)
         kind = "value" if error is None else "error"
         self.journal().add("outcome", kind, data, self.elapsed_ms())
         self.tape.flush(self.span)

@@ -52,8 +52,8 @@ class TapeWriter:
             if isinstance(source, Hash):
                 journal.hash(source)
                 continue
-            journal.reads(source, values)
             kind, _, _, role, _, _, within = source
+            journal.reads(source, [each.stored() for each in values] if kind == "rng" else values)
             if role == "app" and kind != "timer" and within is None:  # Others ride on a call.
                 counts[kind] = counts.get(kind, 0) + len(values)
         for kind, reads in counts.items():

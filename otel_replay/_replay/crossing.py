@@ -11,7 +11,7 @@ from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event, Step
-from otel_replay._core.values import canonical
+from otel_replay._replay import redacted
 from otel_replay._run import FLOW, PROCESS, Flow, ordered, passes_errors, raise_as_it_is, restore
 from otel_replay._run.generators import scope
 from otel_replay._schedule.protocol import Wake
@@ -208,7 +208,7 @@ class ReplayedCrossing:
 
     def _compare(self, what: str, recorded: Any, value: Any) -> None:
         data = self._run.inputs.value(value, "in")[0]
-        if canonical(data) != canonical(recorded):
+        if not redacted.same(self._run.inputs.redactor, recorded, data):
             found = value_differences(recorded, data, "result")
             self._diverge(f"{what} {self._call.name} differs.", found)
 

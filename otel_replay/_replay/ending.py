@@ -9,8 +9,8 @@ from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event
 from otel_replay._core.text import plural
-from otel_replay._core.values import canonical, plain
-from otel_replay._replay import artefacts, explain
+from otel_replay._core.values import plain
+from otel_replay._replay import artefacts, explain, redacted
 
 if TYPE_CHECKING:
     from otel_replay._replay.replayer import Replayer
@@ -25,7 +25,8 @@ def check_item(run: Replayer) -> None:
         return
     if run.options.check_outcome and not run.failed:
         old = list(recorded[index : index + 1])
-        if found := _compare(run, old, run.yields[index:], "yielded"):
+        found = _compare(run, old, run.yields[index:], "yielded")
+        if found and not run.streamed.put_off():
             found = [
                 each._replace(path=each.path.replace("[0]", f"[{index}]", 1)) for each in found
             ]
@@ -100,7 +101,10 @@ def _check_outcome(run: Replayer, value: Any, error: BaseException | None) -> No
     recorded = run.tape.outcome
     assert recorded is not None
     data, unstorable = run.inputs.value(value if error is None else error, "in")
-    if len(run.yields) < len(run.tape.yields):
+    as_text = run.streamed.as_text()
+    if as_text and (found := _compare(run, *as_text, "yielded")):
+        _outcome_differs(run, "the entry yielded something else.", found, error)
+    elif not as_text and len(run.yields) < len(run.tape.yields):
         found = [Difference("items yielded", len(run.tape.yields), len(run.yields))]
         _outcome_differs(run, "the entry yielded fewer items.", found, error)
     elif (recorded.type == "error") != (error is not None):
@@ -122,8 +126,7 @@ def _check_outcome(run: Replayer, value: Any, error: BaseException | None) -> No
 
 
 def _compare(run: Replayer, recorded: Any, data: Any, path: str) -> list[Difference]:
-    old, new = canonical(recorded), canonical(data)
-    if old == new or run.inputs.redactor.same_but_for_placeholders(old, new):
+    if redacted.same(run.inputs.redactor, recorded, data):
         return []
     found = value_differences(recorded, data, path)
     if found and all(map(artefacts.in_frames, found)):

@@ -23,6 +23,7 @@ from otel_replay._replay.crossing import ReplayedCrossing
 from otel_replay._replay.handles import Handle
 from otel_replay._replay.options import Options
 from otel_replay._replay.reads import Reads
+from otel_replay._replay.redacted import Yields
 from otel_replay._replay.verdict import Verdict
 from otel_replay._run import FLOW, PROCESS, Flow, Unwind, passes_errors, running_task
 from otel_replay._run.debugger import at_prompt, pause, thread_frames
@@ -33,7 +34,7 @@ from otel_replay._schedule.order import is_call
 from otel_replay._schedule.protocol import Wake
 from otel_replay._schedule.steering import Steering
 from otel_replay._wire.inputs import Inputs
-from otel_replay._wire.redact import Redactor, Rules
+from otel_replay._wire.redact import Draw, Redactor, Rules
 
 _AT_PROMPT = "otel-replay: calls made at the debugger's prompt are not on the tape, and never live."
 
@@ -62,6 +63,7 @@ class Replayer:
         self.reads = Reads(tape)
         self.entered: list[Event] = []
         self.yields: list[Any] = []
+        self.streamed = Yields(self.inputs, tape.yields)
         self.raised: BaseException | None = None
         """What the entry raised of its own accord, not while being unwound."""
         self.root_task: Callable[[], asyncio.Task[Any] | None] = lambda: None
@@ -158,6 +160,8 @@ class Replayer:
         skipped = self.schedule.dispatcher.skipped_time
         if read := self._take(flow, kind, name, place):
             self.reads.served(read, skipped)
+            if kind == "rng" and self.tape.version > 1:  # To redact it where the recording did.
+                Draw(name, read.value, self.inputs.redactor.drawn.fresh)
             if read.step:
                 self._before(self.tape.events[read.step - 1])
             return read.value
@@ -284,7 +288,7 @@ class Replayer:
 
     def yielded(self, item: Any) -> None:
         with self._lock:
-            self.yields.append(self.inputs.value(item, "in")[0])
+            self.yields.append(self.streamed.add(item))
         ending.check_item(self)
 
     def resumed(self, how: str, value: Any) -> None:

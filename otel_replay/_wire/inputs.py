@@ -7,7 +7,7 @@ from otel_replay._core import http
 from otel_replay._core.calls import Call
 from otel_replay._core.values import Codec
 from otel_replay._wire.journal import input_bytes
-from otel_replay._wire.redact import Redactor
+from otel_replay._wire.redact import Joiner, Redactor
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
 
@@ -30,6 +30,9 @@ class Inputs:
         data, unstorable = self.codec.encode(value)
         return self.redactor.data(data, series), unstorable
 
+    def joiner(self, series: str) -> Joiner:
+        return self.redactor.joiner(series, lambda item: self.codec.encode(item)[0])
+
     def snapshot(self, objects: Mapping[str, Any]) -> dict[str, Any]:
         return {
             name: self.codec.encode(value)[0]
@@ -44,8 +47,12 @@ class Inputs:
     def name(self, call: Call, request: http.Request | None, body: bytes, series: str) -> str:
         """`request` and `body` are the call's, redacted."""
         if request is None:
-            return self.redactor.text(call.name, series)
-        return (call.kind == "model" and http.model_in(request, body)) or http.short_name(request)
+            name = self.redactor.text(call.name, series)
+        else:
+            model = call.kind == "model" and http.model_in(request, body)
+            name = model or http.short_name(request)
+        self.redactor.supplied.call = name
+        return name
 
     def body(self, request: http.Request | None, given: Any, series: str) -> bytes:
         if request is None:

@@ -62,7 +62,7 @@ def test_the_agent_sees_real_values_and_replay_sees_placeholders(cases):
     case = cases["in_an_exception"]
     assert SECRETS["exception"] in case.recorded["text"]
     assert case.replay["status"] == "reproduced"
-    assert "app:REDACTED@db.example.com" in case.replay["error"]
+    assert "app:REDACTED-1@db.example.com" in case.replay["error"]
 
 
 def test_mailing_the_wrong_person_still_diverges(cases):
@@ -73,5 +73,5 @@ def test_mailing_the_wrong_person_still_diverges(cases):
 def test_a_flag_marks_the_run_with_its_redacted_reason(cases):
     [run] = cases["in_tools"].named("invoke_agent")
     assert run.attributes["otel_replay.flagged"] is True
-    assert run.attributes["otel_replay.flag"] == "saw [REDACTED]"
+    assert run.attributes["otel_replay.flag"] == "saw [REDACTED-1]"
     assert "otel_replay.flagged" not in cases["in_http"].named("invoke_agent")[0].attributes

@@ -13,7 +13,7 @@ from otel_replay._wire.redact import Redactor, Rules, names
 SECRET = "tr0ub" + "4dor-x9"
 FILL = "aB3dE5gH7j" * 10
 JSON = "application/json"
-R = "[REDACTED]"
+R, R1 = "[REDACTED]", "[REDACTED-1]"
 
 
 def fresh(**rules):
@@ -92,7 +92,14 @@ def test_named_values_in_text(form):
     "name",
     [
         *("password", "Passwd", "secret", "clientSecret", "api_key", "X-Goog-Api-Key", "apikey"),
-        *("Authorization", "access_token", "token", "PRIVATE_KEY", "db_password", "SessionToken"),
+        *(
+            "Authorization",
+            "access_token",
+            "smtp_pass",
+            "PRIVATE_KEY",
+            "db_password",
+            "SessionToken",
+        ),
         *("aws_secret_access_key", "password2", "api_keys", "credentials", "AccessKeyId", "jwt"),
     ],
 )
@@ -143,7 +150,7 @@ def test_json_inside_strings(depth, value):
 
 
 def test_names_and_signs_written_as_escapes():
-    body = rb'{"pass\u0077ord" : "x", "a":"{\u0022token\u0022:\u0022y\u0022}"}'
+    body = rb'{"pass\u0077ord" : "x", "a":"{\u0022secret\u0022:\u0022y\u0022}"}'
     expected = body.replace(b'"x"', b'"[REDACTED]"').replace(b"2y", b"2[REDACTED]")
     assert fresh().body(body, JSON, "in") == expected
 
@@ -152,7 +159,7 @@ def test_pairs_and_containers():
     def shape(x):
         return {
             "headers": [["Authorization", x], ["Accept", "json"]],
-            "env": [{"name": "DB_PASSWORD", "value": x}, {"value": x, "name": "token"}],
+            "env": [{"name": "DB_PASSWORD", "value": x}, {"value": x, "name": "secret"}],
             "credentials": {"user": x, "more": [x, {"deep": x}], "on": True},
         }
 
@@ -176,7 +183,7 @@ def test_tagged_data():
 
     given = shape(SECRET)
     before = copy.deepcopy(given)
-    assert fresh().data(given, "out") == shape(R)
+    assert fresh().data(given, "out") == shape(R1)
     assert given == before
 
 
@@ -199,11 +206,11 @@ def test_urls(form):
 
 
 def test_a_connection_string_still_parses():
-    for password in (SECRET, R, "REDACTED"):
+    for password in (SECRET, R1, "REDACTED-1"):
         redacted = fresh(patterns=["email"]).text(
             f"postgresql://app:{password}@db.example.com/x", "out"
         )
-        assert urlsplit(redacted).netloc == "app:REDACTED@db.example.com"
+        assert urlsplit(redacted).netloc == "app:REDACTED-1@db.example.com"
 
 
 def test_userinfo():
@@ -225,7 +232,7 @@ def test_headers():
             ("x-ratelimit-remaining-tokens", "5"),
         ]
 
-    assert fresh().headers(shape(SECRET), "out") == shape(R)
+    assert fresh().headers(shape(SECRET), "in") == shape(R)
 
 
 def test_forms():
@@ -252,7 +259,7 @@ def test_multipart_and_binary():
 def test_a_known_value_goes_everywhere_in_any_escaping():
     value = 'p@ss "wörd"/1'
     redactor = fresh()
-    assert redactor.data({"a": f"is {value}", "password": value}, "out")["a"] == f"is {R}"
+    assert redactor.data({"a": f"is {value}", "password": value}, "in")["a"] == f"is {R}"
     assert as_json([json.dumps([value])], redactor) == [json.dumps([R])]
     assert redactor.url("https://example.com/?" + urlencode({"q": value}), "in").endswith(f"q={R}")
 
@@ -260,7 +267,7 @@ def test_a_known_value_goes_everywhere_in_any_escaping():
 def test_many_known_values():
     redactor = fresh()
     redactor.data([{"password": f"value-{n}-x"} for n in range(200)], "out")
-    assert redactor.text("a value-150-x b", "in") == f"a {R} b"
+    assert redactor.text("a value-150-x b", "in") == "a [REDACTED-151] b"
 
 
 @pytest.mark.parametrize(
@@ -279,8 +286,8 @@ def test_what_a_call_fetches_goes_by_the_name_of_the_call():
     assert redactor.answer("get_order", value, "out") == value
     assert redactor.answer("reset_password", value, "out") == value
     assert redactor.answer("get_token", "not found", "out") == "not found"
-    assert redactor.answer("fetch_access_token", value, "out") == "[REDACTED]"
-    assert redactor.text(f"sent {value}", "in") == "sent [REDACTED]"
+    assert redactor.answer("fetch_access_token", value, "out") == R1
+    assert redactor.text(f"sent {value}", "in") == f"sent {R1}"
 
 
 def test_numbering_by_series():
@@ -301,7 +308,7 @@ def test_phones_and_cards():
 
 def test_a_function_sees_free_text_and_may_fail():
     redactor = fresh(function=lambda text: text.replace("Falcon", '"x"'))
-    assert as_json({"a": ["Falcon token=abc1"]}, redactor) == {"a": [f'"x" token={R}']}
+    assert as_json({"a": ["Falcon secret=abc1"]}, redactor) == {"a": [f'"x" secret={R}']}
     url = redactor.url("https://example.com/Falcon?q=Falcon&n=1", "in")
     assert url == "https://example.com/%22x%22?q=%22x%22&n=1"
     with pytest.raises(ZeroDivisionError):
@@ -362,7 +369,7 @@ def test_text_in_json_is_redacted_as_it_is_alone(text):
     assert as_json({"a": text}, fresh(patterns=["email"]), "out") == {"a": alone}
 
 
-@pytest.mark.parametrize("name", [*names._ENDINGS, *sorted(names._EXACT)])
+@pytest.mark.parametrize("name", names.STRONG)
 @pytest.mark.parametrize("form", ['{{"{}": "abc123"}}', "{}=abc123", "{}2 = abc123", "--{} abc123"])
 def test_the_quick_test_misses_no_name(name, form):
     assert "abc123" not in fresh().text(form.format(name), "in")
@@ -374,7 +381,7 @@ def test_values_as_the_codec_writes_them():
         "secrets": {"$": "list", "id": 1, "items": ["abc"]},
         "raw": {"$": "tuple", "items": [{"$": "bytes", "text": t} for t in ("Cookie", "a=b")]},
     }
-    redacted = fresh().data(given, "out")
+    redacted = fresh().data(given, "in")
     assert redacted["api_key"] == R
     assert redacted["secrets"] == {"$": "list", "id": 1, "items": [R]}
     assert redacted["raw"]["items"][1] == {"$": "bytes", "text": R}

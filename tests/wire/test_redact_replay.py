@@ -5,6 +5,9 @@ import random
 
 import pytest
 
+from otel_replay._core import http
+from otel_replay._core.calls import Call
+from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.redact import Redactor, Rules
 
 RULES = Rules(fields=["ssn"], patterns=["email"])
@@ -43,7 +46,10 @@ def test_a_constant_first_seen_in_a_result_is_bound_for_the_run(recorder, replay
     recorded, replayed = request(recorder, A, B), request(replayer, A, B)
     assert recorded != replayed
     assert replayer.same_but_for_placeholders(recorded, replayed)
-    assert len(replayer.assumed) == 1 and "[EMAIL-1]" in replayer.assumed[0]
+    assert [each.split(" at ")[1].split()[0] for each in replayer.assumed] == [
+        "body.messages[0].content",
+        "body.messages[1].content",
+    ]
     assert request(replayer, C, B, A) == request(recorder, C, B, A)
 
 
@@ -53,7 +59,7 @@ def test_swapped_people_differ(recorder, replayer):
     assert not replayer.same_but_for_placeholders(recorded, request(replayer, second, first))
     assert not replayer.same_but_for_placeholders(recorded, request(replayer, C, C))
     assert not replayer.same_but_for_placeholders(recorded, request(replayer, first, "nobody"))
-    assert replayer.assumed == []
+    assert not any("in place of" in each for each in replayer.assumed)
 
 
 def test_a_constant_that_already_matched_is_not_somebody_else(recorder, replayer):
@@ -128,3 +134,70 @@ def test_a_constant_under_a_withheld_pattern_still_replays():
     recorded = request(recorder, "about Project Owl now")
     assert replayer.same_but_for_placeholders(recorded, request(replayer, "about Project Owl now"))
     assert request(replayer, "Project Owl") == request(recorder, "Project Owl")
+
+
+ONE, TWO = "k7" + "Qz9xW2mP4vB8nR", "j3" + "Hd6sL1cF5tY0gU"
+
+
+def test_values_in_answers_are_numbered_in_the_order_in_which_they_come(recorder):
+    def answer(first, second):
+        return {"old_token": first, "new_token": second, "log": f"was {first}", "secret": second}
+
+    expected = answer("[REDACTED-1]", "[REDACTED-2]")
+    assert recorder.data(answer(ONE, TWO), "out") == expected
+    assert Redactor(RULES).data(answer(TWO, ONE), "out") == expected
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        lambda token: {"token": token},
+        lambda token: {"auth": f"Bearer {token}"},
+        lambda token: {"key": f"user:{token}"},
+        lambda token: {"key": f"{token}x"},
+        lambda token: {"password": f"{token}:{token}"},
+        lambda token: [f"postgres://app:{token}@db/x", f"password={token}", f"/a?key={token}"],
+    ],
+)
+def test_a_placeholder_that_is_sent_back_matches(recorder, replayer, sent):
+    stored = recorder.data({"token": ONE}, "out")["token"]
+    assert replayer.data(sent(stored), "in") == recorder.data(sent(ONE), "in")
+    assert replayer.assumed == []
+
+
+def test_sending_back_another_token_differs(recorder, replayer):
+    stored = recorder.data({"tokens": [ONE, TWO]}, "out")["tokens"]
+    recorded = request(recorder, ONE)
+    assert not replayer.same_but_for_placeholders(recorded, request(replayer, stored[1]))
+
+
+def test_a_key_of_the_codes_own_that_an_answer_repeats(recorder, replayer):
+    assert request(recorder, f"password={ONE}") == request(replayer, "password=placeholder")
+    echo = recorder.text(f"got {ONE}", "out")
+    assert replayer.same_but_for_placeholders(
+        request(recorder, f"got {ONE}"), request(replayer, echo)
+    )
+
+
+def test_a_key_of_the_codes_own_that_an_answer_held_first(recorder, replayer):
+    recorder.data({"secrets": [ONE, TWO]}, "out")
+    recorded = request(recorder, f"password={ONE}", f"token={TWO}")
+    replayed = request(replayer, "password=placeholder", "token=placeholder")
+    assert replayer.same_but_for_placeholders(recorded, replayed)
+    assert replayer.assumed
+
+
+def test_what_the_code_supplied_is_listed_by_place_and_never_by_value(replayer):
+    inputs = Inputs(replayer, {})
+    url = f"https://ada:{ONE}@example.com/v1?api_key={ONE}&reset_token={TWO}"
+    sent = http.Request("POST", url, [("authorization", f"Bearer {ONE}"), ("cookie", f"a={TWO}")])
+    body = json.dumps({"rows": [{ONE: {"password": SECRET, "token": "[REDACTED-1]"}}]}).encode()
+    request = inputs.request(sent, "in")
+    inputs.name(Call("http", "", body, sent), request, inputs.body(sent, body, "in"), "in")
+    inputs.value({"to": A, "from": "[EMAIL-1]"}, "in")
+    assert [each.split(" supplied ")[1] for each in replayer.assumed] == [
+        "at query.reset_token in POST /v1 was not compared.",
+        "at body.rows[0].[REDACTED] in POST /v1 was not compared.",
+        "at body.rows[0].[REDACTED].password in POST /v1 was not compared.",
+        "at to in its output was not compared.",
+    ]

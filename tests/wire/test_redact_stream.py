@@ -2,6 +2,7 @@ import base64
 import gzip
 import json
 import random
+import re
 import struct
 import zlib
 
@@ -20,8 +21,8 @@ def cut(data, size):
     return [data[at : at + size] for at in range(0, len(data), size)]
 
 
-def through(chunks, kind, encoding="", **rules):
-    stream = Redactor(Rules(**rules)).stream(kind, encoding, "out")
+def through(chunks, kind, encoding="", series="sub", **rules):
+    stream = Redactor(Rules(**rules)).stream(kind, encoding, series)
     stored = [out for chunk in chunks for out in stream.feed(chunk)] + stream.finish()
     assert len(stored) == len(chunks)
     return stored
@@ -92,7 +93,7 @@ def test_whole_messages_are_not_joined():
     events = [{"text": "to a@example.com", "password": "x"}, {"text": "Next"}]
 
     stored = events_of(through(sse(events), SSE, patterns=["email"]))
-    assert stored == [{"text": "to [EMAIL-1]", "password": R}, {"text": "Next"}]
+    assert stored == [{"text": "to [EMAIL-s1]", "password": R}, {"text": "Next"}]
 
 
 @pytest.mark.parametrize("name", ["chat", "call"])
@@ -106,6 +107,21 @@ def test_secrets_at_every_edge_of_a_batch(name, chunk_size):
     stored = through(cut(b"".join(sse(map(SHAPES[name], cut(raw, 3)))), chunk_size), SSE)
     joined = "".join(piece_of(event, SHAPES[name]) for event in events_of(stored))
     assert joined == text(lambda n: R, lambda n: R)
+
+
+@pytest.mark.parametrize("chunk_size", [61, 5000])
+def test_a_streamed_secret_has_the_number_that_it_has_when_sent_back(chunk_size):
+    long_key = (
+        "-----BEGIN " + "PRIVATE KEY-----\n" + f"{KEY[3:]}\n" * 30 + "-----END PRIVATE KEY-----"
+    )
+    raw = "".join(f"password={n}{SECRET} and {KEY}{n}\n" for n in range(60)) + long_key
+    redactor = Redactor(Rules())
+    stream = redactor.stream(SSE, "", "out")
+    chunks = cut(b"".join(sse(map(SHAPES["chat"], cut(raw, 3)))), chunk_size)
+    stored = events_of([out for chunk in chunks for out in stream.feed(chunk)] + stream.finish())
+    joined = "".join(piece_of(event, SHAPES["chat"]) for event in stored)
+    assert len(set(re.findall(r"\[REDACTED-\d+\]", joined))) == 121
+    assert redactor.text(raw, "in") == joined
 
 
 def test_a_function_sees_the_joined_text():

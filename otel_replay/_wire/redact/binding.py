@@ -10,14 +10,17 @@ from collections import deque
 from otel_replay._wire.redact.edits import Lazy
 from otel_replay._wire.redact.ledger import (
     CREDENTIAL,
+    NUMBERED,
     PLACEHOLDER,
     PRIVATE,
     REDACTED,
     Ledger,
+    is_stand_in,
 )
 
 _ONE_VALUE = Lazy(r'[^\s"\\]{1,500}')
 _PHRASE = Lazy(r'[^\n"\\]{1,200}')
+_IN_USERINFO = Lazy(r"(?<=[:/])(REDACTED(?:-\d{1,9})?)(?=@)")
 _CONTEXT = 16
 _START_KEPT = 16 * 1024
 _CONTEXT_END = Lazy(r'["\[\]\\]|[^ -~]')
@@ -25,7 +28,8 @@ _CONTEXT_END = Lazy(r'["\[\]\\]|[^ -~]')
 
 class Binder:
     def __init__(self, ledger: Ledger) -> None:
-        self.assumed: list[str] = []
+        self.taken_for: list[tuple[str, str]] = []
+        """The code's values in the last binding, each with the placeholder that it passed for."""
         # How the latest request bodies began; the last is the one being compared.
         self._sent: deque[bytes] = deque(maxlen=3)
         # Fresh placeholders bound in the crossing at hand, whose other parts still hold them.
@@ -36,11 +40,18 @@ class Binder:
         self._sent.append(body[:_START_KEPT])
 
     def bind(self, recorded: str, replayed: str) -> bool:
-        pairs = self._pairs(recorded, replayed)
+        pairs = self._pairs(*(_IN_USERINFO.re.sub(r"[\1]", text) for text in (recorded, replayed)))
         if pairs is None:
             return False
         names: dict[str, str] = {}
+        unnumbered = []
         for ours, theirs in pairs:
+            if ours != theirs and _may_be_any(ours, theirs):
+                unnumbered.append((ours, theirs))
+                continue
+            # One stand-in may take the place of many keys.
+            if NUMBERED.re.fullmatch(theirs) and is_stand_in(ours):
+                theirs = REDACTED
             if names.setdefault(ours, theirs) != theirs:
                 return False
         if any(names.get(ours, theirs) != theirs for ours, theirs in self.renamed.items()):
@@ -57,6 +68,7 @@ class Binder:
         if any(renames.get(ours, ours) != names[ours] for ours in names.keys() - raw.keys()):
             return False
         self._commit(renames, known, raw)
+        self.taken_for = [*unnumbered, *known.items(), *raw.items()]
         return True
 
     def _pairs(self, recorded: str, replayed: str) -> list[tuple[str, str]] | None:
@@ -84,7 +96,7 @@ class Binder:
         value = replayed[start:end]
         if PLACEHOLDER.re.search(value):
             return False
-        if mark[0] == REDACTED and _ONE_VALUE.re.fullmatch(value):
+        if mark[0].startswith(f"[{CREDENTIAL}") and _ONE_VALUE.re.fullmatch(value):
             # A further parameter or path segment is a change, not a part of the key.
             return not any(sign in value for sign in "&?/") or self._was_sent(replayed, start, end)
         if not _PHRASE.re.fullmatch(value):
@@ -124,15 +136,16 @@ class Binder:
         for ours, theirs in renames.items():
             ledger.placeholders[ledger.fresh.pop(ours)] = theirs
         for ours in known:
-            ledger.counts[_parts(ours)[0], "in"] -= 1
+            ledger.counts[_parts(ours)[0], "i"] -= 1
         for value, theirs in raw.items():
-            ledger.placeholders[value] = theirs
-            ledger.learn(value, CREDENTIAL)
+            ledger.bind(value, theirs)
         self.renamed |= renames | raw
-        for theirs in (*known.values(), *raw.values()):
-            note = f"A value that the code supplied was taken to be the one recorded as {theirs}."
-            if note not in self.assumed:
-                self.assumed.append(note)
+
+
+def _may_be_any(ours: str, theirs: str) -> bool:
+    """A credential with no number may be any other. Two with numbers are two values."""
+    both = ours.startswith(f"[{CREDENTIAL}") and theirs.startswith(f"[{CREDENTIAL}")
+    return both and REDACTED in (ours, theirs)
 
 
 def _parts(placeholder: str) -> tuple[str, int]:

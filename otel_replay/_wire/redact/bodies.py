@@ -53,7 +53,8 @@ def _multipart(scanner: Scanner, data: bytes, boundary: bytes) -> Iterator[Edit]
         start = at + len(head) + len(gap)
         yield from shifted(unlabelled_edits(scanner, head), at)
         name = _PART_NAME.re.search(head)
-        if content and name and (label := scanner.rules.label(to_text(name[1]))):
+        label = name and scanner.rules.label(to_text(name[1]))
+        if content and label and (label := scanner.verdict(label, to_text(content))):
             placeholder = scanner.field(to_text(content), label)
             if placeholder.encode() != content:
                 yield Edit(start, start + len(content), placeholder)

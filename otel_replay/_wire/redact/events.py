@@ -19,12 +19,12 @@ from otel_replay._wire.redact.edits import (
 from otel_replay._wire.redact.formats import KEY_CHARACTERS
 from otel_replay._wire.redact.scanner import Scanner
 
-_PIECE_KEYS = (
+PIECE_KEYS = (
     "content arguments delta text partial_json thinking reasoning reasoning_content refusal "
     "response input transcript completion generation outputText"
 )
 _INSIDE = rb'[^"\\\n]*+(?:\\.[^"\\\n]*+)*+'
-_PIECE = Lazy(rb'"(%b)": ?"((?=[^"])%b)' % (_PIECE_KEYS.replace(" ", "|").encode(), _INSIDE))
+_PIECE = Lazy(rb'"(%b)": ?"((?=[^"])%b)' % (PIECE_KEYS.replace(" ", "|").encode(), _INSIDE))
 _LEADING = Lazy(_INSIDE)
 _IS_DELTA = Lazy(rb'"(?:delta|choices|candidates|done|completion|generation|outputText|token)":')
 _WHOLE_ARGUMENTS = Lazy(rb'"(?:args|arguments)": ?\{')
@@ -74,7 +74,10 @@ class _Text:
     def first_undecided(self, longest_known: int) -> int:
         tail = self.literal[-_LONGEST_UNDECIDED:]
         length = max(len(tail) - len(tail.rstrip(KEY_CHARACTERS + b"@")), _UNDECIDED, longest_known)
-        piece = bisect_right(self.starts, len(self.literal) - length) - 1
+        start = len(self.literal) - length
+        # A secret must be numbered whole, so one that may go on waits from its start.
+        start = min([start, *(edit.start for edit in self.edits[-1:] if edit.end > start)])
+        piece = bisect_right(self.starts, start) - 1
         return self.places[max(piece, 0)]
 
     def context(self, safe: int) -> bytes:

@@ -1,36 +1,54 @@
 """Credentials that show by their shape. All of it reads ASCII, one byte to a character."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from otel_replay._wire.redact.edits import Lazy
 
-KEY_CHARACTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/."
+KEY_CHARACTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/.~"
 _MASK = bytes(ord("a") if byte in KEY_CHARACTERS else ord(" ") for byte in range(256))
 _RUN = b"a" * 20
 # Past this, a run is an encoded file, in which a prefix would turn up by chance.
-_RUN_START = 400
-
+_RUN_START, _LONGEST_TRIED = 400, 4096
 _SHAPES = (
     rb"sk-(?=[\w-]{0,200}[0-9A-Z]|(?:proj|ant)-|[a-z]{20})[\w-]{17,}+",
-    rb"[sr]k_(?:live|test)_\w{12,}+|sk_[0-9a-f]{32,}+|whsec_[\w+/]{20,}+=*+",
-    rb"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])|ABSK[\w+/]{60,}+=*+",
-    rb"gh[pousr]_\w{20,}+|github_pat_\w{20,}+|glpat-[\w-]{16,}+",
-    rb"AIza[\w-]{30,45}+(?![\w+-])|ya29\.[\w-][\w.-]{18,}[\w-]|GOCSPX-[\w-]{20,}+",
-    rb"(?:xox[abeprs]|xapp)-[\w-]{15,}+",
-    rb"(?:hf|gsk|r8|npm|shpat|shpss|dop_v1|lin_api|ntn)_[A-Za-z0-9]{24,}+",
-    rb"(?:xai|pplx|nvapi|tvly|pypi)-(?=[\w-]{0,60}[0-9A-Z])[\w-]{30,}+",
-    rb"(?:lsv2_(?:pt|sk)|pcsk|sb_secret)_\w{24,}+|dapi[0-9a-f]{32}|hvs\.[\w-]{24,}+",
-    rb"SG\.[\w-]{16,}+\.[\w-]{16,}+|AGE-SECRET-KEY-1\w{40,}+",
+    rb"[sr]k_(?:live|test|prod)_\w{10,}+|sk_[0-9a-f]{32,}+|SK[0-9a-fA-F]{32}\b",
+    rb"(?:AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9])[A-Z0-9]{16}(?![A-Za-z0-9])",
+    rb"AIza[\w-]{30,45}+(?![\w+-])|(?:ya29|AQ)\.(?=[\w-]{0,40}[a-z])[\w-][\w.-]{18,}[\w-]",
+    rb"(?:xox[abeoprs]|xapp)(?:\.xox[bp])?-[\w-]{15,}+",
     rb"eyJ[\w-]{8,}+\.(?:eyJ|(?=[\w-]*+\.))[\w-]*+(?:\.[\w-]++){0,3}",
+    # A prefix, then letters and digits.
+    rb"(?:hf|gsk|r8|npm|shp(?:at|ss|ca|pa)|do[opr]_v1|lin_api|ntn|api_org|pnu|rdme|rubygems|sbp"
+    rb"|sntryu|shippo_(?:live|test)|CLOJARS|secret(?=_\w{43}\b))_[A-Za-z0-9]{24,}+",
+    rb"(?:p8e|ico|pul|csk|s-s4t2(?:ud|af))-[A-Za-z0-9]{32,}+|sm_[aps]at_[A-Za-z0-9]{16,}+",
+    rb"(?:AKCp|cmVmd|EZ[AT]K|EAA[MC])[A-Za-z0-9]{50,}+(?![+/])|LTAI[A-Za-z0-9]{16,20}\b",
+    # A prefix, then dashes and underscores too. A name in lower case is no key.
+    rb"(?:gh[pousr]_|github_pat_|gl(?:pat|cbt|dt|ffct|ft|imt|agent|oas|ptt|rt|soat)-|GR1348941"
+    rb"|GOCSPX-|sq0(?:atp|csp)-|FLWSECK(?:_TEST)?-)(?=[\w-]{0,60}[0-9A-Z]|[a-z]{16})[\w-]{12,}+"
+    rb"(?:\.[0-9a-z]{9}\b)?",
+    rb"(?:(?:xai|pplx|nvapi|tvly|pypi|PMAK|HRKU|xkeysib|fio-u|tk-us)-|hv[sbr]\.|sha256~"
+    rb"|dp\.(?:pt|sa|ct|st(?:\.[\w-]{2,35})?)\.|(?:lsv2_(?:pt|sk)|pcsk|sb_secret|glsa|sgp|fo1"
+    rb"|duffel_(?:live|test)|pscale_(?:tkn|oauth|pw))_)(?=[\w-]{0,60}[0-9A-Z])[\w-]{24,}+",
+    rb"(?:AGE-SECRET-KEY-1|OTEL-REPLAY-PRIVATE-)\w{40,}+|(?:EAAA[\w-]{60}|API-[A-Z0-9]{26,32})\b",
+    # A prefix, then base64.
+    rb"(?:whsec_|glc_|fm(?:1[ar]|2)_|sntrys_|ops_eyJ|eyJrIjoi|ZXlK(?=aGJHY2lPaU|MGVYQWlPaU|cmFXUWlP)|ABSK(?=[\w+/]{60})"
+    rb"|bedrock-api-key-|ATATT3)(?=[\w+/-]{0,60}[0-9A-Z])[\w+/-]{20,}+(?:=++[\w+/]*+)?",
+    # Several parts.
+    rb"SG\.[\w-]{16,}+(?:\.[\w-]{16,}+|(?<=[\w-]{66}))",
+    rb"dt0[cs]\d\d\.\w{24}\.\w{64}|pat\w{14}\.[0-9a-f]{64}",
+    rb"[ps]at\.[\w-]{22}\.\w{24}\.\w{20}|\w{14}\.atlasv1\.[\w-]{60,}+|\w{6}_\w{29}_mmk",
+    rb"dapi[0-9a-f]{32}(?:-\d)?|v1\.0-[0-9a-f]{24}-[0-9a-f]{100,}+|A3(?:-[A-Z0-9]{5,11}+){5,6}",
+    rb"(?:sc|ext|scauth|authress)_\w{5,30}+\.\w{4,6}+\.acc[\w-]{11,33}+\.[\w+/=-]{30,}+",
+    rb"4b1d(?![0-9a-f]{38})[A-Za-z0-9]{38}\b|[\w~.]{3}\dQ~[\w~.-]{31,34}",
 )
-_KEY = Lazy(
-    rb"(?:(?<![\w-])|(?<=\\[bfnrt])|(?<=\\u\w{4})|(?<=\\x\w\w))(?:" + b"|".join(_SHAPES) + rb")"
-)
-_PREFIX = Lazy(
-    rb"sk[-_]|rk_|whsec_|A(?:[KSB]IA|CCA|BSK|Iza|GE-)|g(?:h._|ithub_|lpat|sk_)|ya29|GOCSPX|"
-    rb"x(?:ox|app|ai-)|h(?:f_|vs\.)|r8_|n(?:pm_|tn_|vapi)|s(?:hp|b_)|d(?:op_|api)|l(?:in_|sv2)|"
-    rb"p(?:plx|ypi|csk)|tvly|SG\.|eyJ"
-)
+
+
+def any_key(shapes: Iterable[bytes]) -> Lazy[bytes]:
+    """One of the shapes, at the start of a word or after an escape."""
+    start = rb"(?:(?<![\w-])|(?<=\\[bfnrt])|(?<=\\u\w{4})|(?<=\\x\w\w))"
+    return Lazy(start + b"(?:" + b"|".join(shapes) + b")")
+
+
+KEY = any_key(_SHAPES)
 
 _PRIVATE_KEY = Lazy(
     rb"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,6}-----"
@@ -56,7 +74,7 @@ def _telegram_span(data: bytes, run: int) -> Iterator[tuple[int, int]]:
         yield bot.span()
 
 
-def key_spans(data: bytes) -> Iterator[tuple[int, int]]:
+def key_spans(data: bytes, keys: Lazy[bytes]) -> Iterator[tuple[int, int]]:
     """Where credentials stand. Only long runs of key characters meet a regular expression."""
     mask = data.translate(_MASK)
     ordinary = set()
@@ -64,19 +82,20 @@ def key_spans(data: bytes) -> Iterator[tuple[int, int]]:
     while start >= 0:
         end = mask.find(b" ", start)
         end = len(data) if end < 0 else end
-        run = data[start : min(end, start + _RUN_START)]
+        run = data[max(start - 1, 0) : min(end, start + _RUN_START)]
         if run not in ordinary:
-            if _PREFIX.re.search(run):
-                for key in _KEY.re.finditer(data, start, end + 2):
-                    if key.start() - start < _RUN_START:
-                        yield key.span()
-            elif run.startswith(b"AA"):
+            if keys.re.search(data, start, min(end + 2, start + _LONGEST_TRIED)):
+                for key in keys.re.finditer(data, start, end + 2):
+                    if key.start() - start >= _RUN_START:
+                        break
+                    yield key.span()
+            elif data.startswith(b"AA", start):
                 yield from _telegram_span(data, start)
             else:
                 ordinary.add(run)
         start = mask.find(_RUN, end)
-    for needle, shape in ((b"PRIVATE KEY", _PRIVATE_KEY), (b"Basic ", _BASIC)):
-        if needle in data:
+    for needle, shape in ((b"VATE KEY", _PRIVATE_KEY), (b"Basic ", _BASIC)):
+        if needle[0] in data and needle in data:  # One byte is found many times faster.
             yield from (found.span(1) for found in shape.re.finditer(data))
 
 

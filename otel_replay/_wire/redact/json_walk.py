@@ -87,11 +87,13 @@ class JsonWalk:
     def _opened(self, token: re.Match[str], key: str, inside: _Container) -> _Container:
         is_list = token[_OPEN] == "["
         label = self._own_label(token, key, inside)
-        if label and not (is_list or inside.label) and self._is_schema(token.start(_OPEN)):
+        may_describe = not is_list and not names.is_strong(inside.label)
+        if label and may_describe and self._is_schema(token.start(_OPEN)):
             label = None
         if inside.label and inside.is_list:
             self._scanner.tangled = True
-        return _Container(is_list, key, inside.is_list, label or inside.label)
+        label = names.stronger(label, names.inherited(inside.label, key))
+        return _Container(is_list, key, inside.is_list, label)
 
     def _is_schema(self, at: int) -> bool:
         try:
@@ -105,8 +107,9 @@ class JsonWalk:
         if not literal:
             return
         own = self._own_label(token, key, inside)
+        above = names.inherited(inside.label, key)
         value = unescaped(literal)
-        if label := own or inside.label:
+        if label := self._scanner.verdict(names.stronger(own, above), value):
             name = self._scanner.field(value, label, doubtful=bool(own) == inside.is_list)
             if name != literal:
                 self.edits.append(Edit(*token.span(kind), name if kind == _STRING else f'"{name}"'))

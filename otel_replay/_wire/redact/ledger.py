@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import quote, quote_plus
 
 from otel_replay._core.text import words
@@ -10,10 +10,14 @@ from otel_replay._wire.redact.edits import Lazy
 
 REDACTED = "[REDACTED]"
 CREDENTIAL, FIELD, MATCH, PRIVATE = "REDACTED", "FIELD", "MATCH", "PRIVATE"
-INSIDE = r"REDACTED|(?:EMAIL|PHONE|CARD|FIELD|MATCH|PRIVATE)-[is]?\d{1,9}"
+INSIDE = r"REDACTED(?:-\d{1,9})?|(?:EMAIL|PHONE|CARD|FIELD|MATCH|PRIVATE)-[is]?\d{1,9}"
 PLACEHOLDER = Lazy(rf"\[(?:{INSIDE})\]")
+NUMBERED = Lazy(r"\[REDACTED-\d{1,9}\]")
 
-_SERIES = {"out": "", "in": "i", "sub": "s"}
+ANSWERS = ("out", "sub-out")
+# The letter before a number. See `Redactor` for what each series is.
+_SERIES = {"out": "", "request": "", "in": "i", "sub": "s", "sub-out": "s"}
+_HANDED_BACK = Lazy(r"\[?(REDACTED(?:-\d{1,9})?)\]?")
 _SHORTEST, _SHORTEST_WORD, _SHORTEST_DOUBTFUL = 6, 8, 16
 _FEW = 64
 _WORDS = Lazy(r"[A-Za-z]+(?:[ _.-][A-Za-z]+)*+")
@@ -32,11 +36,19 @@ def is_distinctive(value: str, doubtful: bool = False) -> bool:
     """Whether replacing `value` everywhere would spare ordinary words and stand-in keys."""
     if len(value) < _SHORTEST or len(set(value)) < 3 or PLACEHOLDER.re.search(value):
         return False
+    if _HANDED_BACK.re.fullmatch(value):
+        return False
     if _WORDS.re.fullmatch(value):
         shortest = _SHORTEST_DOUBTFUL if doubtful else _SHORTEST_WORD
-        parts = _LETTERS.re.findall(value.lower())
-        return len(value) >= shortest and not _STAND_INS.issuperset(parts)
+        return len(value) >= shortest and not is_stand_in(value)
     return not doubtful or len(value) >= _SHORTEST_WORD
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether it is what people write where a client wants a key: "dummy", "not-needed"."""
+    return bool(_WORDS.re.fullmatch(value)) and _STAND_INS.issuperset(
+        _LETTERS.re.findall(value.lower())
+    )
 
 
 class Ledger:
@@ -49,22 +61,67 @@ class Ledger:
         # For each learned value, a part of it that no escaping changes.
         self.anchors: list[bytes] = []
         self.longest = 0
+        self.on_secret: Callable[[str], None] = lambda value: None
+        """Told of each value that goes as a credential or by its field's name, once."""
+        self.answered: dict[str, str] = {}
+        """The placeholders of the credentials that the code was given."""
+        self._numbers = 0
+        self._own: set[str] = set()
         self._forms: dict[str, str] = {}
         self._by_start: dict[str, set[int]] = {}
 
     def placeholder(self, value: str, label: str) -> str:
         if label == CREDENTIAL:
-            self.placeholders.setdefault(value, REDACTED)
-            return REDACTED
+            return self._credential(value)
         if PLACEHOLDER.re.fullmatch(value):
             return value
         if value not in self.placeholders:
-            self.counts[label, self.series] += 1
-            name = f"[{label}-{_SERIES[self.series]}{self.counts[label, self.series]}]"
-            self.placeholders[value] = name
+            letter = _SERIES[self.series]
+            self.counts[label, letter] += 1
+            name = self.placeholders[value] = f"[{label}-{letter}{self.counts[label, letter]}]"
             if self.series == "in":
                 self.fresh[name] = value
+            if label == FIELD:
+                self.on_secret(value)
         return self.placeholders[value]
+
+    def _credential(self, value: str) -> str:
+        """Credentials in answers are numbered as they come, so that code can tell them apart.
+
+        The code's own are not: a replay has other keys, or one stand-in for them all.
+        """
+        if handed_back := _HANDED_BACK.re.fullmatch(value):
+            return f"[{handed_back[1]}]"
+        if value not in self.placeholders:
+            self.placeholders[value] = REDACTED
+            self.on_secret(value)
+        if self.series in ANSWERS:
+            if value not in self.answered:
+                self._numbers += 1
+                self.answered[value] = f"[{CREDENTIAL}-{self._numbers}]"
+            return self.answered[value]
+        if self.series == "request":
+            self.answered.setdefault(value, REDACTED)
+        elif self.series == "in" and value not in self.answered:
+            self._own.add(value)
+        return REDACTED if value in self._own else self.answered.get(value, REDACTED)
+
+    def bind(self, value: str, name: str) -> None:
+        """From now on the value has the placeholder that the recording gave it."""
+        if NUMBERED.re.fullmatch(name):
+            self.answered[value], name = name, REDACTED
+        self.placeholders[value] = name
+        self.learn(value, CREDENTIAL)
+
+    def is_credential(self, value: str) -> bool:
+        return self.placeholders.get(value) == REDACTED
+
+    def known(self, value: str) -> str:
+        """The placeholder of a value that was redacted before."""
+        return self._credential(value) if self.is_credential(value) else self.placeholders[value]
+
+    def is_learned(self, value: str) -> bool:
+        return value in self._forms
 
     def learn(self, value: str, label: str, doubtful: bool = False) -> None:
         """Look for `value` in all later text. A doubtful one may be a word or a stand-in key."""

@@ -4,36 +4,56 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from otel_replay._wire.redact.edits import Lazy
+from otel_replay._wire.redact.ledger import CREDENTIAL
 
 _NOT_IN_NAME = Lazy(r"[\W_]+")
 _OAUTH_CODE = Lazy(r"[\w.%/~-]{20}|(?:\[|%5B)REDACTED")
 _WORD_START = Lazy(r"(?<![^\W_])[^\W_]|(?<=[a-z0-9])[A-Z]")
 
-# Names are compared without case and separators, by their ending: DB_PASSWORD, dbPassword.
-_KEYS = (
-    "api access secret private signing encryption master account subscription license auth app "
-    "application client consumer session shared ssh service servicerole admin functions"
-)
-_ENDINGS = (
+WEAK, WEAK_PASSWORD = "weak", "weak password"
+"""The labels of names whose values go only if they look like a secret, or like a password."""
+
+# Names are compared without case and separators. A strong one counts as an ending: DB_PASSWORD.
+_KEYS = "api access secret private signing encryption master subscription servicerole"
+_TOKENS = "access refresh auth api bearer session security secret private bot oauth"
+_PASSES = "db smtp user mail admin root ftp ssh redis mysql pg proxy"
+STRONG = (
     *("password", "passwords", "passwd", "passphrase", "passcode", "pwd", "passwordhash"),
-    *("passwordconfirmation", "passwordconfirm", "secret", "secrets", "secretstring"),
-    *("secretvalue", "secretkeybase", "authorization", "credential", "credentials"),
-    *("token", "accesstokens", "apitokens", "apikeys", "accesskeyid", "cookie", "cookies"),
-    *("jwt", "clientassertion", "codeverifier", "basicauth", "dbpass", "smtppass", "userpass"),
+    *("passworddigest", "passwordconfirmation", "passwordconfirm", "secret", "secrets"),
+    *("secretstring", "secretvalue", "secretkeybase", "authorization", "credential"),
+    *("credentials", "accesstokens", "apitokens", "apikeys", "accesskeyid", "cookie", "cookies"),
+    *("jwt", "clientassertion", "codeverifier", "basicauth", "seedphrase"),
+    *("recoverycode", "recoverycodes", "recoveryphrase", "backupcode", "backupcodes"),
     *(kind + "key" for kind in _KEYS.split()),
+    *(kind + "token" for kind in _TOKENS.split()),
+    *(kind + "pass" for kind in _PASSES.split()),
 )
-_EXACT = frozenset({"auth", "xauth", "bearer", "xkey"})
-_TOKENS = (
+# A weak word counts anywhere in a name. keywords.py must find each of them.
+_WEAK = Lazy(
+    r"(?:key(?!word|board|error)|token(?!iz|s.)|auth(?!or(?!iz))|pass(?!ed|es|ag|en|iv|ing|port)|seed"
+    r"|secret|credential|pwd|jwt|bearer|mnemonic)(?:\.?[\w-]){0,40}+\Z"
+)
+_PASSWORD = Lazy(r"(?:pass(?:word)?|auth)\Z|password(?:old|new|plain|prod|dev|test|staging)")
+# These are random too, but open nothing, and a change in one must show.
+_PUBLIC_TOKENS = (
     "page next continuation pagination paging sync cursor resume resumption progress idempotency "
-    "clientrequest cancellation stop eos bos pad unk sep cls mask special start end first last "
-    "max min per input output prompt completion num"
+    "clientrequest cancellation skip delta"
 )
-_ORDINARY = (*(kind + "token" for kind in _TOKENS.split()), "allowcredentials", "oldpwd")
+_PUBLIC_KEYS = (
+    "idempotency cache partition sort primary foreign row object s3 public pub publishable dedup "
+    "dedupe deduplication shard start evaluated next"
+)
+_ABOUT_A_SECRET = "id ids uuid name names arn url uri path file type version fingerprint at"
+_ORDINARY = (
+    *(kind + "token" for kind in _PUBLIC_TOKENS.split()),
+    *(kind + "key" for kind in _PUBLIC_KEYS.split()),
+    *("allowcredentials", "oldpwd"),
+)
+_ABOUT = frozenset(_ABOUT_A_SECRET.split())
 _IN_QUERY = frozenset(
-    {"key", "sig", "signature", "xamzsignature", "xgoogsignature", "oauthsignature", "pass"}
+    {"sig", "signature", "xamzsignature", "xgoogsignature", "oauthsignature"}
     | {"appid", "hmac", "sessionid", "jsessionid"}
 )
-
 
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
 _SCHEMA_KEYS = frozenset({"anyOf", "oneOf", "allOf", "$ref", "enum"})
@@ -46,9 +66,31 @@ def squeezed(name: str) -> str:
     return _NOT_IN_NAME.re.sub("", name).lower()
 
 
-def is_credential(name: str) -> bool:
-    name = name.rstrip("0123456789")
-    return name in _EXACT or (name.endswith(_ENDINGS) and not name.endswith(_ORDINARY))
+def label(name: str) -> str | None:
+    short = squeezed(name).rstrip("0123456789")
+    if short.endswith(_ORDINARY) or name.count(" ") >= 4:
+        return None
+    if short.endswith(STRONG):
+        return CREDENTIAL
+    if not _WEAK.re.search(name.lower()) or not _ABOUT.isdisjoint(endings(name)[-1:]):
+        return None
+    return WEAK_PASSWORD if _PASSWORD.re.search(short) else WEAK
+
+
+def is_strong(label: str | None) -> bool:
+    return label not in (None, WEAK, WEAK_PASSWORD)
+
+
+def stronger(own: str | None, above: str | None) -> str | None:
+    """The label of a value that has a name of its own, and stands in a container with another."""
+    return above if is_strong(above) and not is_strong(own) else own or above
+
+
+def inherited(above: str | None, key: str) -> str | None:
+    """A weak name covers a list's items, and those fields that do not say what else they hold."""
+    if above is None or is_strong(above) or not key:
+        return above
+    return None if _ABOUT.intersection(endings(key)[-1:]) else WEAK
 
 
 def is_query_credential(name: str, start: str) -> bool:

@@ -1,18 +1,23 @@
 """The redactor of one run."""
 
 import base64
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
+from otel_replay._wire.redact import names
 from otel_replay._wire.redact.assignments import COOKIE, without_scheme
 from otel_replay._wire.redact.binding import Binder
 from otel_replay._wire.redact.bodies import RecentBodies, body_edits
+from otel_replay._wire.redact.drawn import Drawn
 from otel_replay._wire.redact.edits import Edit, Lazy, edited, edited_bytes, to_text
-from otel_replay._wire.redact.ledger import CREDENTIAL, REDACTED
+from otel_replay._wire.redact.ledger import ANSWERS, CREDENTIAL, NUMBERED, REDACTED, is_stand_in
+from otel_replay._wire.redact.pieces import Joiner
 from otel_replay._wire.redact.rules import Rules
 from otel_replay._wire.redact.scanner import Scanner
 from otel_replay._wire.redact.stream import StreamRedactor, is_event_stream, open_stream
+from otel_replay._wire.redact.supplied import Supplied
 from otel_replay._wire.redact.tagged import TaggedWalk
 
 _USERINFO = Lazy(r"[A-Za-z][\w+.-]*+://([^/?#]+)@")
@@ -28,20 +33,29 @@ class Redactor:
     """Not safe for threads: the caller holds a lock, also around a stream's methods.
 
     `series` is "in" for what the code under replay produces (inputs of calls, the run's outcome),
-    "out" for what replay feeds it (arguments, results), and "sub" for anything inside a tool.
-    `will_compare` keeps what `same_but_for_placeholders` needs.
+    and "out" for what replay feeds it (arguments, results). Inside a tool they are "sub" and
+    "sub-out". "request" is for a web request, whose credentials get no numbers, since replay sets
+    the keys that they are checked against to the plain placeholder.
+    `will_compare` keeps what `same_but_for_placeholders` and `assumed` need.
     """
 
     def __init__(self, rules: Rules, will_compare: bool = True) -> None:
         self._will_compare = will_compare
         self._scanner = Scanner(rules)
         self._ledger = self._scanner.ledger
+        self._tagged = TaggedWalk(self._scanner)
         self._recent = RecentBodies(self._scanner)
         self._binder = Binder(self._ledger)
-        self._headers: dict[tuple[str, str], tuple[str, str]] = {}
+        self._headers: dict[tuple[str, str, str], tuple[str, str]] = {}
         self._headers_known = 0
         self._crossing: set[str] = set()
-        self.assumed = self._binder.assumed
+        self.supplied = Supplied()
+        self.drawn = Drawn(self._ledger)
+
+    @property
+    def assumed(self) -> list[str]:
+        """A sentence for each redacted value that the code supplied, and replay cannot compare."""
+        return self.supplied.sentences()
 
     def text(self, text: str, series: str) -> str:
         self._begin("value", series)
@@ -49,7 +63,11 @@ class Redactor:
 
     def data(self, tagged: Any, series: str) -> Any:
         self._begin("value", series)
-        return self._scanner.settled(lambda: TaggedWalk(self._scanner).value(tagged))
+        redacted = self._scanner.settled(lambda: self._tagged.whole(tagged))
+        if self._will_compare:
+            self.supplied.begin()
+            self.supplied.in_data(tagged, redacted)
+        return redacted
 
     def answer(self, call: str, value: Any, series: str) -> Any:
         """What a call such as `get_token()` returns has no name but the call's."""
@@ -60,16 +78,28 @@ class Redactor:
 
     def url(self, url: str, series: str) -> str:
         self._begin("url", series)
-        return self._scanner.settled(lambda: self._each_header([("", url)]))[0][1]
+        redacted = self._scanner.settled(lambda: self._each_header([("", url)]))[0][1]
+        if self._will_compare:
+            self.supplied.in_url(url, redacted)
+        return redacted
 
     def headers(self, headers: list[tuple[str, str]], series: str) -> list[tuple[str, str]]:
         self._begin("headers", series)
+        self.supplied.begin()
         return self._scanner.settled(lambda: self._each_header(headers))
 
     def body(
         self, content: bytes, content_type: str, series: str, content_encoding: str | None = None
     ) -> bytes:
         self._begin("body", series)
+        redacted = self._body(content, content_type, series, content_encoding)
+        if self._will_compare and redacted != content:
+            self.supplied.in_body(content, redacted, content_type, content_encoding or "")
+        return redacted
+
+    def _body(
+        self, content: bytes, content_type: str, series: str, content_encoding: str | None
+    ) -> bytes:
         if content_encoding or is_event_stream(content_type):
             stream = self.stream(content_type, content_encoding, series)
             return (stream.feed(content) + stream.finish())[0]
@@ -85,6 +115,21 @@ class Redactor:
     ) -> StreamRedactor:
         return open_stream(self._scanner, content_type, content_encoding, series)
 
+    def leave_unnumbered(self, keys: Iterable[str]) -> None:
+        """For keys that a replay sets to the plain placeholder, so that they stay equal to it."""
+        self._ledger.answered |= dict.fromkeys(keys, REDACTED)
+
+    def joiner(self, series: str, encode: Callable[[Any], Any]) -> Joiner:
+        """For the items of one generator. `encode` gives an item's tagged form."""
+
+        def redact(item: Any, searched: Any) -> Any:
+            redacted = self.data(searched, series)
+            if self._will_compare:
+                self.supplied.in_data(item, redacted)
+            return redacted
+
+        return Joiner(self._scanner, series, encode, redact)
+
     def same_but_for_placeholders(self, recorded: bytes | str, replayed: bytes | str) -> bool:
         """Whether two redacted inputs differ only in values that replay could not know.
 
@@ -96,8 +141,10 @@ class Redactor:
         )
         if not self._binder.bind(*texts):
             return False
-        self._recent.forget()
-        self._headers.clear()
+        self.supplied.taken_for(self._binder.taken_for)
+        if self._binder.renamed:
+            self._recent.forget()
+            self._headers.clear()
         return True
 
     def _begin(self, part: str, series: str) -> None:
@@ -125,17 +172,30 @@ class Redactor:
         if self._headers_known != len(self._ledger.anchors) or len(kept) > _MOST_HEADERS_KEPT:
             self._headers_known = len(self._ledger.anchors)
             kept.clear()
+        series = self._ledger.series
         return [
-            kept.get((name, value))
-            or kept.setdefault((name, value), (name, self._header(name, value)))
+            kept.get((name, value, series))
+            or kept.setdefault((name, value, series), (name, self._header(name, value)))
             for name, value in headers
         ]
 
     def _header(self, name: str, value: str) -> str:
+        redacted = self._header_value(name, value)
+        if not name or self._ledger.series in ANSWERS or CREDENTIAL not in redacted:
+            return redacted
+        # A request's headers carry credentials for the transport, which are not compared.
+        return NUMBERED.re.sub(REDACTED, redacted)
+
+    def _header_value(self, name: str, value: str) -> str:
         lower = name.lower()
         if lower in ("cookie", "set-cookie"):
             return self._cookies(value, first_only=lower == "set-cookie")
         label = self._scanner.rules.label(name)
+        if label and not names.is_strong(label):
+            # A replay may have a stand-in here, and must drop the header as the recording did.
+            bare = without_scheme(value)
+            is_key = bare != value or is_stand_in(bare) or lower.endswith(("-token", "auth"))
+            label = CREDENTIAL if is_key else self._scanner.verdict(label, value)
         if not label or not value:
             return self._url(value)
         if value[:6].lower() == "basic ":
@@ -148,9 +208,11 @@ class Redactor:
         edits = []
         for cookie in COOKIE.re.finditer(header.partition(";")[0] if first_only else header):
             # Short cookies are preferences, whose values are ordinary words and numbers.
+            name = REDACTED
             if len(cookie[1]) >= _SHORTEST_SESSION or self._is_session(cookie[0]):
                 self._ledger.learn(cookie[1].strip('"'), CREDENTIAL, doubtful=True)
-            edits.append(Edit(*cookie.span(1), REDACTED))
+                name = self._ledger.placeholder(cookie[1].strip('"'), CREDENTIAL)
+            edits.append(Edit(*cookie.span(1), name))
         return edited(header, edits)
 
     def _is_session(self, cookie: str) -> bool:

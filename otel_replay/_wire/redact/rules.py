@@ -7,11 +7,17 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from otel_replay._wire.redact import names
+from otel_replay._wire.redact.defaults import CURRENT, Defaults
+from otel_replay._wire.redact.format1 import FORMAT_1
 from otel_replay._wire.redact.ledger import CREDENTIAL, FIELD, MATCH, PRIVATE
 from otel_replay._wire.redact.patterns import READY, can_travel
 
 _MOST_ON_TAPE = 1000
 _LONGEST_NAME = 100
+_MALFORMED = (
+    *(AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError),
+    re.error,
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,7 @@ class Rules:
     fields: Iterable[str] = ()
     patterns: Iterable[str | re.Pattern[str]] = field(default=(), repr=False)
     function: Callable[[str], str] | None = None
+    defaults: Defaults = field(default=CURRENT, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("fields", "patterns"):
@@ -60,17 +67,16 @@ class Rules:
         return lru_cache(maxsize=2048)(self._label)
 
     def _label(self, name: str) -> str | None:
-        short = names.squeezed(name)
-        if names.is_credential(short) and (short in self.own_names or name.count(" ") < 4):
-            return CREDENTIAL
-        if self.own_names and not self.own_names.isdisjoint(names.endings(name)):
-            return FIELD
-        return None
+        default = self.defaults.label(name)
+        if default == CREDENTIAL or self.own_names.isdisjoint(names.endings(name)):
+            return default
+        return FIELD
 
     def describe(self) -> dict[str, Any]:
         """The rules as JSON, less the function and any pattern that is unsafe on a tape."""
         shared = [[each.pattern, each.flags] for label, each in self.expressions if label == MATCH]
         return {
+            "defaults": 2,
             "fields": list(self.fields),
             "ready": list(self.ready),
             "patterns": shared,
@@ -94,8 +100,9 @@ class Rules:
                 fields,
                 [*ready, *shared, *(withheld if data.get("withheld") else ())],
                 local.function if data.get("function") else None,
+                {1: FORMAT_1, 2: CURRENT}[data.get("defaults", 1)],
             )
-        except (AttributeError, TypeError, ValueError, OverflowError, RecursionError, re.error):
+        except _MALFORMED:
             raise ValueError(
                 "The tape's redaction rules are malformed or unsafe to run. Record the run again."
             ) from None

@@ -7,8 +7,8 @@ from os.path import commonprefix
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
-from otel_replay._wire.redact import formats
-from otel_replay._wire.redact.assignments import Found, assignments, without_scheme
+from otel_replay._wire.redact import formats, looks, names, source_code
+from otel_replay._wire.redact.assignments import Found, is_scheme_alone, without_scheme
 from otel_replay._wire.redact.edits import (
     Edit,
     Lazy,
@@ -20,8 +20,7 @@ from otel_replay._wire.redact.edits import (
     to_text,
 )
 from otel_replay._wire.redact.json_walk import JsonWalk
-from otel_replay._wire.redact.keywords import has_keyword
-from otel_replay._wire.redact.ledger import CREDENTIAL, INSIDE, PLACEHOLDER, Ledger
+from otel_replay._wire.redact.ledger import CREDENTIAL, INSIDE, PLACEHOLDER, REDACTED, Ledger
 from otel_replay._wire.redact.patterns import ready_spans
 from otel_replay._wire.redact.rules import Rules
 
@@ -35,6 +34,9 @@ _PERCENT = Lazy(
     r"(?i)%[0-7][0-9a-f]|%[cd][0-9a-f]%[89ab][0-9a-f]|%e[0-9a-f](?:%[89ab][0-9a-f]){2}"
     r"|%f[0-4](?:%[89ab][0-9a-f]){3}"
 )
+_LOOKS = {names.WEAK: looks.looks_secret, names.WEAK_PASSWORD: looks.looks_like_password}
+_GLUED = Lazy(r"[^\W_]\[REDACTED|\[REDACTED(?:-\d{1,9})?\][^\W_]")
+_SHORTEST_RECALLED = 4
 _DIGITS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
 
 
@@ -45,6 +47,8 @@ class Scanner:
         # Set when an object was met inside a secret list, where a body cannot be cut in parts.
         self.tangled = False
         self._depth = 0
+        self._before_userinfo = (":", "://") if rules.defaults.follows_values else (":",)
+        self._quick = rules.defaults.quick
         self._reads_all = bool(rules.function or rules.expressions) or not all(
             name.isascii() for name in rules.own_names
         )
@@ -69,13 +73,30 @@ class Scanner:
             return True
         if self._wants_numbers and b"0" * 8 in data.translate(_DIGITS, b" .()-"):
             return True
-        return has_keyword(data)
+        return self._quick.suspects(data)
+
+    def verdict(self, label: str | None, value: str) -> str | None:
+        """The label under which a value goes, if it does. Under a weak name its looks decide."""
+        if label not in _LOOKS:
+            return None if is_scheme_alone(value) and self.rules.defaults.follows_values else label
+        if len(value) >= _SHORTEST_RECALLED and self.ledger.is_credential(value):
+            return CREDENTIAL
+        # A replay has placeholders where the recording has known values, and must decide alike.
+        if self.ledger.may_occur(value.encode("ascii", "replace")):
+            known = [Edit(start, end, REDACTED) for start, end, _ in self.ledger.occurrences(value)]
+            value = edited(value, merged(known))
+        rest = PLACEHOLDER.re.sub("", without_scheme(value))
+        is_longer = " " not in value and _GLUED.re.search(value)
+        return CREDENTIAL if is_longer or _LOOKS[label](rest) else None
 
     def field(self, value: str, label: str, doubtful: bool = False) -> str:
         """The placeholder for the whole value of a secret field."""
         bare = without_scheme(value) if label == CREDENTIAL else value
-        self.ledger.learn(bare, label, doubtful or bare != value)
-        return self.ledger.placeholder(value, label)
+        doubtful = doubtful or bare != value
+        if label == CREDENTIAL and self.rules.defaults.follows_values:
+            bare = bare.strip()
+        self.ledger.learn(bare, label, doubtful)
+        return self.ledger.placeholder(bare, label)
 
     def replaced(self, text: str) -> str:
         return edited(text, self.scan(text))
@@ -126,7 +147,7 @@ class Scanner:
 
     def binary(self, data: bytes) -> list[Edit]:
         """Known values and key formats, overwritten at the same length to keep offsets valid."""
-        if not self.ledger.may_occur(data) and not any(formats.key_spans(data)):
+        if not self.ledger.may_occur(data) and not any(formats.key_spans(data, self._quick.keys)):
             return []
         text = to_text(data)
         return [
@@ -136,16 +157,18 @@ class Scanner:
 
     def _literal(self, text: str) -> Iterator[Found]:
         data = text.encode("ascii", "replace")
-        for start, end in formats.key_spans(data):
+        for start, end in formats.key_spans(data, self._quick.keys):
             yield Found(start, end, text[start:end], CREDENTIAL)
         if self.ledger.may_occur(data):
+            spares_code = self.rules.defaults.follows_values
             for start, end, value in self.ledger.occurrences(text):
-                yield Found(start, end, value, "")
+                if not (spares_code and source_code.is_name_at(text, start, end)):
+                    yield Found(start, end, value, "")
 
     def _by_rule(self, text: str) -> Iterator[Found]:
         for start, end in formats.context_spans(text.encode("ascii", "replace")):
             yield Found(start, end, unquote(text[start:end]), CREDENTIAL, True)
-        yield from assignments(text, self.rules)
+        yield from self.rules.defaults.in_text(text, self)
         if not self.rules.patterns:
             return
         # Patterns must not see placeholders, or redacting twice would differ from once.
@@ -166,15 +189,17 @@ class Scanner:
             if edits and start < edits[-1].end:
                 edits[-1] = edits[-1]._replace(end=max(end, edits[-1].end))
             elif not label:
-                edits.append(Edit(start, end, self.ledger.placeholders[value]))
+                edits.append(Edit(start, end, self.ledger.known(value)))
             elif label.lower() in self.rules.ready:
                 edits.append(Edit(start, end, self.ledger.placeholder(value, label)))
             else:
                 name = self.field(value, label, doubtful)
                 # URL parsers take brackets before the host for an IPv6 address.
-                in_userinfo = text[start - 1 : start] + text[end : end + 1] == ":@"
+                in_userinfo = text.startswith("@", end) and text.endswith(
+                    self._before_userinfo, 0, start
+                )
                 bare = in_userinfo and label == CREDENTIAL
-                edits.append(Edit(start, end, CREDENTIAL if bare else name))
+                edits.append(Edit(start, end, name[1:-1] if bare else name))
         return edits
 
     def _components(self, text: str, query: bool, each: bool) -> Iterator[Edit]:

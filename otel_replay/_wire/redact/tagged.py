@@ -3,10 +3,11 @@
 import base64
 from typing import Any
 
-from otel_replay._wire.redact import names
+from otel_replay._wire.redact import names, pieces
 from otel_replay._wire.redact.bodies import unlabelled_edits
 from otel_replay._wire.redact.edits import edited, edited_bytes, to_bytes, to_text
 from otel_replay._wire.redact.events import Events
+from otel_replay._wire.redact.ledger import CREDENTIAL
 from otel_replay._wire.redact.scanner import Scanner
 
 # Under a secret name these become a placeholder, as a number does: a key may be a UUID.
@@ -17,22 +18,56 @@ class TaggedWalk:
     def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner
         self._label = scanner.rules.label
+        self._ledger = scanner.ledger
+        self._follows_values = scanner.rules.defaults.follows_values
+
+    def whole(self, data: Any) -> Any:
+        """Most values hold no secret, which one test of all their text shows."""
+        texts: list[str] = []
+        if self._follows_values and type(data) is not str and self._gather(data, texts):
+            text = '"'.join([*texts, ""]).encode("ascii", "replace")
+            if not self._scanner.suspects(text):
+                return data
+        return self.value(data)
+
+    def _gather(self, data: Any, texts: list[str]) -> bool:
+        """Collects the keys and leaves. False at a secret name, or at what needs decoding."""
+        if type(data) is dict:
+            if "base64" in data or any(map(self._label, data)):
+                return False
+            texts += data
+        for item in data.values() if type(data) is dict else data if type(data) is list else [data]:
+            if type(item) is str:
+                if "\n" in item and pieces.events_in(item):
+                    return False
+                texts.append(item)
+            elif type(item) in (dict, list):
+                if not self._gather(item, texts):
+                    return False
+            elif type(item) is int:
+                texts.append(str(item))
+            elif item is not None and type(item) not in (float, bool):
+                return False
+        return True
 
     def value(
         self, data: Any, label: str | None = None, doubtful: bool = False, key: str | None = ""
     ) -> Any:
         """`label` is that of a secret name above; `key` is the name above, None in a list."""
         if isinstance(data, str):
-            if label and data:
+            if data and (label := self._scanner.verdict(label, data)):
                 return self._scanner.field(data, label, doubtful)
+            if self._follows_values and (events := pieces.events_in(data)):
+                changed = pieces.searched(self._scanner, [*map(pieces.piece_of, events)])
+                data = "".join(changed.get(index, event) for index, event in enumerate(events))
             if data.startswith(("data:", "event:", "id:")) and "\n\n" in data.replace("\r", ""):
                 return self._events(data)
             return self._scanner.replaced(data)
         if isinstance(data, list):
             return self._items(data, label, doubtful, key)
         if isinstance(data, dict):
-            if label and data.get("$") in _SPELLED_OUT:
-                return self._scanner.field(str(data.get("value")), label, doubtful)
+            if data.get("$") in _SPELLED_OUT:
+                return self._spelled(data, str(data.get("value")), label, doubtful)
             if "$" in data:
                 return self._tagged(data, label, doubtful)
             is_schema = label and not doubtful and names.is_schema(data)
@@ -42,14 +77,23 @@ class TaggedWalk:
             raise TypeError(
                 f"A {type(data).__name__} is not tagged data, so it cannot be redacted."
             )
-        if label and data is not None and not isinstance(data, bool):
-            return self._scanner.field(str(data), label, doubtful)
+        if data is None or isinstance(data, bool):
+            return data
+        if label or (type(data) is int and self._ledger.is_learned(str(data))):
+            return self._spelled(data, str(data), label, doubtful)
         return data
+
+    def _spelled(self, data: Any, text: str, label: str | None, doubtful: bool) -> Any:
+        """A number, an id or a date goes as its text would."""
+        if label := self._scanner.verdict(label, text):
+            return self._scanner.field(text, label, doubtful)
+        is_secret = self._follows_values and self._ledger.is_learned(text)
+        return self._ledger.known(text) if is_secret and text in self._ledger.placeholders else data
 
     def _items(self, items: list[Any], label: str | None, doubtful: bool, key: str | None) -> Any:
         if len(items) == 2 and (own := self._label(_name(items[0]))):
             is_pair = key is None or not names.is_name_list(key, items[1])
-            if is_pair and not isinstance(items[1], list) and not label:
+            if is_pair and not isinstance(items[1], list) and not names.is_strong(label):
                 return [self.value(items[0]), self.value(items[1], own, doubtful=True)]
         return [
             self.value(item, label or self._option_label(before, item), doubtful, None)
@@ -75,8 +119,12 @@ class TaggedWalk:
                 own = next(filter(None, labels), own)
             elif key == "token" and any(each.lower().startswith("logprob") for each in fields):
                 own = None
-            redacted[key] = self.value(value, own or label, not own, key)
+            redacted[key] = self._named(value, own, label, key)
         return redacted
+
+    def _named(self, value: Any, own: str | None, above: str | None, key: str) -> Any:
+        label = own if above is None else names.stronger(own, names.inherited(above, key))
+        return self.value(value, label, not own, key)
 
     def _with_keys_redacted(self, fields: dict[str, Any]) -> dict[str, Any]:
         if not self._scanner.suspects("\n".join(fields).encode("ascii", "replace")):
@@ -92,6 +140,12 @@ class TaggedWalk:
         for key, content in data.items():
             if key == "fields":
                 redacted[key] = self._fields(content, label)
+            elif key == "items" and label == names.WEAK_PASSWORD and len(content) == 2:
+                # auth=(user, password), as HTTP clients take it.
+                redacted[key] = [
+                    self.value(content[0], names.WEAK),
+                    self.value(content[1], CREDENTIAL),
+                ]
             elif key == "items":
                 redacted[key] = self._items(content, label, doubtful, None)
             elif key == "pairs":
@@ -104,11 +158,13 @@ class TaggedWalk:
 
     def _pair(self, name: Any, value: Any, label: str | None) -> list[Any]:
         own = self._label(_name(name))
-        return [self.value(name), self.value(value, own or label, not own, _name(name))]
+        return [self.value(name), self._named(value, own, label, _name(name))]
 
     def _binary(self, encoded: str, label: str | None) -> str:
         raw = base64.b64decode(encoded)
-        if label and raw:
+        # Raw bytes under a weak name are a key, unless there are too many for one.
+        is_key = label and not names.is_strong(label) and 16 <= len(raw) <= 128
+        if raw and (label := CREDENTIAL if is_key else label if names.is_strong(label) else None):
             redacted = to_bytes(self._scanner.field(to_text(raw), label))
         else:
             redacted = edited_bytes(raw, unlabelled_edits(self._scanner, raw))

@@ -195,7 +195,7 @@ def test_no_credential_reaches_any_span(service):
     assert "caf" in text and "kept" in text
     assert [name for name, value in SECRETS.items() if value[9:] in text] == []
     assert service.live["login"].json()["echo"] == f"got {SECRETS['form']}"
-    assert service.replayed["login"].get("body") == {"echo": "got [REDACTED]", "page": "2"}
+    assert service.replayed["login"].get("body") == {"echo": "got [REDACTED-1]", "page": "2"}
 
 
 @contextmanager

@@ -1,0 +1,51 @@
+"""Secrets that show by their place in a command, a configuration file or an address."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from otel_replay._wire.redact import names
+from otel_replay._wire.redact.assignments import Found, is_template
+from otel_replay._wire.redact.edits import Lazy
+from otel_replay._wire.redact.ledger import CREDENTIAL
+
+if TYPE_CHECKING:
+    from otel_replay._wire.redact.scanner import Scanner
+
+_WORD = (
+    r"""\\?["']?(?P<value>(?<=["'])[^\n"'\\]{1,500}+(?=\\?["'])|[^\s"'`\\-][^\s"'`\\]{0,500}+)"""
+)
+_OPTIONS = r"(?: (?:[^\n|;&]|(?<=\\)\n){0,300}?)?"
+
+# Each is tried only if the text holds its first item. A `name` in it decides in place of the label.
+_PLACES = (
+    (" -p", CREDENTIAL, Lazy(rf"(?:mysql|mariadb)[\w-]{{0,9}}{_OPTIONS} -p{_WORD}")),
+    (" -p", CREDENTIAL, Lazy(rf"(?:sshpass|(?:docker|podman|az) login{_OPTIONS}) -p ?{_WORD}")),
+    (" -a ", CREDENTIAL, Lazy(rf"redis-cli{_OPTIONS} -a {_WORD}")),
+    ("curl ", CREDENTIAL, Lazy(rf"curl{_OPTIONS} (?:-u ?|--user[ =])[^\s:]{{0,200}}+:{_WORD}")),
+    ("ENV ", "", Lazy(rf"ENV (?P<name>\w{{2,80}}+) {{1,20}}+(?!=){_WORD}")),
+    ("value:", "", Lazy(rf"name: [\"']?(?P<name>[\w-]{{2,80}}+)[\"']?\r?\n +value: {_WORD}")),
+    (" '", CREDENTIAL, Lazy(rf"(?:IDENTIFIED BY|identified by) (?='){_WORD}")),
+    (
+        "password",
+        CREDENTIAL,
+        # A netrc file.
+        Lazy(
+            r"(?:machine\s{1,9}+\S{1,200}+|default)\s{1,40}+(?:login\s{1,9}+\S{1,200}+\s{1,40}+"
+            rf"password|password(?=\s{{1,9}}+\S{{1,200}}+\s{{1,40}}+login\s))[ \t]{{1,9}}+{_WORD}"
+        ),
+    ),
+    # A key in the place of a user, as in a Sentry DSN or a Git remote.
+    ("@", names.WEAK, Lazy(r"://(?P<value>[\w.~-]{16,500}+):?@")),
+    ("webhookb2/", CREDENTIAL, Lazy(r"/IncomingWebhook/(?P<value>[\w/-]{20,500}+)")),
+)
+
+
+def in_commands(text: str, scanner: Scanner) -> Iterator[Found]:
+    for needle, fixed, place in _PLACES:
+        for found in place.re.finditer(text) if needle in text else ():
+            value = found["value"]
+            label = scanner.verdict(fixed or scanner.rules.label(found["name"]), value)
+            if label and not is_template(value):
+                yield Found(*found.span("value"), value, label)
