@@ -10,6 +10,7 @@ from tests.integrations.neighbours.beside import ORDERS, Beside
 from tests.support.app import App
 
 SHAPES = ("in_sequence", "in_threads", "neighbour.spawn", "neighbour.pooled", "neighbour.connect")
+SHAPES += ("neighbour.in_a_tool",)
 NEIGHBOUR = """
     from gevent import monkey
     monkey.patch_all()
@@ -29,6 +30,10 @@ NEIGHBOUR = """
 
     def pooled():
         return gevent.get_hub().threadpool.apply(abs, [-1]), None
+
+    def in_a_tool():
+        from otel_replay import tool
+        return tool(spawn)()
 
     def connect():
         socket.create_connection(("127.0.0.1", os.environ["SERVER"].split(":")[2])).close()
@@ -63,6 +68,20 @@ def test_a_run_that_starts_a_greenlet_says_so(recorded, shape):
     labels = recorded.root(shape).attributes
     assert (labels["otel_replay.replayable"], labels["otel_replay.reason"]) == (False, "greenlet")
     assert recorded.replay(shape).json["status"] != "reproduced"
+
+
+def test_greenlets_inside_a_tool_replay(recorded):
+    recorded.assert_replays("neighbour.in_a_tool")
+
+
+def test_a_replay_that_waits_for_ever_ends_as_a_stall(recorded, tmp_path):
+    changed = App(tmp_path)
+    changed.env = recorded.app.env
+    for name in ("agent.py", "neighbour.py"):
+        changed.write((recorded.app.folder / name).read_text(), name)
+    changed.edit("gevent.sleep(0)", "__import__('threading').Event().wait()", "neighbour.py")
+    trace = recorded.root("in_sequence").trace_id
+    assert changed.replay("--file", recorded.app.tape, trace=trace).divergence["kind"] == "stall"
 
 
 def test_a_connection_through_gevents_socket_is_a_leak_and_is_stopped(recorded):
