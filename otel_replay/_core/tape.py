@@ -20,7 +20,7 @@ FIRST_WAKE_KEY = 2**48
 MOST_UNCOUNTED = 1000
 """A turn that says "idle" comes after fewer callbacks than this."""
 
-How = Literal["woken", "at once", "interrupted", "closing", "outlived", "stolen"]
+How = Literal["woken", "at once", "interrupted", "outlived", "stolen"]
 StepType = Literal["head", "chunk", "value", "later", "error", "cancelled", "end"]
 
 
@@ -150,6 +150,8 @@ class Turn(NamedTuple):
     how: How = "woken"
     timeout: float | None = None
     """The wait ended by running out after this many seconds."""
+    place: int = 0
+    """Where its thread had stood while others took their turns."""
 
 
 class Hash(NamedTuple):

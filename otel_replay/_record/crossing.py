@@ -20,7 +20,7 @@ from otel_replay._run import (
     restore,
     running_task,
 )
-from otel_replay._run.collection import as_finalizer, collecting
+from otel_replay._run.collection import as_finalizer
 from otel_replay._run.generators import scope
 from otel_replay._schedule.turns import in_turn
 from otel_replay._schedule.watching import telling
@@ -158,7 +158,7 @@ class RecordedCrossing:
         as_finalizer(self._close, live)
 
     def _close(self, live: Callable[[], object] | None) -> None:
-        with self._closing(not collecting(), live is not None):
+        with self._closing(live is not None):
             if live:
                 live()
 
@@ -169,17 +169,13 @@ class RecordedCrossing:
         takes_turn = flow is not None and flow.run is self._run
 
         async def close() -> None:
-            with self._closing(not takes_turn, True):
+            with self._closing(True):
                 await live()
 
         await (in_turn(flow, "close", close) if flow and takes_turn else close())
 
     @scope
-    def _closing(self, watches: bool, attaches: bool) -> Iterator[None]:
-        flow, schedule = FLOW.get(), self._run.schedule
-        watched = watches and flow is not None and flow.run is self._run and flow.mode == "ordered"
-        if watched:
-            schedule.seen()
+    def _closing(self, attaches: bool) -> Iterator[None]:
         token, attached = FLOW.set(self._inner), attaches and self._context and self._attach()
         try:
             yield
@@ -188,8 +184,6 @@ class RecordedCrossing:
                 self._detach(attached)
             restore(token)
             as_finalizer(self._run.safely, self._writer.end)
-            if watched:
-                schedule.seen("closing")
 
     def _attach(self) -> Any:
         assert self._context is not None

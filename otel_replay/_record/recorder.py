@@ -47,11 +47,11 @@ class Recorder:
         self.span, self.entry, self.tracer, self.settings = span, entry, tracer, settings
         self.salt = span.get_span_context().span_id
         self.tape = TapeWriter(tracer, f"{self.salt:016x}", settings, attribute_length)
-        self.schedule = Watcher(self.tape.inbox.append, self._spill_if_full)
+        self.owner = Owner({*settings.app_packages, entry.package})
+        self.schedule = Watcher(self.owner, self.tape.inbox.append, self._spill_if_full)
         redactor = Redactor(settings.rules, will_compare=False)
         self.inputs = Inputs(redactor, {"__main__": main_module_name()})
         self._draws, self._yields = redactor.drawn.fresh, self.inputs.joiner("in")
-        self.owner = Owner({*settings.app_packages, entry.package})
         self.captures = settings.captures
         self.serves_request = serves_requests(entry.name)
         self.active = True
@@ -146,7 +146,7 @@ class Recorder:
         self.safely(self._fail, Uninspectable(why))
 
     def open(self, flow: Flow, call: Call) -> Crossing:
-        opaque = flow.mode == "opaque"
+        opaque = flow.mode == "opaque" or self._finished
         if flow.mode == "ordered":
             self.schedule.seen()
         return (not opaque and self.safely(RecordedCrossing, self, flow, call)) or Unrecorded()
@@ -154,8 +154,11 @@ class Recorder:
     def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
         site, _, role, frame = place
         inbox = self.tape.inbox
-        is_event = role == "app" and flow.mode == "ordered" and kind != "timer"
-        value = self.schedule.landmark(flow, live) if is_event else live()
+        if role == "app" and kind != "timer" and flow.mode == "ordered":
+            self.schedule.count_read()
+        value = live()
+        if self._finished:  # The tape's end is being written.
+            return value
         kept = Draw(name, value, self._draws) if kind == "rng" else value
         inbox.append(((kind, name, site.key, role, frame.f_lineno, flow.id, flow.within), kept))
         if len(inbox) > _INBOX:

@@ -111,8 +111,6 @@ class ReplayedCrossing:
         # Whether a reader sees the end of a stream depends on the SDK's version, not on the agent.
         if all(step.type == "end" for step in event.steps[self._at :]) and event.end_ms is not None:
             run.schedule.dispatcher.forget(event.step)
-        if ordered():
-            run.schedule.closed_a_call()
 
     def interject(self, value: Any) -> bool:
         return False  # A tool that replay enters has no turns until it has ended.

@@ -156,7 +156,7 @@ class Replayer:
         if self.failed or at_prompt(place.frame):
             return live()
         if place.role == "app" and flow.mode == "ordered":
-            self.schedule.landmark(flow, bool)
+            self.schedule.dispatcher.count_read()
         skipped = self.schedule.dispatcher.skipped_time
         if read := self._take(flow, kind, name, place):
             self.reads.served(read, skipped)

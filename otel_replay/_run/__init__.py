@@ -42,7 +42,6 @@ class Flow:
         "app",
         "counts",
         "id",
-        "landmarks",
         "loop_time",
         "mode",
         "on_span",
@@ -65,7 +64,6 @@ class Flow:
         self.starter: tuple[Flow, Callable[[], Any]] | None = None
         """For a task: the flow that made it, and a weak reference to that flow's task."""
         self.loop_time = 0.0
-        self.landmarks = 0
         self.counts: dict[str, int] = {}
         self.on_span: Callable[[Any], None] | None = None
         """Sees the spans that others start here."""
@@ -73,9 +71,6 @@ class Flow:
     def next_id(self, what: str) -> int:
         """A name for the next `what`, which other work in a warm or cold process cannot shift."""
         count = self.counts[what] = self.counts.get(what, 0) + 1
-        return self.id_of(what, count)
-
-    def id_of(self, what: str, count: int) -> int:
         digest = blake2b(f"{self.id}/{what}/{count}".encode(), digest_size=6).digest()
         return int.from_bytes(digest) | 1 << 48
 

@@ -1,17 +1,17 @@
 """Tell a run that is paused in a debugger from one that is stuck, and a prompt from the run."""
 
 import gc
+import operator
 import sys
-import threading
 from collections.abc import Callable
 from types import FrameType
+from typing import Any
 
 from otel_replay._run.owner import begins_replay, site_of
 
 _PAUSES = frozenset(
     {"interact", "mainloop", "interaction", "do_wait_suspend", "_do_wait_suspend", "trace_dispatch"}
 )
-_one_looker = threading.RLock()
 
 
 def pause(action: Callable[[], object]) -> None:
@@ -42,11 +42,9 @@ def any_thread_paused() -> bool:
 
 def thread_frames() -> dict[int, FrameType]:
     """Each thread's innermost frame. Before 3.11.9, a collection in this call can deadlock."""
-    with _one_looker:
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return sys._current_frames()
-        finally:
-            if collecting:
-                gc.enable()
+    if not gc.isenabled():
+        return sys._current_frames()
+    # As one call into C, so that no other thread ever finds the collector off.
+    steps: Any = map(operator.call, (gc.disable, sys._current_frames, gc.enable))
+    frames: dict[int, FrameType] = list(steps)[1]
+    return frames

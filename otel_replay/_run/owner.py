@@ -180,6 +180,16 @@ class Owner:
             return package not in sys.stdlib_module_names or not is_installed(file)
         return (not is_installed(file) or package in self._siblings) and self._found(package)
 
+    def modules(self) -> list[ModuleType]:
+        """The user's that are loaded."""
+        loaded = sys.modules.copy()
+        names = [
+            name
+            for name in loaded
+            if self._finds_local or name == "__main__" or name.partition(".")[0] in self._users
+        ]
+        return [loaded[name] for name in names if self.is_users_module(name)]
+
     def _found(self, package: str) -> bool:
         if self._finds_local:
             self._users.add(package)

@@ -1,20 +1,7 @@
 """What a thread is doing, for a replay that has to tell blocked from busy. Only Linux tells."""
 
-import sys
 import time
 from pathlib import Path
-
-if sys.platform == "linux":
-    import resource
-
-    def times_blocked() -> int:
-        """How often this thread has given up the processor of its own accord."""
-        return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
-
-else:
-
-    def times_blocked() -> int:
-        return 0
 
 
 def activity(native_id: int) -> tuple[bool, float]:

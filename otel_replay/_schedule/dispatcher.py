@@ -55,6 +55,7 @@ class Dispatcher:
         self._tape, self._listener = tape, listener
         self._signals: dict[Wake, tuple[int, Any]] = {}
         self._last_turn_of: dict[int, int] = {}
+        self._reads: dict[int, int] = {}
         self._allowed: int | None = None
         self._in_vain = self._unknown_timers = self._hurried = 0
         self._spare_keys = itertools.count(2**50)
@@ -72,10 +73,23 @@ class Dispatcher:
         self.started = 0
         if index is not None:
             self._last_turn_of[thread] = index
+            if index < 0 or self.order.turns[index].key >= 0:
+                self._reads[thread] = 0
             self._allowed = self.order.callbacks_after(index)
         else:  # The counts say nothing here, so look at the tape again after each callback.
             head = self.order.head()
             self._allowed = 1 if self._in_vain > _POLLING or (head and head.after) else None
+
+    def count_read(self) -> None:
+        self._reads[threading.get_ident()] = self.reads() + 1
+
+    def reads(self) -> int:
+        """How many this thread has made since it was last woken."""
+        return self._reads.get(threading.get_ident(), 0)
+
+    def is_in_last_callback(self) -> bool:
+        """No more of them start before the next turn."""
+        return self.started >= (self._allowed or 0)
 
     def spare_key(self) -> int:
         """For a wake-up that cannot be on the tape."""
@@ -87,8 +101,9 @@ class Dispatcher:
 
     def expect(self, wake: Wake) -> None:
         with self.lock:
-            self.waiting[wake.key] = wake
-            if self.closed and wake.queue:
+            if not self.closed:
+                self.waiting[wake.key] = wake
+            elif wake.queue:
                 wake.queue.hand(wake, None)
             self.advance()
 
@@ -180,10 +195,6 @@ class Dispatcher:
             key = resumes[0].key if resumes else self.spare_key()
             queue.standing = self.waiting[key] = Wake(key, "its callbacks", queue=queue)
         self.let_go()
-
-    def was_interrupted(self, thread: int) -> bool:
-        """Whether others took turns in the middle of what this thread is doing now."""
-        return bool(self.resumes(thread))
 
     def take_from(self, thread: int | None, progress: int) -> None:
         """Let others go on beside this thread, if nothing has happened since `progress`."""

@@ -32,10 +32,6 @@ class _Dispatcher(Dispatcher):
         if thread in self.paused:
             self.started = started
 
-    def was_interrupted(self, thread: int) -> bool:
-        head = self.order.head()
-        return head is not None and head.how == "stolen" and head.key in self.waiting
-
     def may_start_callback(self) -> bool:
         head = self.order.head()
         if head and head.after is not None:
@@ -95,6 +91,10 @@ class Format1Steering(Steering):
             return moved
         parent.counts[f"{kind} {other} {name}"] -= 1
         return usual
+
+    def may_take_from(self, thread: int) -> bool:
+        head = self.order.head()
+        return head is not None and head.how == "stolen" and head.key in self.dispatcher.waiting
 
     def flow_for_callback(self, parent: Flow) -> None:
         return None

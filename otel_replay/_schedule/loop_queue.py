@@ -11,6 +11,8 @@ from contextvars import Context
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from otel_replay._schedule.parking import stop_parking
+
 if TYPE_CHECKING:
     from otel_replay._schedule.dispatcher import Dispatcher
     from otel_replay._schedule.protocol import Wake
@@ -52,8 +54,13 @@ class Timer(asyncio.TimerHandle):
 
 
 class LoopQueue:
-    def __init__(self, dispatcher: Dispatcher, loop: asyncio.AbstractEventLoop) -> None:
-        self.loop = loop
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        loop: asyncio.AbstractEventLoop,
+        prepare_to_park: Callable[[], None],
+    ) -> None:
+        self.loop, self._prepare_to_park = loop, prepare_to_park
         self.callbacks: deque[asyncio.Handle] = deque()
         self.handed: deque[tuple[Wake, int | None]] = deque()
         """The wake-up whose turn has come, with that turn's index."""
@@ -133,13 +140,21 @@ class LoopQueue:
         if not handle.cancelled():
             if not self._dispatcher.closed:
                 self._dispatcher.count_callback()
-            handle._run()
+            self._deliver_now(handle._run)
 
     def _take_turns(self) -> None:
+        stop_parking()
         while not self._stopping and (wake := self._dispatcher.next_for(self)):
             if wake.action:
                 self.arm()
                 self._deliver(wake, wake.action)
 
     def _deliver(self, wake: Wake, action: Callable[[], object]) -> None:
-        action()
+        self._deliver_now(action)
+
+    def _deliver_now(self, action: Callable[[], object]) -> None:
+        self._prepare_to_park()
+        try:
+            action()
+        finally:
+            stop_parking()

@@ -1,52 +1,73 @@
-"""Stops a thread as it comes back from blocking in C, where no hook can see it.
-
-The tape says that other threads ran in the middle of this stretch of code, but not where. So the
-user's frames are traced until the thread is found to have blocked.
-"""
+"""Stops a thread at the instruction where other threads came between, in the recording."""
 
 import sys
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from otel_replay._schedule.activity import times_blocked
+from otel_replay._run.owner import Owner, site_of
+from otel_replay._schedule.positions import instruction, may_be_at, position
 
-# Tracing is slow, and code that computes for this long was more likely preempted than blocked.
-_MOST_EVENTS = 20_000
+# Tracing is slow. Past this the thread runs on beside the others.
+_MOST_EVENTS = 200_000
 
 
 class Parking:
-    def __init__(
-        self, traces: Callable[[FrameType], bool], lost_turn: Callable[[], bool], park: Any
-    ) -> None:
-        self._traces, self._lost_turn, self._park = traces, lost_turn, park
-        self._events = 0
-        self._blocked: int | None = None
+    """`place` is 0 if the recording's cannot be used. It then stops once it has lost its turn."""
 
-    def start(self) -> None:
-        """It gives way to a debugger or a coverage tool."""
-        if sys.gettrace() is None:
-            for frame in filter(self._traces, _stack()):
-                frame.f_trace, frame.f_trace_opcodes = self._step, True
-            sys._getframe().f_trace_opcodes = True  # Python 3.12 looks for one such frame first.
-            sys.settrace(self._enter)
+    def __init__(
+        self,
+        owner: Owner,
+        place: int,
+        reads: Callable[[], int],
+        lost_turn: Callable[[], bool],
+        park: Callable[[], object],
+    ) -> None:
+        self.is_there = False
+        """It is running that instruction, and may block in it."""
+        self._owner, self._place, self._reads = owner, place, reads
+        self._lost_turn, self._park = lost_turn, park
+        self._running: dict[int, int] = {}
+        """For each frame that is traced, its instruction."""
+        self._events = 0
+
+    def start(self) -> bool:
+        """False if a debugger or a coverage tool traces this thread already."""
+        if sys.gettrace() is not None:
+            return False
+        sys._getframe().f_trace_opcodes = True  # Python 3.12 looks for one such frame first.
+        sys.settrace(self._enter)
+        for frame in reversed(_stack()):
+            self._enter(frame, "call", None)
+        return True
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if not self._traces(frame):
+        if not self._owner.is_users(site_of(frame)):
             return None
         frame.f_trace, frame.f_trace_opcodes = self._step, True
+        self._running[id(frame)] = instruction(frame)
         return self._step
 
     def _step(self, frame: FrameType, event: str, argument: Any) -> None:
         if sys.gettrace() != self._enter:  # A generator's frame, from an earlier stretch.
             frame.f_trace, frame.f_trace_opcodes = None, False
             return
+        before, now = self._running.get(id(frame), -1), instruction(frame)
+        self._running[id(frame)] = now
         self._events += 1
-        before, self._blocked = self._blocked, times_blocked()
-        if self._lost_turn() or before not in (None, self._blocked):
+        is_past = (now != before or event == "exception") and self._is_at(frame, before)
+        if is_past or self._lost_turn():
             self._park()
         elif self._events > _MOST_EVENTS:
+            self.is_there = True
             stop_parking()
+        else:
+            self.is_there = self._is_at(frame, now)
+
+    def _is_at(self, frame: FrameType, offset: int) -> bool:
+        return may_be_at(self._place, offset) and self._place == position(
+            frame, self._owner, self._reads(), offset
+        )
 
 
 def stop_parking() -> None:

@@ -70,10 +70,6 @@ class Scarce(Protocol):
     """What only one thread can have, and others wait for in C."""
 
     @property
-    def shared(self) -> bool:
-        """It is older than the run, so another run may have had it."""
-
-    @property
     def ends_alone(self) -> bool:
         """Whoever has it gives it up, even if the run is stopped."""
 
@@ -96,9 +92,6 @@ class Schedule(Protocol):
 
     def seen(self) -> None:
         """This thread has come to the end of a stretch of the run's own code."""
-
-    def landmark(self, flow: Flow, live: Callable[[], Any]) -> Any:
-        """A point that replay finds again, so it gets a turn if another thread has just had one."""
 
     def go_on(self, wake: Wake) -> None:
         """Others may have run while this thread did something that is not on the tape."""

@@ -23,13 +23,13 @@ from otel_replay._schedule.dispatcher import Dispatcher, Listener
 from otel_replay._schedule.loop_queue import LoopQueue, Timer
 from otel_replay._schedule.order import is_call
 from otel_replay._schedule.parking import Parking, stop_parking
+from otel_replay._schedule.positions import position
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, at_once, never
 
 if TYPE_CHECKING:
     from otel_replay._schedule.hooks.threads import Job
 
 _EAGER = getattr(asyncio, "eager_task_factory", None)
-_UNSEEN = ("interrupted", "outlived")
 
 
 class Steering:
@@ -48,6 +48,10 @@ class Steering:
         self._when_over: list[Callable[[], None]] = []
         self._queued: weakref.WeakKeyDictionary[Any, set[Any]] = weakref.WeakKeyDictionary()
         self._ended: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+        self._parkings: dict[int, Parking] = {}
+        # A place counts instructions, which differ from one version of Python to the next.
+        recorded_on = tape.header["environment"].get("python", "")
+        self._has_places = recorded_on.startswith("{}.{}.".format(*sys.version_info))
         self._expects_cancels = False
 
     def begin_here(self) -> None:
@@ -98,11 +102,11 @@ class Steering:
         """Block until the wake-up's turn."""
         self.seen()
         on_tape = is_call(wake.key) or self.order.left(wake.key)
-        if on_tape or not (self._is_here() and wake.ready()):
+        if on_tape or self._is_away() or not wake.ready():
             self._pause(wake)
 
-    def _is_here(self) -> bool:
-        return self.dispatcher.running == threading.get_ident()
+    def _is_away(self) -> bool:
+        return self.dispatcher.running != threading.get_ident()
 
     def _pause(self, wake: Wake) -> bool:
         stop_parking()
@@ -111,8 +115,17 @@ class Steering:
         return went
 
     def _prepare_to_park(self) -> None:
-        if (resume := self._next_resume()) and resume.how in _UNSEEN:
-            Parking(self._owner.shows, lambda: not self._is_here(), self._resume).start()
+        dispatcher, resume = self.dispatcher, self._next_resume()
+        self._parkings.pop(threading.get_ident(), None)
+        if resume and resume.place and dispatcher.is_in_last_callback():
+            place = resume.place * self._has_places
+            parking = Parking(self._owner, place, dispatcher.reads, self._is_away, self._resume)
+            parking.is_there = not (parking.start() and place)
+            self._parkings[threading.get_ident()] = parking
+
+    def may_take_from(self, thread: int) -> bool:
+        """Whether others ran, in the recording, while this thread stood where it does now."""
+        return (parking := self._parkings.get(thread)) is not None and parking.is_there
 
     def _next_resume(self) -> Turn | None:
         resumes = () if self.closed else self.dispatcher.resumes()
@@ -121,7 +134,7 @@ class Steering:
     def _resume(self, ready: Ready = at_once, what: str = "other threads") -> None:
         if (resume := self._next_resume()) is None:
             return stop_parking()
-        frame = self._owner.user_frame(sys._getframe()) if resume.how in _UNSEEN else None
+        frame = self._owner.user_frame(sys._getframe()) if resume.place else None
         if frame is not None:
             place = frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name
             self.races[place] = self.races.pop(place, None)
@@ -132,26 +145,12 @@ class Steering:
         while self._next_resume() and not self._has_callbacks_to_go():
             self._resume()
 
-    def landmark(self, flow: Flow, live: Callable[[], Any]) -> Any:
-        flow.landmarks += 1
-        if self.dispatcher.has_turns_of_threads:
-            self.go_on(Wake(flow.id_of("landmark", flow.landmarks), "other threads"))
-        return live()
-
     def may_have_outlived(self) -> None:
         """This thread has left the tape. If the run's end overtook it, it waits for that end."""
         if any(turn.how == "outlived" for turn in self.dispatcher.resumes()):
             while self._next_resume():
                 self._resume()
             raise Unwind
-
-    def closed_a_call(self) -> None:
-        """Writing a call's end down may have let other threads in."""
-        if self.dispatcher.has_turns_of_threads and not self._has_callbacks_to_go():
-            hows = [turn.how for turn in self.dispatcher.resumes()]
-            if hows[:1] == ["closing"] or hows[:2] == ["interrupted", "closing"]:
-                for _ in range(hows.index("closing") + 1):
-                    self._resume()
 
     def _has_callbacks_to_go(self) -> bool:
         return asyncio._get_running_loop() is not None and self.dispatcher.may_start_callback()
@@ -193,15 +192,12 @@ class Steering:
             self._listener.timeout_changed(wake, turn.timeout)
 
     def acquire(self, flow: Flow, frame: FrameType, wanted: Scarce, timeout: float) -> bool:
-        """The tape shows no lock, only that this thread went on later than its last turn."""
-        resume, waiting = self._next_resume(), list(self.dispatcher.waiting.values())
-        if resume and resume.how in _UNSEEN and not wanted.is_own():
-            # Another run may have had it, or it may have gone to a thread that waited already.
-            in_demand = wanted.shared or any(wake.ready == wanted.is_free for wake in waiting)
-            if in_demand or not wanted.is_free():
-                self._resume(wanted.is_free if timeout < 0 else at_once, "a lock")
-                if timeout >= 0 and not self.closed:
-                    return wanted.take(0)
+        """The tape shows no lock, only that this thread stood here while others took turns."""
+        resume = self._next_resume()
+        if resume and resume.place and not wanted.is_own() and self._stood_at(frame, wanted):
+            self._resume(wanted.is_free if timeout < 0 else at_once, "a lock")
+            if timeout >= 0 and not self.closed:
+                return wanted.take(0)
         while not wanted.take(0):
             if self.closed:
                 self._unwind_unless(wanted.ends_alone)
@@ -212,6 +208,12 @@ class Steering:
             if wake.timed_out:
                 return False
         return True
+
+    def _stood_at(self, frame: FrameType, wanted: Scarce) -> bool:
+        if not self._has_places:
+            return not wanted.is_free()
+        here = position(frame, self._owner, self.dispatcher.reads())
+        return self.dispatcher.is_in_last_callback() and self.dispatcher.resumes()[0].place == here
 
     def sleep_inside(self, delay: float) -> float:
         return 0
@@ -276,7 +278,9 @@ class Steering:
 
     def queue(self, loop: asyncio.AbstractEventLoop) -> LoopQueue:
         known = self.queues.get(loop)
-        return known or self.queues.setdefault(loop, self.queue_class(self.dispatcher, loop))
+        return known or self.queues.setdefault(
+            loop, self.queue_class(self.dispatcher, loop, self._prepare_to_park)
+        )
 
     async def await_in_turn(self, wake: Wake, live: Callable[[], Awaitable[object]]) -> None:
         self.dispatcher.unordered += 1
@@ -325,6 +329,7 @@ class Steering:
             live()
         finally:
             self.queue(loop).stopped()
+        stop_parking()
         self._prepare_to_park()
 
     def stop_loop(self, loop: Any, live: Callable[[], object]) -> None:

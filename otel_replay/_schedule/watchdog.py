@@ -91,7 +91,7 @@ class Watchdog:
     def _look(self) -> None:
         """Take the turn from a thread that blocks unseen, if the tape says that others ran then."""
         dispatcher, thread = self._dispatcher, self._dispatcher.running
-        if thread is None or not dispatcher.was_interrupted(thread):
+        if thread is None or not self._schedule.may_take_from(thread):
             return dispatcher.advance()
         runnable, cpu = activity(dispatcher.native_ids.get(thread, 0))
         if (stretch := (thread, dispatcher.progress)) != self._looked_at:

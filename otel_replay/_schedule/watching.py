@@ -13,11 +13,13 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
+from otel_replay._run.debugger import thread_frames
+from otel_replay._schedule.positions import position
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake
 
 if TYPE_CHECKING:
     from otel_replay._run import Flow
-    from otel_replay._run.owner import Place
+    from otel_replay._run.owner import Owner, Place
     from otel_replay._schedule.hooks.threads import Job
 
 
@@ -59,15 +61,21 @@ class Watched:
 class Watcher:
     """`write` takes a turn or a hash. `spill` empties what it took, if that has grown."""
 
-    def __init__(self, write: Callable[[Any], None], spill: Callable[[], None]) -> None:
+    def __init__(
+        self, owner: Owner, write: Callable[[Any], None], spill: Callable[[], None]
+    ) -> None:
         self.closed = False
-        self._write, self._spill = write, spill
-        # It is held only for a few assignments, and never while anything blocks.
+        self._owner, self._write, self._spill = owner, write, spill
+        # It is held only while a turn is worked out, and never while anything blocks.
         self._lock = RLock()
         self._thread = threading.get_ident()
         """The one that took the last turn."""
         self._turns = 0
         self._last_turn_of = {self._thread: -1}
+        self._in_code: dict[int, int | None] = {self._thread: None}
+        """The threads that run the run's own code, and where others last found each standing."""
+        self._reads: dict[int, int] = {}
+        """How many each thread has made since it was last woken."""
         self._started = 0
         """The run's callbacks since the last turn."""
         self._jobs: dict[int, int | None] = {}
@@ -82,13 +90,42 @@ class Watcher:
             self._spill()
         thread = threading.get_ident()
         with self._lock:
-            idle = thread == self._thread and not (self._ready and self._any_ready())
-            after = None if idle and self._started < MOST_UNCOUNTED else self._started
-            key = self._last_turn_of[thread] - self._turns if key < 0 else key
-            plain = after is None and how == "woken" and timeout is None
-            self._write((key if plain else Turn(key, after, how, timeout), None))
-            self._thread, self._started, self._last_turn_of[thread] = thread, 0, self._turns
-            self._turns += 1
+            if thread != self._thread or len(self._in_code) > 1:
+                self._look_at_others(thread)
+                if self._in_code.get(thread):
+                    self._resume(thread)
+            self._add(thread, key, how, timeout)
+            self._reads[thread] = 0
+
+    def _add(
+        self, thread: int, key: int, how: How, timeout: float | None = None, place: int = 0
+    ) -> None:
+        idle = thread == self._thread and not (self._ready and self._any_ready())
+        after = None if idle and self._started < MOST_UNCOUNTED else self._started
+        plain = after is None and how == "woken" and timeout is None
+        self._write((key if plain else Turn(key, after, how, timeout, place), None))
+        self._thread, self._started, self._last_turn_of[thread] = thread, 0, self._turns
+        self._turns += 1
+        self._in_code[thread] = None
+
+    def _resume(self, thread: int) -> None:
+        """It has gone on since the last turn, though nothing that we see woke it."""
+        place = self._in_code.get(thread) or 0
+        key = self._last_turn_of[thread] - self._turns
+        self._add(thread, key, "interrupted" if place else "woken", place=place)
+
+    def _look_at_others(self, thread: int) -> None:
+        """This thread has come between. Note where each stands that is in the run's own code."""
+        others = [each for each in self._in_code if each != thread]
+        frames = thread_frames() if others else {}
+        for other in others:
+            place = position(frames.get(other), self._owner, self._reads.get(other, 0))
+            if self._in_code[other] not in (None, place):
+                self._resume(other)
+            if place:
+                self._in_code[other] = place
+            else:
+                del self._in_code[other]
 
     def _any_ready(self) -> bool:
         ready = self._ready
@@ -96,38 +133,49 @@ class Watcher:
             ready.popleft()
         return bool(ready)
 
-    def seen(self, how: How = "interrupted") -> None:
+    def seen(self) -> None:
         thread = threading.get_ident()
-        if thread != self._thread and thread in self._last_turn_of:
-            self.note(-1, how)
+        if self.closed:
+            return
+        with self._lock:
+            if thread != self._thread and thread in self._last_turn_of:
+                self._look_at_others(thread)
+                self._resume(thread)
+            self._in_code.pop(thread, None)
 
     def count(self) -> None:
         if self.closed:
             return
         thread = threading.get_ident()
-        resumes = thread != self._thread or self._started >= MOST_UNCOUNTED
-        if resumes and thread in self._last_turn_of:
-            self.note(-1)
-        self._started += 1
+        if self._started >= MOST_UNCOUNTED:
+            self._spill()
+        with self._lock:
+            resumes = thread != self._thread or self._started >= MOST_UNCOUNTED
+            if resumes and thread in self._last_turn_of:
+                self._look_at_others(thread)
+                self._resume(thread)
+            if thread in self._last_turn_of:
+                self._in_code[thread] = None
+            self._started += 1
 
-    def landmark(self, flow: Flow, live: Callable[[], Any]) -> Any:
-        flow.landmarks += 1
+    def count_read(self) -> None:
         thread = threading.get_ident()
-        if was_interrupted := thread != self._thread:
-            self.seen()
-        value = live()
-        if was_interrupted or thread != self._thread:
-            self.note(flow.id_of("landmark", flow.landmarks))
-        return value
+        self._reads[thread] = self._reads.get(thread, 0) + 1
 
     def finish(self) -> None:
         """The entry has ended. A replay must not let a job go further than it had come by now."""
         self.seen()
+        if self.closed:
+            return
         with self._lock:
-            jobs = {} if self.closed else self._jobs.copy()
-            threads = (set(jobs.values()) & self._last_turn_of.keys()) - {threading.get_ident()}
-            keys = [self._last_turn_of[each] - at for at, each in enumerate(threads, self._turns)]
-            for key in [*keys, *(key for key, thread in jobs.items() if thread is None)]:
+            self._look_at_others(me := threading.get_ident())
+            self.seen()
+            jobs = self._jobs.copy()
+            threads = (set(jobs.values()) & self._last_turn_of.keys()) - {me}
+            for index, thread in enumerate(threads, self._turns):
+                key, place = self._last_turn_of[thread] - index, self._in_code.get(thread) or 0
+                self._write((Turn(key, None, "outlived", None, place), None))
+            for key in (key for key, thread in jobs.items() if thread is None):
                 self._write((Turn(key, None, "outlived"), None))
             self.close()
 

@@ -20,7 +20,7 @@ def input_bytes(tagged: Any) -> bytes:
 def _mark(turn: Turn) -> Any:
     if turn.how == "woken" and turn.timeout is None:
         return turn.after
-    return [turn.after, turn.how, *([] if turn.timeout is None else [turn.timeout])]
+    return [turn.after, turn.how, turn.place if turn.timeout is None else turn.timeout]
 
 
 class Journal:

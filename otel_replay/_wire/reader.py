@@ -260,8 +260,8 @@ def _turn(key: int, mark: Any) -> Turn:
     match mark:
         case int() | None:
             return Turn(int(key), mark)
-        case [int() | None as after, "at once" | "interrupted" | "closing" | "outlived" as how]:
-            return Turn(int(key), after, how)
+        case [int() | None as after, "at once" | "interrupted" | "outlived" as how, int(place)]:
+            return Turn(int(key), after, how, place=place)
         case [int() | None as after, "woken", int() | float() as timeout]:
             return Turn(int(key), after, timeout=timeout)
     raise ValueError("a malformed turn")

@@ -156,7 +156,6 @@ class Threads:
 
     def blocking_work(self, step):
         _libc.usleep(int(step.seconds * 1e6))
-        return self.call(step)
 
     def pool_map(self, step):
         with futures.ThreadPoolExecutor(2) as pool:

@@ -18,7 +18,7 @@ from pathlib import Path
 from tests.schedule import generator
 
 ROOT = Path(__file__).parents[2]
-BATCH = 100
+BATCH = 250
 AT_ONCE = 3
 HUNG_AFTER = 60
 _RACE = re.compile(r"race between threads.* near \S+\.py:\d+")

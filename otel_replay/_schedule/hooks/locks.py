@@ -24,11 +24,11 @@ _DEPTH = 3
 
 
 class Covered:
-    __slots__ = ("__weakref__", "_lock", "release", "shared")
+    __slots__ = ("__weakref__", "_lock", "release")
     ends_alone = True
 
-    def __init__(self, lock: Any, shared: bool = True) -> None:
-        self._lock, self.release, self.shared = lock, lock.release, shared
+    def __init__(self, lock: Any) -> None:
+        self._lock, self.release = lock, lock.release
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> Any:
         waits = blocking and (timeout == -1 or timeout > 0)
@@ -83,7 +83,7 @@ class SimpleQueue(_NativeQueue[Any]):
 
 
 class _NextItem:
-    shared = ends_alone = False
+    ends_alone = False
 
     def __init__(self, source: SimpleQueue) -> None:
         self._source, self.is_free = source, source.qsize
@@ -114,7 +114,7 @@ def _factory(native: type) -> Callable[[Any], type]:
             def __call__(cls, *args: Any, **kwargs: Any) -> Any:
                 lock = real(*args, **kwargs)
                 covers = type(lock) in _NATIVE and _is_users(sys._getframe(1))
-                return Covered(lock, shared=ordered() is None) if covers else lock
+                return Covered(lock) if covers else lock
 
             def __instancecheck__(cls, value: object) -> bool:
                 return isinstance(value, native)
@@ -131,8 +131,7 @@ def cover_earlier(owner: Owner) -> Callable[[], None]:
     def enters(value: Any) -> bool:
         return type(value) in (dict, list) or owner.is_users_module(module_of(value))
 
-    modules = [module for name, module in sys.modules.copy().items() if owner.is_users_module(name)]
-    found = places(modules, lambda value: type(value) in _NATIVE, enters, _DEPTH)
+    found = places(owner.modules(), lambda value: type(value) in _NATIVE, enters, _DEPTH)
     return replace_all(found, Covered)
 
 

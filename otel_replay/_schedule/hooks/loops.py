@@ -139,12 +139,6 @@ def _run_forever(real: Any, loop: Loop, *args: Any, **kwargs: Any) -> None:
         flow.run.schedule.run_loop(loop, key, lambda: real(loop, *args, **kwargs))
 
 
-def _close(real: Any, loop: Loop) -> Any:
-    """Closing its sockets lets other threads in."""
-    flow = ordered()
-    return flow.run.schedule.landmark(flow, lambda: real(loop)) if flow else real(loop)
-
-
 def _targets(cls: str) -> list[Target]:
     within_a_run: dict[str, Any] = {
         "call_at": _call_at,
@@ -152,7 +146,6 @@ def _targets(cls: str) -> list[Target]:
         "time": _time,
         "stop": _stop,
         "run_forever": _run_forever,
-        "close": _close,
         "create_task": futures.create_task,
         "create_future": futures.create_future,
     }
