@@ -25,7 +25,7 @@ from otel_replay._record.findings import Findings
 from otel_replay._record.header import write_header
 from otel_replay._record.settings import Settings
 from otel_replay._record.tape_writer import OverBudget, TapeWriter
-from otel_replay._run import FLOW, PROCESS, Crossing, Flow
+from otel_replay._run import FLOW, Crossing, Flow
 from otel_replay._run.entry import Entry
 from otel_replay._run.log import warn_once
 from otel_replay._run.owner import Owner, Place, main_module_name, site_of
@@ -282,7 +282,7 @@ class Recorder:
     def _write_end(self, value: Any, error: BaseException | None) -> None:
         for crossing in list(self.crossings.values()):
             crossing.end(closed=False)
-        for note in [*PROCESS.unhooked.values(), *REGISTRY.unhooked().values()]:
+        for note in REGISTRY.unhooked().values():
             self._findings.note(note, "unhooked", warns=False)
         data = self.inputs.value(value if error is None else error, "in")[0]
         self._write_yields(self._yields.finish())

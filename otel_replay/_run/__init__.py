@@ -9,7 +9,7 @@ from contextvars import ContextVar, Token
 from hashlib import blake2b
 from threading import get_ident
 from types import CodeType, FrameType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypeVar
 
 if TYPE_CHECKING:
     import asyncio
@@ -150,8 +150,6 @@ class _Process:
     """Set by the processor. It gives None for a run that is not sampled."""
     rules: Rules | None = None
     """The application's own redaction. A replay needs the parts that cannot go on a tape."""
-    unhooked: ClassVar[dict[str, str]] = {}
-    """What to say on each tape about a library whose version we could not hook."""
     cancellation_pending: Callable[[], bool] = bool
     """AnyIO keeps a cancellation from a shielded tool, but cannot from a replayed one."""
     for_replay = False

@@ -9,6 +9,7 @@ from _thread import RLock
 from collections import deque
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager
+from time import perf_counter
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from otel_replay._run import Flow
     from otel_replay._run.owner import Owner, Place
     from otel_replay._schedule.hooks.threads import Job
+
+_MOST_LOOKS = 3
+_PREEMPTED = 0.002
 
 
 class Watched:
@@ -90,10 +94,9 @@ class Watcher:
             self._spill()
         thread = threading.get_ident()
         with self._lock:
-            if thread != self._thread or len(self._in_code) > 1:
-                self._look_at_others(thread)
-                if self._in_code.get(thread):
-                    self._resume(thread)
+            self._look_at_others(thread)
+            if self._in_code.get(thread):
+                self._resume(thread)
             self._add(thread, key, how, timeout)
             self._reads[thread] = 0
 
@@ -115,17 +118,23 @@ class Watcher:
         self._add(thread, key, "interrupted" if place else "woken", place=place)
 
     def _look_at_others(self, thread: int) -> None:
-        """This thread has come between. Note where each stands that is in the run's own code."""
-        others = [each for each in self._in_code if each != thread]
-        frames = thread_frames() if others else {}
-        for other in others:
-            place = position(frames.get(other), self._owner, self._reads.get(other, 0))
-            if self._in_code[other] not in (None, place):
-                self._resume(other)
-            if place:
-                self._in_code[other] = place
-            else:
-                del self._in_code[other]
+        """Note where each other thread stands that is in the middle of the run's own code."""
+        if len(self._in_code) == (thread in self._in_code):
+            return
+        for _ in range(_MOST_LOOKS):
+            began = perf_counter()
+            others = [each for each in self._in_code if each != thread]
+            frames = thread_frames()
+            for other in others:
+                place = position(frames.get(other), self._owner, self._reads.get(other, 0))
+                if self._in_code[other] not in (None, place):
+                    self._resume(other)
+                if place:
+                    self._in_code[other] = place
+                else:
+                    del self._in_code[other]
+            if perf_counter() - began < _PREEMPTED:  # Or else they may have moved on meanwhile.
+                return
 
     def _any_ready(self) -> bool:
         ready = self._ready
@@ -150,11 +159,10 @@ class Watcher:
         if self._started >= MOST_UNCOUNTED:
             self._spill()
         with self._lock:
-            resumes = thread != self._thread or self._started >= MOST_UNCOUNTED
-            if resumes and thread in self._last_turn_of:
-                self._look_at_others(thread)
-                self._resume(thread)
+            self._look_at_others(thread)
             if thread in self._last_turn_of:
+                if thread != self._thread or self._started >= MOST_UNCOUNTED:
+                    self._resume(thread)
                 self._in_code[thread] = None
             self._started += 1
 

@@ -156,6 +156,7 @@ class Threads:
 
     def blocking_work(self, step):
         _libc.usleep(int(step.seconds * 1e6))
+        return time.monotonic()
 
     def pool_map(self, step):
         with futures.ThreadPoolExecutor(2) as pool:
