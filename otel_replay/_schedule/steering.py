@@ -129,7 +129,8 @@ class Steering:
 
     def _next_resume(self) -> Turn | None:
         resumes = () if self.closed else self.dispatcher.resumes()
-        return resumes[0] if resumes else None
+        # A thread that the run's end found in a call or a wait stops there by itself.
+        return next((each for each in resumes if each.place or each.how != "outlived"), None)
 
     def _resume(self, ready: Ready = at_once, what: str = "other threads") -> None:
         if (resume := self._next_resume()) is None:
@@ -147,9 +148,11 @@ class Steering:
 
     def may_have_outlived(self) -> None:
         """This thread has left the tape. If the run's end overtook it, it waits for that end."""
-        if any(turn.how == "outlived" for turn in self.dispatcher.resumes()):
+        resumes = self.dispatcher.resumes()
+        if resumes and resumes[-1].how == "outlived":
             while self._next_resume():
                 self._resume()
+            self._pause(Wake(resumes[-1].key, "the run's end"))
             raise Unwind
 
     def _has_callbacks_to_go(self) -> bool:

@@ -81,7 +81,11 @@ class Watchdog:
 
     def _sleep_for_a_tick(self) -> bool:
         """Threads outside the run tell nobody when a wait is over, so we look often."""
-        looks = _LOOKS_IN_A_TICK if self._dispatcher.has_turns_of_threads else 1
+        looks = (
+            _LOOKS_IN_A_TICK
+            if self._dispatcher.has_turns_of_threads and self._quiet < _OVERDUE
+            else 1
+        )
         for _ in range(looks):
             if self._over.wait(_TICK / looks):
                 return True
