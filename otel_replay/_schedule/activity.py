@@ -1,11 +1,14 @@
 """What a thread is doing, for a replay that has to tell blocked from busy. Only Linux tells."""
 
+import threading
 import time
 from pathlib import Path
 
 
 def activity(native_id: int) -> tuple[bool, float]:
     """Whether a thread could run now, and the processor time that it has used."""
+    if native_id == threading.get_native_id():
+        return False, 0.0  # Under gevent all share one thread, and wait while the watchdog looks.
     try:
         with open(f"/proc/self/task/{native_id}/stat", "rb", buffering=0) as file:
             state = file.read().rpartition(b")")[2].split()[0]

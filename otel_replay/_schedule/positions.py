@@ -7,6 +7,8 @@ from types import FrameType
 from otel_replay._run.owner import Owner, site_of
 
 _CACHE, _CALL, _PRECALL = opmap["CACHE"], opmap["CALL"], opmap.get("PRECALL")
+_SEND = opmap["SEND"]
+_AFTER_SEND = {_CACHE, *(opmap[n] for n in ("YIELD_VALUE", "RESUME", "JUMP_BACKWARD_NO_INTERRUPT"))}
 # A stretch of the run's code begins above one of these. What lies below differs on replay.
 _FLOORS = frozenset(
     {
@@ -23,6 +25,11 @@ def instruction(frame: FrameType) -> int:
     code, at = frame.f_code.co_code, max(frame.f_lasti, 0)
     while code[at] == _CACHE and at:
         at -= 2
+    earlier = at
+    while code[earlier] in _AFTER_SEND and earlier:
+        earlier -= 2
+    if code[earlier] == _SEND:  # An await stands elsewhere when an exception is thrown into it.
+        return earlier
     return code[::2].index(_CALL, at // 2) * 2 if code[at] == _PRECALL else at
 
 

@@ -110,6 +110,7 @@ class Steering:
 
     def _pause(self, wake: Wake) -> bool:
         stop_parking()
+        self._parkings.pop(threading.get_ident(), None)
         went = self.dispatcher.pause(wake)
         self._prepare_to_park()
         return went
@@ -235,6 +236,7 @@ class Steering:
 
     def end_job(self, start: Wake) -> None:
         stop_parking()
+        self._parkings.pop(threading.get_ident(), None)
         self.dispatcher.let_go()
         self._work_ended(start)
 

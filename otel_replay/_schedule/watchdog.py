@@ -31,6 +31,8 @@ _INTERRUPT = getattr(signal, "SIGURG", None)
 
 
 def can_interrupt_here() -> bool:
+    if threading.get_ident.__module__ != "_thread":
+        return False  # Under gevent an id names a greenlet, to which no signal can be sent.
     return _INTERRUPT is not None and threading.current_thread() is threading.main_thread()
 
 

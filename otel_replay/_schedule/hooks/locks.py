@@ -3,7 +3,9 @@
 They are written in C and cannot be patched, so the user's code gets a thin cover around each.
 """
 
+import _queue
 import _thread
+import operator
 import queue
 import sys
 import threading
@@ -18,7 +20,7 @@ from otel_replay._run import FLOW, carried, ordered
 from otel_replay._run.owner import Owner, site_of
 
 _NATIVE = (_thread.LockType, _thread.RLock)
-_NativeQueue = queue.SimpleQueue
+_NativeQueue = _queue.SimpleQueue
 _NEW_CONDITION = threading.Condition.__init__.__code__
 _DEPTH = 3
 
@@ -60,7 +62,8 @@ class Covered:
         return repr(self._lock)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return self._lock.__reduce_ex__(protocol)
+        # The pickler meets the native lock, which dill can copy and pickle refuses.
+        return operator.getitem, ((self._lock,), 0)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -125,6 +128,11 @@ def _factory(native: type) -> Callable[[Any], type]:
     return make
 
 
+def _simple_queue(real: type) -> type:
+    """gevent's stays, since a native wait would stop all its greenlets."""
+    return SimpleQueue if real is _NativeQueue else real
+
+
 def cover_earlier(owner: Owner) -> Callable[[], None]:
     """Cover the locks that stand in the user's modules, or close by. Gives the way to undo it."""
 
@@ -141,7 +149,7 @@ INTEGRATIONS = [
         [
             Replacement("threading:Lock", _factory(_thread.LockType), "ordered"),
             Replacement("threading:RLock", _factory(_thread.RLock), "ordered"),
-            Replacement("queue:SimpleQueue", lambda real: SimpleQueue, "ordered"),
+            Replacement("queue:SimpleQueue", _simple_queue, "ordered"),
         ],
         needs=["replay"],
     )

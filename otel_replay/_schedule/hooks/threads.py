@@ -18,6 +18,11 @@ from otel_replay._schedule.protocol import Ready, Wake, never
 
 T = TypeVar("T")
 
+_GREEN_THREADS = (
+    "The run gave work to a thread, and threads are greenlets here, whose order is not recorded. "
+    "Start it inside a @tool, or do that work in sequence."
+)
+
 
 class Job:
     """Work that a run hands to another thread. It is a flow of its own."""
@@ -32,6 +37,8 @@ class Job:
         self._handed_over = self.flow.next_id("handed over")
         if self._ordered:
             schedule.expect_job(self.start)
+            if threading.get_ident.__module__ != "_thread":
+                parent.run.note(_GREEN_THREADS, "greenlet")
 
     def run(self, work: Callable[[], T], posts_result: bool = False) -> T | None:
         """With `posts_result` the job lasts until its worker's next call_soon_threadsafe."""
