@@ -144,6 +144,8 @@ def test_a_header_with_a_weak_name_is_dropped_alike_with_a_stand_in():
         "https://example.com/a?X-Amz-Expires=60&amp;X-Amz-Signature=§&amp;b=1",
         "CREATE USER a IDENTIFIED BY '§';",
         'key="note password=§"',
+        'SIGNING_KEY = (\n    "§"\n)',
+        'KEY = ("-----BEGIN ' + 'PRIVATE KEY-----\\n"\n    "§\\n"\n    "§\\n"\n    "-----END")',
     ],
 )
 def test_places_that_hold_a_secret(form):
@@ -186,6 +188,10 @@ def test_key_formats(prefix):
         "    if not password: raise Missing",
         "const secret = process.env.SECRET;",
         "cookies = []",
+        "api_key=API_KEY,",
+        "    token_endpoint: AnyHttpUrl",
+        "def f(private_key: ed25519.Ed25519PrivateKey):",
+        "# It begins -----BEGIN " + "PRIVATE KEY----- as usual\nimport os\n",
         "DB_PASSWORD=$DB_PASSWORD",
         'query("password=%s", value)',
         "Forgot password: click the link",
@@ -211,6 +217,11 @@ def test_code_and_prose_stay(line):
 )
 def test_a_password_of_plain_letters_still_goes(form):
     assert text(form.replace("§", "swordfish")) == form.replace("§", R)
+
+
+@pytest.mark.parametrize("password", ["my-secret-pw", "pass[1]x9", "p@ss(word)1", "summer.rain"])
+def test_a_password_that_resembles_code_still_goes(password):
+    assert text(f"PASSWORD={password}") == f"PASSWORD={R}"
 
 
 def test_a_known_word_stays_where_it_is_a_name():

@@ -44,6 +44,8 @@ _LEAD_IN = Lazy(
     r"""[A-Za-z&][\w.\[\]|,]{0,60}+(?: [\w.\[\]|,]{1,30}+){0,4}+ ?= ?(?:Field\((?:default=)?)?"""
     r"""(?=[\w(]{0,12}+\\*+["'`])|[|>][+-]?\r?\n {1,40}+"""
 )
+# Formatters put a long literal on a line of its own, in brackets.
+_WRAPPED = Lazy(r"""\(\r?\n[ \t]{1,40}+(?=[bru]?["'])""")
 _QUOTE_OR_BREAK = Lazy(r"""(?<!\\)(\\*+)(["'`\n])""")
 _SCHEME = Lazy(r"(?i)(?:bearer|basic|token|digest|negotiate|api-?key|key|bot) ++(?=\S)")
 _BARE = Lazy(r"""(?:[^\s"'<&;,\\]|[&;,](?![\w.%-]{1,40}+=|\s)|\\(?![nrt"'\\])|['<](?=\w))++""")
@@ -131,6 +133,8 @@ def _value(text: str, named: re.Match[str], label: str) -> Found | None:
         return None
     if sign == ":" and not quote and (lead_in := _LEAD_IN.re.match(text, at)):
         at = lead_in.end()
+    elif wrapped := _WRAPPED.re.match(text, at):
+        at = wrapped.end()
     if _OPENING.re.match(text, at):
         return _literal(text, start, at, label)
     if (name == "PWD" and text.startswith("/", at)) or source_code.is_expression(text, named, at):

@@ -42,7 +42,17 @@ _PLACES = (
 )
 
 
+# A private key in a program, as one literal for each line.
+_KEY_LINES = Lazy(
+    r"""PRIVATE KEY-----(?:\\n)?["']((?:[\s+,]{1,80}+b?["'][A-Za-z0-9+/=]++(?:\\n)?["'])++)"""
+)
+_KEY_LINE = Lazy(r"""(?<=["'])[A-Za-z0-9+/=]++(?=(?:\\n)?["'][\s+,]|(?:\\n)?["']\Z)""")
+
+
 def in_commands(text: str, scanner: Scanner) -> Iterator[Found]:
+    for lines in _KEY_LINES.re.finditer(text):
+        for line in _KEY_LINE.re.finditer(text, *lines.span(1)):
+            yield Found(*line.span(), line[0], CREDENTIAL)
     for needle, fixed, place in _PLACES:
         for found in place.re.finditer(text) if needle in text else ():
             value = found["value"]

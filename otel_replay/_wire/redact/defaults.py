@@ -28,4 +28,4 @@ def _in_text(text: str, scanner: Scanner) -> Iterator[Found]:
     yield from in_commands(text, scanner)
 
 
-CURRENT = Defaults(names.label, _in_text, QuickTest(CLUES, formats.KEY), follows_values=True)
+CURRENT = Defaults(names.label, _in_text, QuickTest(CLUES, formats.KEYS), follows_values=True)

@@ -52,6 +52,11 @@ _SHAPES = (
     rb"SG\.[\w-]{16,}+\.[\w-]{16,}+|AGE-SECRET-KEY-1\w{40,}+",
     rb"eyJ[\w-]{8,}+\.(?:eyJ|(?=[\w-]*+\.))[\w-]*+(?:\.[\w-]++){0,3}",
 )
+_PRIVATE_KEY = (
+    rb"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,6}-----"
+    rb"(?:[\w+/=\s\\:,.]|-(?!----))*+(?:-----END [A-Z ]{0,50}-----)?"
+)
+_KEY_FORMATS = formats.Keys(_SHAPES, _PRIVATE_KEY)
 _NAMES = (
     Lazy(
         rb"k(?:ey(?:(?:s|.?id)?%b)|ie(?<=cookie)s?%b|en(?<=token)"
@@ -114,5 +119,5 @@ def _quoted(text: str, opening: re.Match[str] | None, label: str) -> Found | Non
     return opening and assignments.quoted(text, opening, label)
 
 
-_QUICK = QuickTest([*((0, name) for name in _NAMES), *SIGNS], formats.any_key(_SHAPES))
+_QUICK = QuickTest([*((0, name) for name in _NAMES), *SIGNS], _KEY_FORMATS)
 FORMAT_1 = Defaults(_label, _in_text, _QUICK, follows_values=False)

@@ -13,7 +13,7 @@ _SHAPES = (
     rb"sk-(?=[\w-]{0,200}[0-9A-Z]|(?:proj|ant)-|[a-z]{20})[\w-]{17,}+",
     rb"[sr]k_(?:live|test|prod)_\w{10,}+|sk_[0-9a-f]{32,}+|SK[0-9a-fA-F]{32}\b",
     rb"(?:AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9])[A-Z0-9]{16}(?![A-Za-z0-9])",
-    rb"AIza[\w-]{30,45}+(?![\w+-])|(?:ya29|AQ)\.(?=[\w-]{0,40}[a-z])[\w-][\w.-]{18,}[\w-]",
+    rb"AIza[\w-]{30,45}+(?![\w+-])|(?:ya29|AQ)\.(?=[\w.-]{0,40}[0-9A-Z])[\w-][\w.-]{18,}[\w-]",
     rb"(?:xox[abeoprs]|xapp)(?:\.xox[bp])?-[\w-]{15,}+",
     rb"eyJ[\w-]{8,}+\.(?:eyJ|(?=[\w-]*+\.))[\w-]*+(?:\.[\w-]++){0,3}",
     # A prefix, then letters and digits.
@@ -42,18 +42,24 @@ _SHAPES = (
 )
 
 
-def any_key(shapes: Iterable[bytes]) -> Lazy[bytes]:
-    """One of the shapes, at the start of a word or after an escape."""
-    start = rb"(?:(?<![\w-])|(?<=\\[bfnrt])|(?<=\\u\w{4})|(?<=\\x\w\w))"
-    return Lazy(start + b"(?:" + b"|".join(shapes) + b")")
-
-
-KEY = any_key(_SHAPES)
-
-_PRIVATE_KEY = Lazy(
-    rb"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,6}-----"
-    rb"(?:[\w+/=\s\\:,.]|-(?!----))*+(?:-----END [A-Z ]{0,50}-----)?)"
+# A mere mention of the first line is no key, and must not take the code after it along.
+_PRIVATE_KEY = (
+    rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,6}-----"
+    rb"(?=(?:\s|\\++[nr])*+(?:[\w+/]{16}|[\w+/]*+(?:\Z|[\r\n\\])|[A-Z][\w-]++: ))"
+    rb"(?:[\w+/=\s\\:,.]|-(?!----))*+(?:-----END [A-Z0-9 ]{0,50}-----)?"
 )
+
+
+class Keys:
+    def __init__(self, shapes: Iterable[bytes], private_key: bytes) -> None:
+        # At the start of a word, or after an escape.
+        start = rb"(?:(?<![\w-])|(?<=\\[bfnrt])|(?<=\\u\w{4})|(?<=\\x\w\w))"
+        self.shapes = Lazy(start + b"(?:" + b"|".join(shapes) + b")")
+        self.private_key = Lazy(b"(%b)" % private_key)
+
+
+KEYS = Keys(_SHAPES, _PRIVATE_KEY)
+
 _BEARER = Lazy(rb"[Bb](?:earer|EARER) ++((?=[\w.~+/-]{0,40}[0-9_]|[\w.~+/-]{20})[\w.~+/-]{8,}+=*+)")
 _BASIC = Lazy(
     rb"Basic ++((?=[A-Za-z0-9+/]{1,40}[0-9=]|(?:[a-z]{0,9}[A-Z]){4})"
@@ -74,7 +80,7 @@ def _telegram_span(data: bytes, run: int) -> Iterator[tuple[int, int]]:
         yield bot.span()
 
 
-def key_spans(data: bytes, keys: Lazy[bytes]) -> Iterator[tuple[int, int]]:
+def key_spans(data: bytes, keys: Keys) -> Iterator[tuple[int, int]]:
     """Where credentials stand. Only long runs of key characters meet a regular expression."""
     mask = data.translate(_MASK)
     ordinary = set()
@@ -84,8 +90,8 @@ def key_spans(data: bytes, keys: Lazy[bytes]) -> Iterator[tuple[int, int]]:
         end = len(data) if end < 0 else end
         run = data[max(start - 1, 0) : min(end, start + _RUN_START)]
         if run not in ordinary:
-            if keys.re.search(data, start, min(end + 2, start + _LONGEST_TRIED)):
-                for key in keys.re.finditer(data, start, end + 2):
+            if keys.shapes.re.search(data, start, min(end + 2, start + _LONGEST_TRIED)):
+                for key in keys.shapes.re.finditer(data, start, end + 2):
                     if key.start() - start >= _RUN_START:
                         break
                     yield key.span()
@@ -94,7 +100,7 @@ def key_spans(data: bytes, keys: Lazy[bytes]) -> Iterator[tuple[int, int]]:
             else:
                 ordinary.add(run)
         start = mask.find(_RUN, end)
-    for needle, shape in ((b"VATE KEY", _PRIVATE_KEY), (b"Basic ", _BASIC)):
+    for needle, shape in ((b"VATE KEY", keys.private_key), (b"Basic ", _BASIC)):
         if needle[0] in data and needle in data:  # One byte is found many times faster.
             yield from (found.span(1) for found in shape.re.finditer(data))
 

@@ -7,7 +7,7 @@ starts at a rare letter that several names share, and looks behind for the rest.
 from collections.abc import Sequence
 
 from otel_replay._wire.redact.edits import Lazy
-from otel_replay._wire.redact.formats import key_spans
+from otel_replay._wire.redact.formats import Keys, key_spans
 
 Clues = Sequence[tuple[int, Lazy[bytes]]]
 """Expressions for text in lower case, each with a byte that the text must hold, or 0."""
@@ -56,7 +56,7 @@ _SHORT, _MOST_REMEMBERED = 80, 4096
 
 
 class QuickTest:
-    def __init__(self, clues: Clues, keys: Lazy[bytes]) -> None:
+    def __init__(self, clues: Clues, keys: Keys) -> None:
         self._clues = clues
         self.keys = keys
         self._clean: set[bytes] = set()

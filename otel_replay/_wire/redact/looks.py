@@ -1,10 +1,12 @@
 """Whether a value looks like a secret, for names that do not settle it: `token`, `key`, `auth`."""
 
+from otel_replay._core.text import words
 from otel_replay._wire.redact.edits import Lazy
 
 _SHORTEST_RANDOM, _SHORTEST_NUMBER, _LONGEST_WORD = 8, 20, 24
 _ENOUGH = 512
 
+_ACRONYMS = words("http https html xml sql jwt ssh ssl tls pdf csv")
 _PART = Lazy(r"[A-Za-z0-9]++")
 _CHUNK = Lazy(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
 _UNSPEAKABLE = Lazy(r"[^aeiouy]{6}|q[^ul]|[jvwx][bfgjkqvxz]|[bcfgkpz][jqxz]")
@@ -60,7 +62,7 @@ def looks_like_password(value: str) -> bool:
 def is_word(letters: str) -> bool:
     lower = letters.lower()
     vowels = len(lower) - len(lower.translate(_NOT_VOWELS))
-    return (
+    return lower in _ACRONYMS or (
         lower.isalpha()
         and 3 <= len(lower) <= _LONGEST_WORD
         and vowels * 5 >= len(lower) - 4

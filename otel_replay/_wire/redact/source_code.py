@@ -22,8 +22,10 @@ _NAME = Lazy(r"[-~*&!$:]{0,2}+[A-Za-z_]\w{0,80}+(?:(?:\??\.|->|::)[A-Za-z_]\w{0,
 _SYNTAX = Lazy(
     r"\[(?!REDACTED|[A-Z]++-[is]?\d)|\\\r?\n|[-+*/|#=>~]++\s|-?\d{1,3}+(?=[\s,;:)\]}]|\Z)"
 )
-_CALLED = Lazy(r"!?[(\[](?!\d++[A-Za-z!@#$])(?:[^\s)\]]{0,200}+[ )\]]|\r?\n|\\n|[^\s,]{1,200}+,)")
-_ENDS_NAME = Lazy(r"[\s,;:)\]}]|\\n|\Z|[-+*/%|&]\w")
+_CALLED = Lazy(
+    r"!?[(\[](?!\d++[A-Za-z!@#$])(?:[^\s)\]]{0,200}+(?: |[)\]](?!\w))|\r?\n|\\n|[^\s,]{1,200}+,)"
+)
+_ENDS_NAME = Lazy(r"[\s,;:)\]}]|\\n|\Z")
 _OPERATOR_NEXT = Lazy(r" ?[|=] | (?:if|or|and|[-+*/%&^]|\?\??|\|\||&&|[=!]==?) |;\s*?\n")
 _ARGUMENT_ENDS = Lazy(r",|\s*+[)}]")
 # Tools that show a file put a line's number, or a diff's sign, before it.
@@ -33,8 +35,8 @@ _TARGET = Lazy(r"(?:\b(?:self|this|cls)\.\w*+|\b(?:const|let|var|val|final|Strin
 _APOSTROPHE = Lazy(r"(?<=\w\w)'(?=[a-z]{1,2}\b)|\\.")
 _WHOLE_STRING = Lazy(r""""[^"]*+"|'[^']*+'""")
 _BETWEEN_STRINGS = Lazy(r"[ \t]*+(?:[\r\n]|\Z)|[\s,)\]}:;]|[+%] ?[\w(]|\.\w++\(|\"\"|''")
-_USED = Lazy(r"[(\[_]|\.[A-Za-z_]\w*+[(.\[]| ?=[^=]")
-_DECLARED = Lazy(r"(?:\w[._]|\b(?:def|class|import|from|as|in|return|not|if)\s)\Z")
+_USED = Lazy(r"[(\[_]|\.[A-Za-z_]\w*+[(.\[]| ?=[^=]| \| [A-Z]")
+_DECLARED = Lazy(r"(?:\w[._\[]|-> |\b(?:def|class|import|from|as|in|return|not|if)\s)\Z")
 _CODE_WORDS = words("""
     arg args argv auth bool buffer cfg cls conf config cookie cookies cred credential credentials
     creds ctx data default dict entry env environ field form hash hashed header headers input item
@@ -80,7 +82,9 @@ def is_expression(text: str, named: re.Match[str], at: int) -> bool:
             or text.startswith((" =", " |"), end)
         )
     if sign == "=" and text[at - 1] != " ":
-        return speaks_of_code and ("." in name[0] or name[0][0] in "$:")
+        return speaks_of_code and (
+            "." in name[0] or name[0][0] in "$:" or text.startswith(",", end)
+        )
     in_statement = indented or _TARGET.re.search(line) or _OPERATOR_NEXT.re.match(text, end)
     return bool(in_statement) or speaks_of_code or not name[0].isalpha() or len(name[0]) < 6
 
@@ -106,6 +110,8 @@ def is_name_at(text: str, start: int, end: int) -> bool:
     value = text[start:end]
     if not value.isidentifier() or not _is_made_of_words(value, looks.chunks(value)):
         return False
+    if text.startswith(",\n", end) and _line_before(text, start).isspace():
+        return True
     return bool(_USED.re.match(text, end) or _DECLARED.re.search(text, max(start - 8, 0), start))
 
 
@@ -114,8 +120,11 @@ def _is_made_of_words(name: str, parts: list[str]) -> bool:
     numbers = [part for part in parts if part.isdigit()]
     if not numbers:
         return not looks.looks_secret(name) or "_" in name or "." in name
+    if parts[-1] in ("Key", "key") and sum(map(looks.is_word, parts)) > 1:
+        return True  # Ed25519PrivateKey
     known = len(parts[0]) <= 2 or not _CODE_WORDS.isdisjoint(map(str.lower, parts))
-    return known and len(numbers) == 1 and (len(numbers[0]) == 1 or numbers[0] in ("32", "64"))
+    small = len(numbers) == 1 and (len(numbers[0]) == 1 or numbers[0] in ("32", "64"))
+    return known and small and not looks.looks_secret(name)
 
 
 def _line_before(text: str, at: int) -> str:
