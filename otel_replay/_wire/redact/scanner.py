@@ -36,7 +36,7 @@ _PERCENT = Lazy(
 )
 _LOOKS = {names.WEAK: looks.looks_secret, names.WEAK_PASSWORD: looks.looks_like_password}
 _GLUED = Lazy(r"[^\W_]\[REDACTED|\[REDACTED(?:-\d{1,9})?\][^\W_]")
-_SHORTEST_RECALLED = 4
+_SHORTEST_SECRET = 4
 _DIGITS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
 
 
@@ -79,7 +79,9 @@ class Scanner:
         """The label under which a value goes, if it does. Under a weak name its looks decide."""
         if label not in _LOOKS:
             return None if is_scheme_alone(value) and self.rules.defaults.follows_values else label
-        if len(value) >= _SHORTEST_RECALLED and self.ledger.is_credential(value):
+        if len(value) < _SHORTEST_SECRET:
+            return None
+        if self.ledger.is_credential(value):
             return CREDENTIAL
         # A replay has placeholders where the recording has known values, and must decide alike.
         if self.ledger.may_occur(value.encode("ascii", "replace")):
