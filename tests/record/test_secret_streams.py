@@ -94,3 +94,29 @@ def test_a_draw_that_was_exported_before_it_became_a_secret_is_named(cases):
     [note] = cases["draws_too_early"].tape.notes
     assert "in the clear" in note
     assert cases["draws_too_early"].replay["status"] == "reproduced"
+
+
+def test_a_run_that_is_killed_while_items_are_held_back_replays_in_part(app):
+    app.write("""
+        import os
+        from otel_replay import replayable, tool
+
+        @tool
+        def words():
+            yield from ("one ", "two ", "three")
+
+        @tool
+        def show(word):
+            if word == "three":
+                os._exit(0)
+
+        @replayable
+        def run():
+            show("first")
+            for word in words():
+                show(word)
+                yield word
+    """)
+    exporter = "SimpleSpanProcessor(otel_replay.FileSpanExporter('tape.jsonl'))"
+    app.record("list(agent.run())", exporter=exporter)
+    assert app.replay().json["status"] == "partial"
