@@ -5,23 +5,60 @@ import sys
 from collections.abc import Callable
 from logging import LogRecord
 from types import FrameType
-from typing import Any
+from typing import Any, ClassVar
 
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import at_boundary, passes_errors
+from otel_replay._run.owner import Owner, begins_replay, site_of
 
 Describe = Callable[..., str] | str
 """What a call is, such as "a connection to db:5432", or a function of its arguments that says."""
 
 
+LOOK_UP = "a look-up of"
+
+
+class Gate:
+    keeper: ClassVar[Callable[[str, FrameType], None] | None] = None
+    """Set by a command that replays. It is asked about each call that no run has stopped."""
+
+
 @passes_errors
 def reach(what: Callable[[], str], frame: FrameType) -> None:
     flow = at_boundary()
-    if flow is not None and flow.run.watches(flow):
-        reason = flow.run.owner.exemption(frame)
-        if reason != "harmless":
-            flow.run.reach_outside(flow, "" if reason else what(), frame)
+    if flow is not None and not flow.run.watches(flow):
+        return
+    if flow is None and Gate.keeper is None:
+        return
+    owner = flow.run.owner if flow else Owner([])
+    reason = owner.exemption(frame)
+    if reason == "harmless":
+        return
+    text = "" if reason else what() + _library_function(owner, frame)
+    if flow is not None:
+        flow.run.reach_outside(flow, text, frame)
+    if Gate.keeper is not None:
+        Gate.keeper(text, frame)
+
+
+def _library_function(owner: Owner, frame: FrameType | None) -> str:
+    """The innermost one under the user's line. The standard library's counts if it is alone."""
+    found = ""
+    while frame is not None and not (owner.shows(frame) or begins_replay(frame)):
+        site = site_of(frame)
+        if site.package != "otel_replay":
+            name = f" (in {site.module}.{site.key.partition(':')[2]})"
+            if site.package not in sys.stdlib_module_names:
+                return name
+            found = found or name
+        frame = frame.f_back
+    return found
+
+
+def adds_nothing(what: str) -> bool:
+    """Whether this only goes on with a call that was named already."""
+    return what.startswith("a send") or not what.partition(" (in ")[0].split()[3:]
 
 
 def forbidden(
@@ -34,11 +71,11 @@ def forbidden(
     """A call that goes out unrecorded. `unless(frame, *args)` tells the calls that do not."""
 
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if unless is None or not unless(caller(), *args):
+        if (Gate.keeper or at_boundary()) and not (unless and unless(caller(), *args)):
             reach(lambda: _described(describe, args, kwargs), caller())
         return real(*args, **kwargs)
 
-    return Target(path, hook, "forbidden on replay", optional=optional)
+    return Target(path, hook, "forbidden on replay", optional=optional, always=True)
 
 
 def _described(describe: Describe, args: Any, kwargs: Any) -> str:
@@ -72,8 +109,8 @@ def _write(writer: Any, *args: Any, **kwargs: Any) -> str:
     return f"a send to {address(writer.get_extra_info('peername'))}"
 
 
-def _look_up(host: Any, *args: Any, **kwargs: Any) -> str:
-    return f"a look-up of {host!s}"
+def look_up(host: Any, *args: Any, **kwargs: Any) -> str:
+    return f"{LOOK_UP} {os.fsdecode(host) if isinstance(host, bytes) else host}"
 
 
 def _subprocess(command: Any, *args: Any, **kwargs: Any) -> str:
@@ -99,6 +136,7 @@ def _by_a_pool(frame: FrameType, *args: Any) -> bool:
 
 # A process that was started before the run is not sealed, and would run tools for real.
 _JOB = "a job for another process"
+INTERPRETER = "a job for another interpreter"
 _MESSAGE = "a message to another process"
 _LOOK_UPS = "getaddrinfo gethostbyname gethostbyname_ex gethostbyaddr getnameinfo"
 _TARGETS = {
@@ -109,7 +147,7 @@ _TARGETS = {
         *_each("socket:socket.", "send sendall sendfile", _send),
         forbidden("socket:socket.sendmsg", _send, optional=True),
         forbidden("socket:socket.sendto", lambda *args: f"a send to {address(args[-1])}"),
-        *_each("socket:", _LOOK_UPS, _look_up),
+        *_each("socket:", _LOOK_UPS, look_up),
     ],
     "ssl": _each("ssl:SSLSocket.", "send write", _send),
     "asyncio": _each("asyncio:StreamWriter.", "write writelines", _write),
@@ -125,6 +163,9 @@ _TARGETS = {
     ],
     "concurrent.futures.process": [
         forbidden("concurrent.futures.process:ProcessPoolExecutor.submit", _JOB)
+    ],
+    "concurrent.futures": [
+        forbidden("concurrent.futures:InterpreterPoolExecutor.submit", INTERPRETER, optional=True)
     ],
     "multiprocessing.pool": _each(
         "multiprocessing.pool:Pool.",
@@ -142,7 +183,7 @@ _TARGETS = {
 # A native loop makes these calls past the socket and subprocess modules.
 _UVLOOP = [
     forbidden("uvloop:Loop.create_connection", _connection),
-    forbidden("uvloop:Loop.getaddrinfo", lambda _, host, *a, **k: _look_up(host)),
+    forbidden("uvloop:Loop.getaddrinfo", lambda _, host, *a, **k: look_up(host)),
     *_each(
         "uvloop:Loop.",
         "create_unix_connection create_datagram_endpoint sock_connect sock_sendall",

@@ -1,5 +1,6 @@
 """What a command line asks of each replay."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import click
 from otel_replay._cli import process
 from otel_replay._cli.app import AppError, configured_app, find_entry, import_object
 from otel_replay._cli.common import pairs
+from otel_replay._cli.sealing import Seal
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._replay.options import BadOption, Options, Report
@@ -22,6 +24,12 @@ def _objects(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
     if not all(":" in target for target in found.values()):
         raise click.BadParameter(f"it takes {option.metavar}, such as client=myapp.llm:api.")
     return found
+
+
+def _paths(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    if "" in given:
+        raise click.BadParameter("it is empty. Give a folder or a file.")
+    return [os.path.abspath(os.path.expanduser(path)) for path in given]
 
 
 argument_option = click.option(
@@ -45,6 +53,18 @@ ignore_option = click.option(
     help="Go on past a change to a field (messages[0].content), header:NAME, host, clock, rng "
     "or timer.",
 )
+live_import_option = click.option(
+    "--live-import",
+    is_flag=True,
+    help="Let the application call out while it is imported. The verdict names those calls.",
+)
+allow_write_option = click.option(
+    "--allow-write",
+    multiple=True,
+    metavar="PATH",
+    callback=_paths,
+    help="Let writes under this path really happen. Others go to scratch copies.",
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +78,17 @@ class Plan:
     answers: Mapping[str, str] = field(default_factory=dict)
     supply: Mapping[str, str] = field(default_factory=dict)
     clock: str | None = None
+    live_import: bool = False
+    allow_write: Sequence[str] = ()
+
+    def import_sealed(self, app: str, tape: Tape, output: str = "") -> tuple[Seal, Any]:
+        """The process stays sealed for good."""
+        seal = Seal(tape, self.allow_write, self.live_import, output)
+        with seal.importing():
+            found = import_object(app)
+            for target in self.arguments.values():
+                import_object(target)
+        return seal, found
 
     def replay(self, tape: Tape, entry: Callable[..., Any], **hooks: Any) -> Report:
         arguments = {name: import_object(target) for name, target in self.arguments.items()}
@@ -66,7 +97,9 @@ class Plan:
         with as_wrong_usage():
             return what_if.replay(tape, entry, options)
 
-    def replay_here(self, tape: Tape, *, keep_stdout: bool, **hooks: Any) -> Report:
+    def replay_here(
+        self, tape: Tape, *, keep_stdout: bool, output: str = "", **hooks: Any
+    ) -> Report:
         """Imports the application into this process, which may be restarted first."""
         app = configured_app(self.app, tape)
         with as_wrong_usage():
@@ -74,7 +107,8 @@ class Plan:
         process.restart_with_hash_seed(tape)
         process.prepare_process(tape)
         with process.lent_to_application(keep_stdout):
-            return self.replay(tape, find_entry(import_object(app), tape), **hooks)
+            seal, found = self.import_sealed(app, tape, output)
+            return seal.add_to(self.replay(tape, find_entry(found, tape), **hooks))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from otel_replay import _integrations
 from otel_replay._cli.app import search_here_first
 from otel_replay._cli.common import tell
+from otel_replay._cli.sealing import sweep
 from otel_replay._core.tape import Tape
 from otel_replay._record.settings import BadVariable, read_rules
 from otel_replay._replay import seal
@@ -122,6 +123,7 @@ def leave(code: int) -> NoReturn:
     sys.stdout.flush()
     sys.stderr.flush()
     if threading.active_count() > 1:
+        sweep()
         exit_now(code)
     os.dup2(2, 1)
     sys.exit(code)

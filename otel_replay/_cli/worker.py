@@ -15,10 +15,12 @@ from typing import Any, NoReturn
 
 import click
 
-from otel_replay._cli.app import AppError, configured_app, find_entry, import_object
+from otel_replay._cli.app import AppError, configured_app, find_entry
 from otel_replay._cli.outcome import report_json, report_text
 from otel_replay._cli.plan import Plan
 from otel_replay._cli.process import lent_to_application, prepare_process
+from otel_replay._cli.sealing import Seal
+from otel_replay._cli.snapshot import Snapshot
 from otel_replay._cli.workers import Result, failure
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
@@ -47,15 +49,14 @@ def serve() -> NoReturn:
                 sys.path[:] = job["path"]
                 prepare_process(tape)
                 with lent_to_application(keep_stdout=False):
-                    app = import_object(configured_app(plan.app, tape))
+                    seal, app = plan.import_sealed(configured_app(plan.app, tape), tape)
+                snapshot = Snapshot(seal.scratch)
         except AppError as error:
             answer = {"fatal": error.message}
         else:
             replay = _in_a_fork if _can_fork() else _replay
-            answer = {
-                "again": replay is _in_a_fork,
-                "result": replay(app, tape, plan, job["timeout"]),
-            }
+            result = replay(seal, app, tape, plan, job["timeout"])
+            answer = {"again": replay is _in_a_fork and snapshot.restore(), "result": result}
         _flush()
         print(json.dumps(answer), file=answers, flush=True)
     os._exit(0)
@@ -67,13 +68,15 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and len(threads) == 1
 
 
-def _in_a_fork(app: Any, tape: Tape, plan: Plan, timeout: float) -> Result | None:
+def _in_a_fork(seal: Seal, app: Any, tape: Tape, plan: Plan, timeout: float) -> Result | None:
     _flush()
     reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
+    with seal.own_call():
+        child = os.fork()
+    if child == 0:
         try:
             with open(writing, "w") as pipe:
-                json.dump([_replay(app, tape, plan, timeout), list(sys.modules)], pipe)
+                json.dump([_replay(seal, app, tape, plan, timeout), list(sys.modules)], pipe)
             _flush()
         finally:
             os._exit(0)
@@ -96,7 +99,7 @@ def _preload(modules: list[str], tape: Tape) -> None:
                 importlib.import_module(name)
 
 
-def _replay(app: Any, tape: Tape, plan: Plan, timeout: float) -> Result:
+def _replay(seal: Seal, app: Any, tape: Tape, plan: Plan, timeout: float) -> Result:
     faulthandler.dump_traceback_later(timeout, exit=True)
     try:
         entry = find_entry(app, tape)
@@ -109,7 +112,7 @@ def _replay(app: Any, tape: Tape, plan: Plan, timeout: float) -> Result:
                 "if it was renamed, name the function: --app module:function."
             )
         with lent_to_application(keep_stdout=False):
-            report = plan.replay(tape, entry)
+            report = seal.add_to(plan.replay(tape, entry))
         result = {**report_json(report), "text": click.unstyle(report_text(report, tape))}
         result.pop("result", None)  # Thousands of these would fill the memory.
         return result

@@ -25,9 +25,6 @@ class StartUp(Protocol):
     def refused(self) -> str:
         """The first call to the outside that was stopped."""
 
-    def may_run(self) -> bool:
-        """False if the seal would not hold. The report then says so."""
-
     def sealed(self) -> AbstractContextManager[object]:
         """In here tools are skipped, and every other way out raises ConnectionRefusedError."""
 

@@ -10,6 +10,7 @@ from typing import Any
 from otel_replay._boundaries.driver import Driver
 from otel_replay._core.calls import End
 from otel_replay._core.errors import TapeError
+from otel_replay._integrations.process.scratch import Scratch
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._replay import seal
 from otel_replay._replay.options import Report
@@ -23,6 +24,7 @@ from otel_replay._schedule.watchdog import Watchdog, can_interrupt_here
 def play_sealed(run: Replayer, driver: Driver) -> Report:
     watchdog = Watchdog(run.schedule, run.cannot_move)
     run.root_task = lambda: driver.task
+    Scratch.replays.add(run)
     context = copy_context()
     context.run(FLOW.set, None)
     with seal.sealed(Flow(run, "opaque"), run.tape), ExitStack() as undo:

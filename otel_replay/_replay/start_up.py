@@ -1,7 +1,6 @@
 """An application's start-up and shutdown around a replay. They run sealed, and are on no tape."""
 
 import contextlib
-import sys
 from collections.abc import Iterator
 from types import FrameType
 from typing import NoReturn, cast
@@ -12,12 +11,6 @@ from otel_replay._integrations.kinds import Absent, connection_kinds
 from otel_replay._replay import seal
 from otel_replay._run import Flow, Run, passes_errors
 from otel_replay._run.owner import owner_of
-
-# They connect from C, where the seal does not reach.
-_NATIVE_DRIVERS = (
-    *("MySQLdb", "_mysql_connector", "confluent_kafka", "cx_Oracle", "mariadb", "oracledb"),
-    *("psycopg", "psycopg2", "pycurl", "pymssql", "pyodbc"),
-)
 
 
 class _SkippedCall:
@@ -81,16 +74,10 @@ class SealedStartUp:
     def refused(self) -> str:
         return self._offline.refused
 
-    def may_run(self) -> bool:
-        driver = next((name for name in _NATIVE_DRIVERS if sys.modules.get(name)), None)
-        if driver:
-            self.incomplete(f"was skipped, since replay cannot stop {driver} from connecting")
-        return not driver
-
     @contextlib.contextmanager
     def sealed(self) -> Iterator[None]:
         stray = Flow(cast(Run, self._offline), "opaque")
-        with seal.sealed(stray, self.tape), _without_native_drivers():
+        with seal.sealed(stray, self.tape):
             yield
 
     def incomplete(self, why: str) -> None:
@@ -98,15 +85,3 @@ class SealedStartUp:
             f"The application's start-up {why}, so the request ran without the rest of it. Make "
             "what endpoints need at import, or put @tool on the start-up function that connects."
         )
-
-
-@contextlib.contextmanager
-def _without_native_drivers() -> Iterator[None]:
-    """A start-up that imports one only now fails there, before it can connect."""
-    blocked = [name for name in _NATIVE_DRIVERS if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(blocked))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in blocked:
-            sys.modules.pop(name, None)

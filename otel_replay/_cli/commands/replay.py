@@ -14,7 +14,15 @@ from otel_replay._cli.app import AppError
 from otel_replay._cli.common import Tapes, pairs, print_json, reads_tapes, tell
 from otel_replay._cli.gathering import gather, is_folder
 from otel_replay._cli.outcome import exit_code, print_report, report_json
-from otel_replay._cli.plan import Plan, argument_option, as_wrong_usage, enter_option, ignore_option
+from otel_replay._cli.plan import (
+    Plan,
+    allow_write_option,
+    argument_option,
+    as_wrong_usage,
+    enter_option,
+    ignore_option,
+    live_import_option,
+)
 from otel_replay._cli.query import RunQuery, selects_runs
 from otel_replay._cli.stopping import Breakpoints, PostMortem
 from otel_replay._cli.workers import TIMEOUT, Workers
@@ -76,6 +84,8 @@ def _read(name: str) -> str:
 )
 @click.option("--clock", metavar="TIME", help="Start the run at this ISO time, or shift it: +2h.")
 @ignore_option
+@live_import_option
+@allow_write_option
 @click.option("--strict", is_flag=True, help="Exit with 5 if anything could not be compared.")
 @click.option("--all", "every", is_flag=True, help="Replay every run in the file or trace.")
 @click.option("--junit", "xml", metavar="FILE", help="Write JUnit XML.")

@@ -1,6 +1,7 @@
 """`otel-replay view`."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import click
 
@@ -8,7 +9,14 @@ from otel_replay._cli import process
 from otel_replay._cli.common import Tapes, print_json, reads_tapes, tell
 from otel_replay._cli.files import replaceable, writing
 from otel_replay._cli.outcome import report_json
-from otel_replay._cli.plan import Plan, argument_option, enter_option, ignore_option
+from otel_replay._cli.plan import (
+    Plan,
+    allow_write_option,
+    argument_option,
+    enter_option,
+    ignore_option,
+    live_import_option,
+)
 from otel_replay._core.tape import Tape
 from otel_replay._replay.options import Report
 from otel_replay._report.page import GENERATOR, render
@@ -23,6 +31,8 @@ from otel_replay._report.page import GENERATOR, render
 @argument_option
 @enter_option
 @ignore_option
+@live_import_option
+@allow_write_option
 @reads_tapes
 def command(trace: str | None, out: str | None, tapes: Tapes, as_json: bool, **asked: Any) -> None:
     """Write a recorded run as one HTML page, which needs no network.
@@ -37,19 +47,27 @@ def command(trace: str | None, out: str | None, tapes: Tapes, as_json: bool, **a
     """
     plan = Plan(**asked)
     if any(asked.values()) and not plan.app:
-        raise click.UsageError("--argument, --enter and --ignore are for a replay. Add --app.")
+        option = next(name for name in asked if asked[name]).replace("_", "-").removesuffix("s")
+        raise click.UsageError(f"--{option} is for a replay. Add --app.")
     if as_json and out == "-":
         raise click.UsageError("--json and --out - both print to stdout. Give one of them.")
     tape = tapes.load(trace)
     out = out or f"{tape.trace_id}.html"
     path = None if out == "-" else replaceable(out, GENERATOR)
-    report = _replay(tape, plan) if plan.app else None
+    if plan.app:
+        process.restart_with_hash_seed(tape)  # Now, or the new file would pass for an old one.
+    new = str(path) if path and not path.exists() else ""
+    # A sealed process can write only to what it has open.
+    file = _opened(path) if path else None
+    report = _replay(tape, plan, new) if plan.app else None
     page = render(tape, report).encode()
-    if path is None:
+    if path is None or file is None:
         click.echo(page, nl=False)
     else:
-        with writing(path):
-            path.write_bytes(page)
+        with writing(path), file:
+            if file.seekable() and file.tell():
+                file.truncate(0)
+            file.write(page)
         if as_json:
             replayed = {"replay": report_json(report)} if report else {}
             print_json({"file": out, "trace_id": tape.trace_id, **replayed})
@@ -60,8 +78,13 @@ def command(trace: str | None, out: str | None, tapes: Tapes, as_json: bool, **a
         process.leave(0)
 
 
-def _replay(tape: Tape, plan: Plan) -> Report:
-    report = plan.replay_here(tape, keep_stdout=True)
+def _opened(path: Path) -> BinaryIO:
+    with writing(path):
+        return path.open("ab")
+
+
+def _replay(tape: Tape, plan: Plan, output: str) -> Report:
+    report = plan.replay_here(tape, keep_stdout=True, output=output)
     detail = report.divergence.message if report.divergence else report.reason
     tell(f"Replay: {report.status}{': ' * bool(detail)}{detail or '.'}")
     return report

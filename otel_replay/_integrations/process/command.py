@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from otel_replay._patch.additions import assignment
-from otel_replay._patch.declaration import Integration
+from otel_replay._patch.declaration import Effect, Integration
 
 
 class SuddenExit(SystemExit):
@@ -23,6 +23,12 @@ def _unwinding(real: Callable[[int], NoReturn]) -> Callable[[int], NoReturn]:
     return _exit
 
 
+def _local_price_list() -> Callable[[], object]:
+    """LiteLLM fetches one as it is imported, from native code, unless it is told not to."""
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    return lambda: None
+
+
 def _succeeding(_: object) -> Callable[..., Any]:
     return lambda *args, **kwargs: True
 
@@ -38,6 +44,11 @@ INTEGRATIONS = [
             for name in ("add_span_processor", "force_flush", "shutdown")
         ],
         versions="opentelemetry-api>=1.30,<2",
+        needs=["the replay command"],
+    ),
+    Integration(
+        "os",
+        [Effect("LITELLM_LOCAL_MODEL_COST_MAP", _local_price_list, "forbidden on replay")],
         needs=["the replay command"],
     ),
     Integration(

@@ -83,8 +83,8 @@ def test_a_receive_that_times_out_loses_nothing(replayed):
     assert replayed["timeout"] == replayed["in a loop"] == json.dumps("asked ")
 
 
-def test_lifespan_runs_unless_a_driver_could_connect_unseen(replayed):
-    assert replayed["lifespan"] == ["up", "down"]
+def test_lifespan_runs_also_beside_a_database_driver(replayed):
+    assert replayed["lifespan"] == ["up", "down"] * 2
 
 
 def test_an_application_without_the_middleware_is_refused(replayed):

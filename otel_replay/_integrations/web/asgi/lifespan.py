@@ -25,9 +25,8 @@ class Lifespan:
         self._listened = False
 
     def __enter__(self) -> None:
-        if self._start_up.may_run():
-            self._loop = asyncio.new_event_loop()
-            self._sealed(self._start)
+        self._loop = asyncio.new_event_loop()
+        self._sealed(self._start)
 
     def __exit__(self, *_: object) -> None:
         if self._loop is not None:

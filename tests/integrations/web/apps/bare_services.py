@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import sys
-import types
 import uuid
 from contextlib import asynccontextmanager, suppress
 
@@ -106,4 +104,4 @@ async def call(application, method, target, headers=(), sends=10**6, delay=0):
 
 
 def load_a_native_driver():
-    sys.modules["psycopg"] = types.ModuleType("psycopg")
+    __import__("psycopg")

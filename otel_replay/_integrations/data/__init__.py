@@ -1,0 +1,1 @@
+"""Databases, queues and other clients that reach their servers from C."""

@@ -1,0 +1,269 @@
+"""SQLite. A statement on a file, outside any boundary, is a leak. On replay it runs on a copy.
+
+A connection that a replay opens is to the scratch copy. One that was open before reads in place
+until its first write, and from then on hands everything to a twin that is.
+"""
+
+import inspect
+import os
+import re
+import sys
+from contextlib import suppress
+from types import FrameType
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+
+from otel_replay._boundaries.outside import reach
+from otel_replay._integrations.process.scratch import Scratch, outlived_a_replay
+from otel_replay._patch.c_types import in_c_type
+from otel_replay._patch.declaration import Integration, Target
+from otel_replay._patch.guard import caller
+from otel_replay._run import PROCESS, Unwind, at_boundary, passes_errors
+from otel_replay._run.debugger import at_prompt
+
+_FLAGS = re.IGNORECASE | re.DOTALL
+_COMMENT = r"--[^\n]*|/\*.*?\*/"
+_QUOTED = r"""'[^']*'|"[^"]*\""""
+_QUOTED_OR_COMMENT = re.compile(f"{_QUOTED}|{_COMMENT}", _FLAGS)
+# What a store does as it is opened. It neither reads the data nor changes it.
+_HOUSEKEEPING = re.compile(
+    r"\s*(?:$|(?:PRAGMA|BEGIN|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE)\b"
+    r"|CREATE\s[\w\s]*?\bIF\s+NOT\s+EXISTS\b)",
+    _FLAGS,
+)
+_READ = re.compile(r"\s*SELECT\b", _FLAGS)
+_NAMES_A_FILE = re.compile(
+    rf"(?P<verb>(?:^|;)(?:\s|{_COMMENT})*+(?:ATTACH(?:\s+DATABASE)?|VACUUM(?:\s+\w+)?\s+INTO)\b)"
+    rf"(?P<file>(?:{_QUOTED}|[^;])+?)(?=\bAS\b|;|$)|{_QUOTED}|{_COMMENT}",
+    _FLAGS,
+)
+_COMPANIONS = ("-wal", "-shm", "-journal")
+_LIST = "PRAGMA database_list"
+_URI_POSITION = 7
+_MOST_KNOWN = 10_000
+
+
+class _Opened(NamedTuple):
+    file: str
+    """Its name alone. Empty for a database in memory."""
+    scratch: Scratch | None
+
+
+_known: dict[int, _Opened] = {}
+"""By address, since a connection takes no weak reference. A new one there replaces the entry."""
+_twins: dict[int, Any] = {}
+
+
+def _file_in(name: Any, uri: bool) -> str:
+    text = os.fsdecode(name)
+    if uri and text.startswith("file:"):
+        parts = urlsplit(text)
+        text = "" if re.search("mode=memory|vfs=memdb", parts.query) else unquote(parts.path)
+    return "" if text == ":memory:" else text
+
+
+def _diverted(scratch: Scratch, name: Any, uri: bool) -> Any:
+    if not (file := _file_in(name, uri)):
+        return name
+    copy = scratch.take_database(file, _COMPANIONS)
+    if file == os.fsdecode(name):
+        return copy
+    return f"file:{quote(copy)}?{urlsplit(os.fsdecode(name)).query}"
+
+
+def _connect(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> None:
+    given = args[0] if args else kwargs.get("database")
+    if not isinstance(given, str | bytes | os.PathLike):
+        return real(connection, *args, **kwargs)  # type: ignore[no-any-return]
+    uri = bool(kwargs.get("uri") or any(args[_URI_POSITION:][:1]))
+    scratch, file = Scratch.current, _file_in(given, uri)
+    if len(_known) > _MOST_KNOWN:
+        _known.clear()
+    _known[id(connection)] = _Opened(os.path.basename(file), scratch)
+    if scratch is not None:
+        kwargs.pop("database", None)
+        args = _diverted(scratch, given, uri), *args[1:]
+    real(connection, *args, **kwargs)
+    return None
+
+
+def _files_of(connection: Any) -> dict[str, str]:
+    """By schema. The connection's own factories might turn the rows into anything."""
+    sqlite = sys.modules["_sqlite3"]
+    rows = inspect.unwrap(sqlite.Cursor.execute)(sqlite.Cursor(connection), _LIST)
+    return {os.fsdecode(schema): os.fsdecode(file) for _, schema, file in rows if file}
+
+
+def _opened(connection: Any) -> _Opened:
+    if id(connection) not in _known:
+        try:
+            file = next(iter(_files_of(connection).values()), "")
+        except sys.modules["_sqlite3"].Error:  # It is closed, or its authorizer forbids asking.
+            return _Opened("of unknown name", None)
+        _known[id(connection)] = _Opened(os.path.basename(file), None)
+    return _known[id(connection)]
+
+
+def _twin(scratch: Scratch, connection: Any) -> Any:
+    """The connection that takes this one's writes, which may be itself."""
+    if id(connection) in _twins:
+        return _twins[id(connection)]
+    if _opened(connection).scratch is scratch:
+        return connection
+    files = _files_of(connection)
+    if all(map(scratch.lets_through, files.values())):
+        return connection
+    main = files.pop("main", "")
+    twin = sys.modules["_sqlite3"].connect(main or ":memory:", check_same_thread=False)
+    if not (main or connection.in_transaction):
+        inspect.unwrap(sys.modules["_sqlite3"].Connection.backup)(connection, twin)
+    for schema, file in files.items():
+        twin.execute("ATTACH ? AS ?", (file, schema))
+    for name in ("isolation_level", "row_factory", "text_factory"):
+        setattr(twin, name, getattr(connection, name))
+    _twins[id(connection)] = twin
+    # The default keeps the connection alive, so that no other gets its address.
+    scratch.on_close.append(lambda kept=connection: _twins.pop(id(kept)).close())  # type: ignore[misc]
+    return twin
+
+
+def _move(cursor: Any, connection: Any) -> None:
+    kept = cursor.row_factory, cursor.arraysize
+    with suppress(sys.modules["_sqlite3"].Error):
+        sys.modules["_sqlite3"].Cursor.__init__(cursor, connection)
+    cursor.row_factory, cursor.arraysize = kept
+
+
+def _connection_of(holder: Any) -> Any:
+    return holder.connection if isinstance(holder, sys.modules["_sqlite3"].Cursor) else holder
+
+
+@passes_errors
+def _on_a_copy(scratch: Scratch, holder: Any, sql: str, one: bool) -> tuple[Any, str]:
+    """The cursor or connection to use, and the statement to give it."""
+    connection = twin = _connection_of(holder)
+    if not (one and _READ.match(sql)) or id(connection) in _twins:
+        twin = _twin(scratch, connection)
+    if holder is not connection and twin is not connection:
+        _move(holder, twin)
+        scratch.on_close.append(lambda: _move(holder, connection))
+    rewritten = _NAMES_A_FILE.sub(_through_the_copies, sql)
+    if rewritten != sql:
+        with suppress(sys.modules["_sqlite3"].OperationalError):  # It has the function already.
+            twin.create_function("scratch_copy", 1, _attached)
+    return twin if holder is connection else holder, rewritten
+
+
+def _through_the_copies(found: re.Match[str]) -> str:
+    return f"{found['verb']} scratch_copy({found['file']}) " if found["verb"] else found[0]
+
+
+def _attached(name: Any) -> Any:
+    return _diverted(Scratch.current, name, uri=True) if Scratch.current else name
+
+
+def _statement(one: bool) -> Any:
+    def hook(real: Any, holder: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not args or not isinstance(sql := args[0], str):
+            return real(holder, *args, **kwargs)
+        if outlived_a_replay():
+            raise Unwind
+        # aiosqlite's thread works for many callers, whose statements were seen as they made them.
+        if at_boundary() and caller().f_globals.get("__name__") != "aiosqlite.core":
+            _note_use(_connection_of(holder), sql, caller())
+        if scratch := Scratch.current:
+            holder, sql = _on_a_copy(scratch, holder, sql, one)
+        return real(holder, sql, *args[1:], **kwargs)
+
+    return hook
+
+
+async def _queued(real: Any, connection: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if args and isinstance(args[0], str) and "execute" in getattr(function, "__name__", ""):
+        _note_use(connection._connection, args[0], caller())
+    return await real(connection, function, *args, **kwargs)
+
+
+def _note_use(connection: Any, sql: str, frame: FrameType) -> None:
+    flow, scratch = at_boundary(), Scratch.current
+    if not (flow and flow.run.watches(flow) and (file := _file_used(connection, sql))):
+        return
+    if scratch is None:
+        reach(lambda: f"a statement on the SQLite database {file}", frame)
+    elif (flow.mode != "opaque" or flow is PROCESS.seal) and not at_prompt(frame):
+        user = flow.run.owner.user_frame(frame) or frame
+        place = f"{os.path.basename(user.f_code.co_filename)}:{user.f_lineno}"
+        flow.run.note(
+            f"{place} used the SQLite database {file} outside any boundary, so it got a scratch "
+            "copy of this machine's, and nothing was compared. Put @tool on the function.",
+            "" if scratch.stands_for_the_tape else "leak",
+        )
+
+
+def _file_used(connection: Any, sql: str) -> str:
+    statements = _QUOTED_OR_COMMENT.sub(" ", sql).split(";")
+    if connection is None or all(map(_HOUSEKEEPING.match, statements)):
+        return ""
+    attaches = any(each.split()[:1] == ["ATTACH"] for each in map(str.upper, statements))
+    return "that it attaches" if attaches and ":memory:" not in sql else _opened(connection).file
+
+
+@passes_errors
+def _by_the_twin(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if outlived_a_replay():
+        raise Unwind
+    return real(
+        _twin(Scratch.current, connection) if Scratch.current else connection, *args, **kwargs
+    )
+
+
+@passes_errors
+def _backup(real: Any, connection: Any, /, target: Any, **kwargs: Any) -> Any:
+    if Scratch.current and isinstance(target, sys.modules["_sqlite3"].Connection):
+        connection, target = _twins.get(id(connection), connection), _twin(Scratch.current, target)
+    return real(connection, target, **kwargs)
+
+
+@passes_errors
+def _close(real: Any, connection: Any, /) -> None:
+    """To close the last connection would write its log into the real database."""
+    with suppress(sys.modules["_sqlite3"].ProgrammingError):  # It is closed already.
+        if Scratch.current:
+            connection = _twin(Scratch.current, connection)
+    real(connection)
+
+
+def _hooks(cls: str, hooks: dict[str, Any]) -> list[Any]:
+    return [
+        in_c_type(Target(f"_sqlite3:{cls}.{name}", hook, "forbidden on replay", always=True))
+        for names, hook in hooks.items()
+        for name in names.split()
+    ]
+
+
+_STATEMENTS = {"execute executemany": _statement(one=True), "executescript": _statement(one=False)}
+_OTHER_WRITES = {
+    "commit rollback __exit__ blobopen": _by_the_twin,
+    "backup": _backup,
+    "close": _close,
+}
+
+INTEGRATIONS = [
+    Integration(
+        "_sqlite3",
+        [
+            *_hooks("Connection", {"__init__": _connect, **_STATEMENTS}),
+            *_hooks("Cursor", _STATEMENTS),
+        ],
+        acts_past_the_seal=True,
+    ),
+    Integration(
+        "_sqlite3", _hooks("Connection", _OTHER_WRITES), needs=["replay"], acts_past_the_seal=True
+    ),
+    Integration(
+        "aiosqlite",
+        [Target("aiosqlite:Connection._execute", _queued, "forbidden on replay")],
+        versions="aiosqlite>=0.19,<1",
+        private=["aiosqlite:Connection._connection"],
+    ),
+]

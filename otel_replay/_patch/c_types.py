@@ -1,0 +1,63 @@
+"""Hooks a method of a class that is written in C, such as a database driver's cursor.
+
+Handing out a subclass would miss the objects that already exist, and change their type. So the
+class is made mutable for the one assignment, and Python itself updates its slots and caches.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from otel_replay._patch.attributes import Patch, locate
+from otel_replay._patch.declaration import Effect, Target
+
+_IMMUTABLE = 1 << 8
+_FIELDS_BEFORE_FLAGS = 19
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InCType(Effect):
+    target: Target
+    optional: bool
+
+
+def in_c_type(target: Target) -> InCType:
+    start = partial(_start, target)
+    return InCType(target.path, start, target.treatment, target=target, optional=target.optional)
+
+
+def _start(target: Target) -> Callable[[], None]:
+    try:
+        patch = Patch(target, *locate(target.path))
+    except (AttributeError, ImportError):
+        if target.optional:
+            return lambda: None
+        raise
+
+    def undo() -> None:
+        with _mutable(patch.holder):
+            patch.undo()
+
+    with _mutable(patch.holder):
+        patch.apply()
+    return undo
+
+
+@contextmanager
+def _mutable(cls: Any) -> Iterator[None]:
+    if not cls.__flags__ & _IMMUTABLE:
+        yield
+        return
+    import ctypes
+
+    offset = object.__basicsize__ + _FIELDS_BEFORE_FLAGS * ctypes.sizeof(ctypes.c_void_p)
+    flags = ctypes.c_ulong.from_address(id(cls) + offset)
+    if flags.value != cls.__flags__:
+        raise TypeError("this Python lays out its classes in an unknown way")
+    flags.value &= ~_IMMUTABLE
+    try:
+        yield
+    finally:
+        flags.value |= _IMMUTABLE
