@@ -193,6 +193,8 @@ def _urandom(real: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _temporary_name(real: Any, names: Any) -> Any:
     frame = caller()
     while frame.f_globals.get("__name__") == "tempfile" and frame.f_back is not None:
+        if frame.f_code.co_name == "_get_default_tempdir":  # Only a cold process tries the folder.
+            return real(names)
         frame = frame.f_back
     reading = _reading(frame)
     if reading is None or "rng" not in reading[0].run.captures:

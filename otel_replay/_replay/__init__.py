@@ -17,7 +17,7 @@ from otel_replay._replay.options import Options, Report
 from otel_replay._replay.playing import play_sealed
 from otel_replay._replay.plug_ins import lacking_plug_in
 from otel_replay._replay.replayer import Replayer
-from otel_replay._replay.scratch_folder import scratch_for, writes_of
+from otel_replay._replay.scratch_folder import scratch_for, without_first_try, writes_of
 from otel_replay._replay.start_up import SealedStartUp
 from otel_replay._run import FLOW, PROCESS, Run
 from otel_replay._run.log import log
@@ -60,6 +60,7 @@ def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
     try:
         if not (danger := _integrations.unsafe_to_replay() or lacking_plug_in(tape)):
             kind = entry_kind(tape.entry)
+            tape = without_first_try(tape)
             with scratch_for(tape) as scratch:
                 report = _set_up(kind, tape, app, options) if kind else _replay(tape, app, options)
                 report.writes += writes_of(scratch)

@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 from otel_replay._core.tape import Tape
 from otel_replay._integrations.process.scratch import Scratch, is_under
@@ -25,7 +26,7 @@ def scratch_for(tape: Tape) -> Iterator[Scratch]:
     with _one_at_a_time, ExitStack() as undo:
         scratch = Scratch.current or _in_a_borrowed_process(tape, undo)
         scratch.stands_for_the_tape = tape.version == 1
-        if _mentions(tape, scratch.system_temporary):
+        if _holds(tape, rf"(?<![\w.-]){re.escape(scratch.system_temporary)}(?![\w.-])"):
             # The code has to come by the same names as it did then.
             undo.callback(assign(tempfile, "tempdir", scratch.system_temporary))
         yield scratch
@@ -65,8 +66,21 @@ def _step_out(scratch: Scratch, before: str) -> None:
     os.chdir(before)
 
 
-def _mentions(tape: Tape, folder: str) -> bool:
-    pattern = re.compile(rf"(?<![\w.-]){re.escape(folder)}(?![\w.-])".encode())
+def without_first_try(tape: Tape) -> Tape:
+    """Format 1 holds the name with which a cold process tried its temporary folder.
+
+    It was drawn on the same line as the first name that the code got, and is used nowhere.
+    """
+    names = [read for read in tape.reads if read.name == "tempfile"] if tape.version == 1 else []
+    if len(names) < 2 or (names[0].site, names[0].line) != (names[1].site, names[1].line):
+        return tape
+    if _holds(tape, re.escape(str(names[0].value))):
+        return tape
+    return replace(tape, reads=tuple(read for read in tape.reads if read is not names[0]))
+
+
+def _holds(tape: Tape, expression: str) -> bool:
+    pattern = re.compile(expression.encode(errors="replace"))
     if pattern.search(ascii([tape.outcome, tape.yields]).encode()):
         return True
     # A conversation's last request holds the earlier ones.

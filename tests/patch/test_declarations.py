@@ -68,7 +68,7 @@ def test_every_library_has_its_versions():
     lacking = {each.library for each in declared} - {
         each.library for each in declared if each.versions
     }
-    assert lacking <= sys.stdlib_module_names
+    assert lacking <= {*sys.stdlib_module_names, "_interpreters", "_xxsubinterpreters"}
 
 
 def test_declaring_imports_no_library(app):

@@ -84,7 +84,7 @@ def test_a_leak_is_noted_when_recording_and_stopped_on_replay(app, peer, action)
     (app.folder / "touched").unlink(missing_ok=True)
     peer.clear()
 
-    divergence = app.replay().divergence
+    divergence = app.replay("--live-import").divergence
 
     assert own.attributes[names.LEAKS] >= 1
     assert own.attributes[names.REPLAYABLE] is False
@@ -101,7 +101,7 @@ def test_a_leak_is_logged_once_and_shown(app, peer):
     app.record("agent.run()")
 
     assert f"agent.py:{app.line_of('# here')} in reach" in app.cli("show", app.tape).out
-    assert app.replay().divergence["line"] == app.line_of("# here")
+    assert app.replay("--live-import").divergence["line"] == app.line_of("# here")
 
 
 def test_calls_inside_a_tool_and_platform_probes_are_no_leaks(app, peer):
@@ -109,13 +109,13 @@ def test_calls_inside_a_tool_and_platform_probes_are_no_leaks(app, peer):
     app.write(AGENT.format(action="subprocess.run(TOUCH)", caller=caller))
 
     assert app.record().err == ""
-    assert app.replay().reproduced == "done"
+    assert app.replay("--live-import").reproduced == "done"
 
 
 def test_the_audit_hook_stops_what_the_patches_miss(app, peer):
     app.write(AGENT.format(action="_socket.socket().connect(PEER)", caller="reach()")).record()
 
-    assert app.replay().divergence["line"] == app.line_of("# here")
+    assert app.replay("--live-import").divergence["line"] == app.line_of("# here")
 
 
 @pytest.mark.parametrize("work", ['OPEN.sendall(b"live")', 'tool(OPEN.sendall)(b"live")'])
@@ -134,7 +134,7 @@ def test_a_thread_that_has_no_run_is_sealed_too(app, peer, work):
     app.write(AGENT.format(action=work, caller="jobs.put(reach); done.wait()") + worker).record()
     peer.clear()
 
-    divergence = app.replay().divergence
+    divergence = app.replay("--live-import").divergence
 
     assert (divergence["kind"], divergence["line"]) == ("outside", app.line_of("# here"))
     assert b"live" not in peer

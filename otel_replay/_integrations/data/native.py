@@ -123,7 +123,7 @@ def _ways_out(module: str, server: str, classes: dict[str, str]) -> list[Change]
 
 
 # The tests have no build of these, so a recording is spared their hooks.
-_ON_REPLAY_ONLY = ("mariadb", "cx_Oracle")
+_ON_REPLAY_ONLY = ("_mysql_connector", "mariadb", "cx_Oracle")
 
 INTEGRATIONS = [
     Integration(

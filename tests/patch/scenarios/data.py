@@ -7,7 +7,6 @@ from contextlib import closing
 import aiosqlite
 import confluent_kafka
 import curl_cffi
-import mysql.connector
 import MySQLdb
 import oracledb
 import psycopg
@@ -54,10 +53,6 @@ def use_psycopg2():
 
 def use_MySQLdb():
     return refused(MySQLdb.connect, host=HOST, port=PORT)
-
-
-def use_mysql_connector():
-    return refused(mysql.connector.connect, host=HOST, port=PORT, use_pure=False)
 
 
 def use_pymssql():
