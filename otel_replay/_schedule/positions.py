@@ -18,6 +18,8 @@ _FLOORS = frozenset(
     }
 )
 _OFFSET = 0xFFFF
+AT_THE_START = 1
+"""The place of a job that has had its first turn, and has not run any code yet."""
 
 
 def instruction(frame: FrameType) -> int:
@@ -39,6 +41,8 @@ def position(frame: FrameType | None, owner: Owner, reads: int, at: int | None =
     while frame is not None and not _is_floor(frame):
         if owner.is_users(site_of(frame)):
             users.append(frame)
+        elif frame.f_code.co_qualname == "Watcher.start_job":
+            return AT_THE_START
         frame = frame.f_back
     if not users:
         return 0

@@ -23,7 +23,7 @@ from otel_replay._schedule.dispatcher import Dispatcher, Listener
 from otel_replay._schedule.loop_queue import LoopQueue, Timer
 from otel_replay._schedule.order import is_call
 from otel_replay._schedule.parking import Parking, stop_parking
-from otel_replay._schedule.positions import position
+from otel_replay._schedule.positions import AT_THE_START, position
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, at_once, never
 
 if TYPE_CHECKING:
@@ -232,7 +232,10 @@ class Steering:
 
     def start_job(self, start: Wake) -> bool:
         self._at_work.add(start)
-        return self._pause(start)
+        went = self._pause(start)
+        if (resume := self._next_resume()) and resume.place == AT_THE_START:
+            self._resume()
+        return went
 
     def end_job(self, start: Wake) -> None:
         stop_parking()

@@ -38,7 +38,10 @@ def _grow(pool: Any) -> None:
     default = min(_LARGEST_DEFAULT, (getattr(os, "process_cpu_count", os.cpu_count)() or 1) + 4)
     if pool._max_workers == default:
         pool._max_workers = _LARGEST_DEFAULT
-    outside_the_run(pool._adjust_thread_count)
+    # Before Python 3.12 a pool counts workers as idle that are not, and each try forgets one.
+    size = len(pool._threads)
+    while len(pool._threads) == size < pool._max_workers:
+        outside_the_run(pool._adjust_thread_count)
 
 
 def _shutdown(real: Any, pool: Any, wait: bool = True, **options: Any) -> Any:
