@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from otel_replay import load
-from tests.tapes.samples import KEY, NAMES, tape_file
+from tests.tapes.samples import KEY, STORED, tape_file
 
 PAGE = (Path(__file__).parents[1] / "docs" / "tape-format.md").read_text(encoding="utf-8")
 
@@ -38,7 +38,7 @@ def stream_of(path):
             version, run, number, length = label.split(":")
             pieces = sum(key.startswith("otel_replay.data.") for key in span)
             text = "".join(span[f"otel_replay.data.{index}"] for index in range(pieces))
-            assert (version, int(length)) == ("1", len(text))
+            assert (version, int(length)) == (path.parent.name[1:], len(text))
             assert checksum == f"{zlib.crc32((label + text).encode()):08x}"
             parts[int(number)] = base64.b64decode(text, validate=True)
     return run, b"".join(parts[number] for number in range(max(count, max(parts) + 1)))
@@ -95,11 +95,21 @@ def pairs(flat):
     return tuple(zip(flat[::2], flat[1::2], strict=True))
 
 
+def renamed(extra):
+    return {"cancelling" if key == "pressed" else key: value for key, value in extra.items()}
+
+
+def turn(key, mark):
+    after, how, more = mark if isinstance(mark, list) else (mark, "woken", None)
+    return (key, after, how, more, 0) if how == "woken" else (key, after, how, None, more)
+
+
 class Reader:
     def __init__(self, path):
         self.header = self.outcome = None
         self.events, self.calls, self.sites, self.reads, self.turns = [], [], [], [], []
         self.leaks, self.notes, self.yields, self.resumes = [], [], [], {}
+        self.local, self.hashes = [], {}
         for records, blobs in frames_of(path):
             for record in records:
                 self.record(record, blobs)
@@ -112,7 +122,7 @@ class Reader:
         return self.events[-1]
 
     def key(self, key):
-        return key if key >= 2**48 else self.calls[key]["step"]
+        return key if not 0 <= key < 2**48 else self.calls[key]["step"]
 
     def record(self, record, blobs):
         match record:
@@ -145,7 +155,7 @@ class Reader:
             case ["chunks", call, sizes]:
                 self.calls[call]["steps"] += [("chunk", take(blobs, size), {}) for size in sizes]
             case ["value" | "later" | "end" | "error" | "cancelled" as step, call, value, *extra]:
-                self.calls[call]["steps"].append((step, value, extra[0] if extra else {}))
+                self.calls[call]["steps"].append((step, value, renamed(*extra or [{}])))
             case ["close", call, ms]:
                 self.calls[call]["end_ms"] = ms
             case ["site", *site]:
@@ -156,11 +166,21 @@ class Reader:
                     self.reads.append((*self.sites[site], who[0], read))
                     if role == "app" and kind != "timer":
                         self.event(kind, name, who, steps=[("value", read, {})])
+            case ["order", *flat]:
+                for key, mark, times in zip(flat[::3], flat[1::3], flat[2::3], strict=True):
+                    self.turns += [turn(self.key(key), mark)] * times
+            case ["hashes", *flat]:
+                self.hashes.update(pairs(flat))
+            case ["local", package]:
+                self.local.append(package)
+            case ["fault", _]:
+                pass
             case ["turns", *flat]:
                 for key, times in pairs(flat):
-                    self.turns += [(self.key(key), None, False, None)] * times
+                    self.turns += [turn(self.key(key), None)] * times
             case ["turn", key, after, stolen, timeout]:
-                self.turns.append((self.key(key), after, stolen, timeout))
+                how = "stolen" if stolen else "woken"
+                self.turns.append((self.key(key), after, how, timeout, 0))
             case _:
                 raise ValueError(f"an unknown record: {record}")
 
@@ -179,19 +199,20 @@ def field_of(event, name):
     return {"body": event.body.read(), "steps": list(event.steps)}.get(name, getattr(event, name))
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_the_reader_agrees_with_load(name):
-    ours, tape = Reader(tape_file(name)), load(tape_file(name), key=KEY)
+@pytest.mark.parametrize(("name", "version"), STORED)
+def test_the_reader_agrees_with_load(name, version):
+    ours, tape = Reader(tape_file(name, version)), load(tape_file(name, version), key=KEY)
+    assert ours.hashes == tape.hashes
     for own, event in zip(ours.events, tape.events, strict=True):
         assert own == {field: field_of(event, field) for field in own}
     assert ours.reads == [(*read[:5], read.flow, read.value) for read in tape.reads]
     assert (ours.header, ours.outcome, ours.resumes) == (tape.header, tape.outcome, tape.resumes)
-    for field in ("turns", "leaks", "notes", "yields"):
+    for field in ("turns", "leaks", "notes", "yields", "local"):
         assert getattr(ours, field) == list(getattr(tape, field))
 
 
 def records():
-    frames = (frame for name in NAMES for frame in frames_of(tape_file(name)))
+    frames = (frame for each in STORED for frame in frames_of(tape_file(*each)))
     return [record for found, _ in frames for record in found]
 
 
@@ -205,21 +226,23 @@ def test_the_samples_hold_shared_bodies_and_every_extra():
     steps = [record for record in records() if record[0] in ("value", "cancelled")]
     assert {key for step in steps for extra in step[3:] for key in extra} == {
         "sent",
+        "cancelling",
         "pressed",
         "after",
     }
 
 
 def test_the_page_names_every_header_key_and_label():
-    for name in NAMES:
-        labels = [key for span in attributes_in(tape_file(name)) for key in span]
+    for each in STORED:
+        labels = [key for span in attributes_in(tape_file(*each)) for key in span]
         own = [found[1] for key in labels if (found := re.fullmatch(r"otel_replay\.(\w+)", key))]
-        for key in [*Reader(tape_file(name)).header, *own]:
+        for key in [*Reader(tape_file(*each)).header, *own]:
             assert re.search(rf"`(otel_replay\.)?{key}`", PAGE), key
 
 
-def test_ids_are_made_as_the_page_says():
-    race, threads = Reader(tape_file("race")), Reader(tape_file("threads"))
+@pytest.mark.parametrize("version", [1, 2])
+def test_ids_are_made_as_the_page_says(version):
+    race, threads = Reader(tape_file("race", version)), Reader(tape_file("threads", version))
     askers = [call["flow"] for call in race.calls if call["name"] == "quote"]
     assert askers == [id_of(0, "task  ask", count) for count in (1, 2, 3)]
     keys = {turn[0] for turn in threads.turns}

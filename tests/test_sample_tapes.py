@@ -9,29 +9,32 @@ import pytest
 
 from otel_replay import TapeError, load
 from tests.tapes.record import SAMPLES
-from tests.tapes.samples import KEY, NAMES, V1, expected_file, listed, tape_file
+from tests.tapes.samples import KEY, NEWEST, STORED, V1, expected_file, listed, tape_file
 
 EXITS = {"reproduced": 0, "diverged": 1, "partial": 4}
 
 
-def expected(name):
-    return json.loads(expected_file(name).read_text())
+def expected(name, version):
+    return json.loads(expected_file(name, version).read_text())
 
 
 def test_every_sample_is_stored():
-    assert sorted(SAMPLES) == NAMES
+    newest = {name for name, version in STORED if version == NEWEST}
+    assert newest == SAMPLES.keys() - {"real_model"}
+    assert {name for name, _ in STORED} == SAMPLES.keys()
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_it_opens_whole(name):
-    assert listed(load(tape_file(name), key=KEY)) == expected(name)["events"]
+@pytest.mark.parametrize(("name", "version"), STORED)
+def test_it_opens_whole(name, version):
+    assert listed(load(tape_file(name, version), key=KEY)) == expected(name, version)["events"]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_it_replays(app, name):
-    module, wanted = expected(name)["app"], expected(name)["replay"]
-    shutil.copy(V1 / f"{module}.py", app.folder)
-    done = app.replay("--key", KEY, app=module, trace=tape_file(name))
+@pytest.mark.parametrize(("name", "version"), STORED)
+def test_it_replays(app, name, version):
+    module, wanted = expected(name, version)["app"], expected(name, version)["replay"]
+    for agent in V1.parent.glob("v[0-9]/*.py"):
+        shutil.copy(agent, app.folder)
+    done = app.replay("--key", KEY, app=module, trace=tape_file(name, version))
     assert done.code == EXITS[wanted["status"]], done.out + done.err
     assert {field: done.json[field] for field in wanted} == wanted
     if name == "leak":
@@ -44,9 +47,9 @@ def test_the_encrypted_one_needs_its_key(monkeypatch):
         load(tape_file("encrypted"))
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_it_says_nothing_of_the_machine_that_recorded_it(name):
-    tape, text = load(tape_file(name), key=KEY), tape_file(name).read_text()
+@pytest.mark.parametrize(("name", "version"), STORED)
+def test_it_says_nothing_of_the_machine_that_recorded_it(name, version):
+    tape, text = load(tape_file(name, version), key=KEY), tape_file(name, version).read_text()
     assert (tape.header["variables"], tape.header["zone"]) == (["SAMPLE_API_KEY"], "Asia/Kolkata")
     [group] = json.loads(text)["resourceSpans"]
     assert [each["key"] for each in group["resource"]["attributes"]] == ["service.name"]
@@ -56,9 +59,9 @@ def test_it_says_nothing_of_the_machine_that_recorded_it(name):
 
 
 def test_the_script_keeps_what_is_recorded(app):
-    before = tape_file("tools").read_bytes()
+    before = tape_file("tools", NEWEST).read_bytes()
     root = {"PYTHONPATH": str(Path(__file__).parents[1])}
     done = app.run("-m", "tests.tapes.record", "tools", env=root)
     assert done.code == 2
     assert "--overwrite" in done.err
-    assert tape_file("tools").read_bytes() == before
+    assert tape_file("tools", NEWEST).read_bytes() == before

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import otel_replay
 from tests.tapes import world
-from tests.tapes.samples import KEY, V1, expected_file, listed, tape_file
+from tests.tapes.samples import KEY, NEWEST, V1, expected_file, listed, tape_file
 
 
 class Sample(NamedTuple):
@@ -45,6 +45,8 @@ SAMPLES = {
         "redact_fields=['pin'], redact_patterns=['email']",
     ),
     "edges": Sample("asyncio.run(edges(url))"),
+    "helped": Sample("helped()", module="more_agents"),
+    "faulty_hook": Sample("break_a_hook(reads)", status="partial"),
     "long_run": Sample("long_run()"),
     "real_model": Sample("plan_outing(model_url, 'Lisbon')", module="real_model_agent"),
 }
@@ -71,6 +73,12 @@ def converse(items):
     given = [next(items), items.send("reader"), items.throw(ValueError("a doubt"))]
     items.close()
     return given
+
+def break_a_hook(entry):
+    from otel_replay._schedule.watching import Watcher
+
+    Watcher.wait = None
+    entry()
 
 async def drain(items):
     return [item async for item in items]
@@ -100,8 +108,8 @@ def record(name, folder, *addresses):
     outcome = json.loads(live) if sample.status == "reproduced" else {}
     replay = json.dumps({"status": sample.status, **outcome})
     events = ",\n".join(f"  {json.dumps(row)}" for row in listed(otel_replay.load(pulled, key=KEY)))
-    shutil.copyfile(pulled, tape_file(name))
-    expected_file(name).write_text(
+    shutil.copyfile(pulled, tape_file(name, NEWEST))
+    expected_file(name, NEWEST).write_text(
         f'{{"app": "{sample.module}",\n "replay": {replay},\n "events": [\n{events}\n]}}\n'
     )
 
@@ -117,14 +125,16 @@ def main():
         parser.error(f"there is no sample {min(unknown)}. Choose from {', '.join(SAMPLES)}.")
     if "real_model" in names and not given.model_url:
         parser.error("real_model needs --model-url.")
-    if (existing := [name for name in names if tape_file(name).exists()]) and not given.overwrite:
+    if (
+        existing := [name for name in names if tape_file(name, NEWEST).exists()]
+    ) and not given.overwrite:
         parser.error(
             f"already recorded: {', '.join(existing)}. A released sample never changes: add a "
             "new one, or give --overwrite if these have not been released."
         )
     # Outside the checkout, so that no commit goes on the tapes.
     with tempfile.TemporaryDirectory() as folder, world.serving() as url:
-        for agent in V1.glob("*.py"):
+        for agent in V1.parent.glob("v[0-9]/*.py"):
             shutil.copy(agent, folder)
         for name in names:
             record(name, Path(folder), url, given.model_url)

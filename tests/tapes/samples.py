@@ -6,15 +6,21 @@ from pathlib import Path
 
 V1 = Path(__file__).parent / "v1"
 KEY = V1 / "sample-only.key"
+NEWEST = 2
 NAMES = sorted(path.name.partition(".")[0] for path in V1.glob("*.expected.json"))
+STORED = [
+    (path.name.partition(".")[0], version)
+    for version in range(1, NEWEST + 1)
+    for path in sorted(V1.with_name(f"v{version}").glob("*.expected.json"))
+]
 
 
-def tape_file(name):
-    return V1 / f"{name}.json"
+def tape_file(name, version=1):
+    return V1.with_name(f"v{version}") / f"{name}.json"
 
 
-def expected_file(name):
-    return V1 / f"{name}.expected.json"
+def expected_file(name, version=1):
+    return tape_file(name, version).with_suffix(".expected.json")
 
 
 def listed(tape):

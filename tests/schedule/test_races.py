@@ -1,0 +1,77 @@
+"""Order comes back where threads block unseen, and where a cold process does other work."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.app import App
+from tests.support.cases import record_and_replay
+
+# A library that does one more piece of work when it is told to, as one does on its first use.
+LIBRARY = """
+import asyncio, select
+from concurrent.futures import ThreadPoolExecutor
+
+POOL = ThreadPoolExecutor(3)
+
+def run(function):
+    return POOL.submit(lambda: function()).result()
+
+def emit(extra):
+    if extra:
+        run(dict)
+
+async def in_a_task(extra):
+    for _ in range(1 + extra):
+        await asyncio.create_task(asyncio.sleep(0))
+
+async def after_a_timer(extra):
+    for _ in range(1 + extra):
+        await asyncio.sleep(0.002)
+
+async def in_a_thread(extra):
+    if extra:
+        await asyncio.to_thread(dict)
+
+def append_after(items, item, seconds):
+    select.select([], [], [], seconds)
+    items.append(item)
+"""
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("races")
+    app = App(folder / "checkout").write(LIBRARY, "../site-packages/background.py")
+    app.env["PYTHONPATH"] = str(folder / "site-packages")
+    return record_and_replay(app, Path(__file__).parents[1] / "support/agents/races.py")
+
+
+@pytest.mark.parametrize("name", ["blocked_in_ctypes", "blocked_in_select"])
+def test_what_others_did_while_a_thread_blocked_in_c_comes_back(cases, name):
+    assert len(cases[name].reproduced) == 12
+
+
+def test_a_native_lock_goes_to_the_thread_that_had_it(cases):
+    assert sorted(cases["module_lock"].reproduced) == list(range(6))
+
+
+def test_a_simple_queue_gives_each_item_to_the_thread_that_got_it(cases):
+    assert sorted(number for _, number in cases["simple_queue"].reproduced) == list(range(6))
+
+
+def test_a_simple_queues_timeout_takes_no_real_time(cases):
+    assert cases["simple_queue_times_out"].reproduced == 1
+
+
+def test_a_race_that_does_not_come_back_is_named_with_its_place(cases):
+    divergence = cases["raced_in_a_library"].divergence
+    assert divergence["kind"] == "outcome"
+    [cause] = [cause for cause in divergence["causes"] if "race between threads" in cause]
+    assert "near agent.py:" in cause
+
+
+@pytest.mark.parametrize("work", ["job", "task", "timer", "thread"])
+@pytest.mark.parametrize("change", ["one_more", "one_fewer"])
+def test_a_cold_process_may_do_other_work_in_a_library(cases, change, work):
+    assert len(cases[f"{change}_{work}"].reproduced) == (5 if work == "job" else 4)

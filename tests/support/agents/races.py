@@ -1,0 +1,133 @@
+"""Threads that block where no hook sees it, and work that only some processes do."""
+
+import asyncio
+import ctypes
+import os
+import queue
+import random
+import select
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import background
+
+from otel_replay import replayable, tool
+
+COLD = bool(os.environ.get("CHANGED"))
+LOCK = threading.Lock()
+_world = random.SystemRandom()
+
+
+@tool
+def ask(number):
+    time.sleep(_world.random() / 50)
+    return number
+
+
+@tool
+async def ask_later(number):
+    await asyncio.sleep(_world.random() / 50)
+    return number
+
+
+def in_threads(work, count=6):
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(work, range(count)))
+
+
+def blocking_in(block):
+    done = []
+
+    def work(number):
+        done.append(ask(number))
+        block(0.004 * (6 - number))
+        done.append(-number)
+
+    in_threads(work)
+    return done
+
+
+@replayable
+def blocked_in_ctypes():
+    return blocking_in(lambda seconds: ctypes.CDLL(None).usleep(int(seconds * 1e6)))
+
+
+@replayable
+def blocked_in_select():
+    return blocking_in(lambda seconds: select.select([], [], [], seconds))
+
+
+@replayable
+def module_lock():
+    won = []
+
+    def work(number):
+        ask(number)
+        with LOCK:
+            won.append(number)
+            ask(-number)
+
+    in_threads(work)
+    return won
+
+
+@replayable
+def simple_queue():
+    questions, answers = queue.SimpleQueue(), queue.SimpleQueue()
+
+    def serve(name):
+        while (number := questions.get()) is not None:
+            answers.put([name, ask(number)])
+
+    servers = [threading.Thread(target=serve, args=[name]) for name in "ab"]
+    for server in servers:
+        server.start()
+    for number in (*range(6), None, None):
+        questions.put(number)
+    return [answers.get() for _ in range(6)]
+
+
+@replayable
+def simple_queue_times_out():
+    try:
+        return queue.SimpleQueue().get(timeout=600 if COLD else 0.01)
+    except queue.Empty:
+        return ask(1)
+
+
+@replayable
+def raced_in_a_library():
+    """No code of the user's runs between the library's block and what it changes."""
+    done = []
+    in_threads(lambda n: background.append_after(done, ask(n), (n if COLD else 2 - n) / 20), 3)
+    return done
+
+
+def _with_jobs(extra):
+    pool = background.POOL
+    background.emit(extra)
+    results = [background.run(lambda number=number: ask(number)) for number in range(2)]
+    return results + list(pool.map(ask, range(3)))
+
+
+async def _with_tasks(extra, work):
+    async def one(number):
+        await work(extra)
+        await asyncio.sleep(0.001)
+        return await ask_later(number)
+
+    return [await each for each in asyncio.as_completed([one(number) for number in range(4)])]
+
+
+def _either_way(name, run):
+    """Two cases: only the replay's process does the extra work, and only the recording's."""
+    one_more, one_fewer = replayable(lambda: run(COLD)), replayable(lambda: run(not COLD))
+    CASES.update({f"one_more_{name}": (one_more,) * 2, f"one_fewer_{name}": (one_fewer,) * 2})
+
+
+CASES = {}
+_either_way("job", _with_jobs)
+_either_way("task", lambda extra: asyncio.run(_with_tasks(extra, background.in_a_task)))
+_either_way("timer", lambda extra: asyncio.run(_with_tasks(extra, background.after_a_timer)))
+_either_way("thread", lambda extra: asyncio.run(_with_tasks(extra, background.in_a_thread)))
