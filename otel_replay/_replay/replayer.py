@@ -126,7 +126,8 @@ class Replayer:
                 self.verdict.report.calls.append(attempt)
             answer = self.calls.answer(attempt)
         if isinstance(answer, Divergence):
-            self.schedule.may_have_outlived()
+            if all(event.flow != flow.id for event in self.calls.matcher.left(None)):
+                self.schedule.may_have_outlived()
             if answer.kind == "unrecorded" and self._past_the_cut():
                 self.verdict.cut()
             answer.location = call.function and explain.definition(call.function)

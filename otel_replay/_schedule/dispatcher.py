@@ -141,7 +141,7 @@ class Dispatcher:
                 self.paused.add(me)
                 self.waiting[wake.key] = wake
                 self.let_go()
-            while not signal.acquire(True, _LOOK_AGAIN):
+            while not signal.acquire(True, _LOOK_AGAIN * (10 if wake.obsolete is never else 1)):
                 with self.lock:
                     if wake in self._signals and self._is_obsolete(wake):
                         return False

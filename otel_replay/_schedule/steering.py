@@ -268,6 +268,7 @@ class Steering:
                 future.cancel()
 
         queued.add(future)
+        job.start.obsolete = future.cancelled
         submit(lambda: job.run(fulfil)).add_done_callback(never_ran)
         return future
 

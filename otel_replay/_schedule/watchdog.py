@@ -124,7 +124,7 @@ class Watchdog:
         if any(runnable for runnable, _ in states) or self._cpu[0] - own_before > _TICK / 4:
             self._quiet, self._busy = 0.0, self._busy + _TICK
         else:
-            slow = dispatcher.unordered or cpu - before > _TICK / 2 or _others_can_run()
+            slow = dispatcher.unordered or cpu - before > _TICK / 2 or _others_can_run(dispatcher.paused)
             self._quiet += _TICK * (_WHILE_BUSY if slow else 1)
         reading = self._quiet > 0 and any(map(waits_for_input, at_work))
         late = self._quiet > (_UNSEEN_WAIT if at_work else _OVERDUE) and not reading
@@ -153,9 +153,9 @@ class Watchdog:
                 self.gave_up.set()
 
 
-def _others_can_run() -> bool:
+def _others_can_run(paused: set[int]) -> bool:
     """On a loaded machine a thread may be about to answer, though it gets little time."""
-    others = (each for each in threading.enumerate() if each is not threading.current_thread())
+    others = (each for each in threading.enumerate() if each.ident not in paused)
     return any(activity(each.native_id)[0] for each in others if each.native_id)
 
 
