@@ -228,10 +228,7 @@ class Owner:
         via = ""
         while (role := self.role_of(site := site_of(frame))) != "code":
             back, name = frame.f_back, frame.f_code.co_name
-            at_root = frame.f_code.co_flags & CO_COROUTINE and not (
-                back and back.f_code.co_flags & _SUSPENDABLE
-            )
-            if back is None or at_root or back.f_code.co_qualname in _FLOORS:
+            if back is None or is_a_tasks_first(frame) or back.f_code.co_qualname in _FLOORS:
                 own = app_task and name in ("sleep", "wait", "wait_for")
                 return Place(site, name, "app" if own else "quiet", frame)
             if not f"{site.module}.".startswith(_WRAPPERS):
@@ -272,6 +269,13 @@ class Owner:
 def owner_of(tape: "Tape", *more_app: str) -> Owner:
     """Format 1 lists no local packages, so there they are found as a recorder finds them."""
     return Owner([*tape.header["app"], *more_app], tape.local if tape.version > 1 else None)
+
+
+def is_a_tasks_first(frame: FrameType) -> bool:
+    """A coroutine that no other awaits."""
+    back = frame.f_back
+    is_awaited = back is not None and back.f_code.co_flags & _SUSPENDABLE
+    return bool(frame.f_code.co_flags & CO_COROUTINE) and not is_awaited
 
 
 def begins_replay(frame: FrameType) -> bool:

@@ -103,6 +103,7 @@ class Dispatcher:
         with self.lock:
             if not self.closed:
                 self.waiting[wake.key] = wake
+                self.overdue &= wake.ready is never
             elif wake.queue:
                 wake.queue.hand(wake, None)
             self.advance()
@@ -139,6 +140,7 @@ class Dispatcher:
                 self.has_turns_of_threads |= len(self.native_ids) > 1 or not is_call(wake.key)
                 self.native_ids[me] = threading.get_native_id()
                 self.paused.add(me)
+                self.overdue &= wake.delay is not None
                 self.waiting[wake.key] = wake
                 self.let_go()
             while not signal.acquire(True, _LOOK_AGAIN * (10 if wake.obsolete is never else 1)):
@@ -322,7 +324,10 @@ class Dispatcher:
         return index
 
     def _give_turn(self, wake: Wake) -> None:
+        # Code that polls with a timeout would otherwise be waited for anew in each round.
+        still_overdue = self.overdue and wake.timed_out and not self.order.left(wake.key)
         index = self._take(wake.key)
+        self.overdue = still_overdue
         del self.waiting[wake.key]
         if wake.queue:
             self.running = _HANDED_TO_A_LOOP

@@ -110,6 +110,8 @@ class LoopQueue:
     async def wait(self, wake: Wake) -> asyncio.CancelledError | None:
         """Wait for a turn. Gives the cancellation that came meanwhile, if one did."""
         if self._dispatcher.goes_at_once(wake.key):
+            stop_parking()
+            self._prepare_to_park()
             return None
         gate = Gate(loop=self.loop)
         wake.queue, wake.action = self, gate.open

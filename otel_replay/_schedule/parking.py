@@ -22,11 +22,12 @@ class Parking:
         reads: Callable[[], int],
         lost_turn: Callable[[], bool],
         park: Callable[[], object],
+        note_first: Callable[[FrameType], None],
     ) -> None:
         self.is_there = False
         """It is running that instruction, and may block in it."""
         self._owner, self._place, self._reads = owner, place, reads
-        self._lost_turn, self._park = lost_turn, park
+        self._lost_turn, self._park, self._note_first = lost_turn, park, note_first
         self._running: dict[int, int] = {}
         """For each frame that is traced, its instruction."""
         self._events = 0
@@ -55,6 +56,8 @@ class Parking:
         before, now = self._running.get(id(frame), -1), instruction(frame)
         self._running[id(frame)] = now
         self._events += 1
+        if self._events == 1:
+            self._note_first(frame)
         is_past = (now != before or event == "exception") and self._is_at(frame, before)
         if is_past or self._lost_turn():
             self._park()

@@ -4,7 +4,7 @@ import zlib
 from opcode import opmap
 from types import FrameType
 
-from otel_replay._run.owner import Owner, site_of
+from otel_replay._run.owner import Owner, is_a_tasks_first, site_of
 
 _CACHE, _CALL, _PRECALL = opmap["CACHE"], opmap["CALL"], opmap.get("PRECALL")
 _SEND = opmap["SEND"]
@@ -43,6 +43,8 @@ def position(frame: FrameType | None, owner: Owner, reads: int, at: int | None =
             users.append(frame)
         elif frame.f_code.co_qualname == "Watcher.start_job":
             return AT_THE_START
+        if is_a_tasks_first(frame):
+            break
         frame = frame.f_back
     if not users:
         return 0

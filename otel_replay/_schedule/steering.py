@@ -120,7 +120,9 @@ class Steering:
         self._parkings.pop(threading.get_ident(), None)
         if resume and resume.place and dispatcher.is_in_last_callback():
             place = resume.place * self._has_places
-            parking = Parking(self._owner, place, dispatcher.reads, self._is_away, self._resume)
+            parking = Parking(
+                self._owner, place, dispatcher.reads, self._is_away, self._resume, self._note_race
+            )
             parking.is_there = not (parking.start() and place)
             self._parkings[threading.get_ident()] = parking
 
@@ -133,13 +135,16 @@ class Steering:
         # A thread that the run's end found in a call or a wait stops there by itself.
         return next((each for each in resumes if each.place or each.how != "outlived"), None)
 
-    def _resume(self, ready: Ready = at_once, what: str = "other threads") -> None:
-        if (resume := self._next_resume()) is None:
-            return stop_parking()
-        frame = self._owner.user_frame(sys._getframe()) if resume.place else None
+    def _note_race(self, frame: FrameType | None) -> None:
         if frame is not None:
             place = frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name
             self.races[place] = self.races.pop(place, None)
+
+    def _resume(self, ready: Ready = at_once, what: str = "other threads") -> None:
+        if (resume := self._next_resume()) is None:
+            return stop_parking()
+        if resume.place:
+            self._note_race(self._owner.user_frame(sys._getframe()))
         self._pause(Wake(resume.key, what, ready=ready))
         return None
 

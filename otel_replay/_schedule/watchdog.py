@@ -124,7 +124,11 @@ class Watchdog:
         if any(runnable for runnable, _ in states) or self._cpu[0] - own_before > _TICK / 4:
             self._quiet, self._busy = 0.0, self._busy + _TICK
         else:
-            slow = dispatcher.unordered or cpu - before > _TICK / 2 or _others_can_run(dispatcher.paused)
+            slow = (
+                dispatcher.unordered
+                or cpu - before > _TICK / 2
+                or _others_can_run(dispatcher.paused)
+            )
             self._quiet += _TICK * (_WHILE_BUSY if slow else 1)
         reading = self._quiet > 0 and any(map(waits_for_input, at_work))
         late = self._quiet > (_UNSEEN_WAIT if at_work else _OVERDUE) and not reading
