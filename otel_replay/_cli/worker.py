@@ -71,7 +71,7 @@ def _can_fork() -> bool:
 def _in_a_fork(seal: Seal, app: Any, tape: Tape, plan: Plan, timeout: float) -> Result | None:
     _flush()
     reading, writing = os.pipe()
-    with seal.own_call():
+    with seal.gatekeeper.own_call():
         child = os.fork()
     if child == 0:
         try:

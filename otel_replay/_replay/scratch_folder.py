@@ -38,24 +38,18 @@ def _in_a_borrowed_process(tape: Tape, undo: ExitStack) -> Scratch:
     # An exporter may still be writing the spans of earlier, live runs.
     scratch.is_exempt = lambda: owner.exemption(sys._getframe(1)) == "telemetry"
     open_files.divert(scratch, undo)
-    undo.enter_context(laid_over_the_disk(scratch))
+    lay_over_the_disk(scratch, undo)
     return scratch
 
 
-@contextmanager
-def laid_over_the_disk(scratch: Scratch) -> Iterator[None]:
-    with ExitStack() as undo:
-        undo.enter_context(variables({"TMPDIR": scratch.temporary}))
-        undo.callback(assign(tempfile, "tempdir", scratch.temporary))
-        undo.callback(assign(sys, "dont_write_bytecode", True))
-        with suppress(OSError):
-            undo.callback(_step_out, scratch, os.getcwd())
-        undo.callback(assign(Scratch, "current", scratch))
-        try:
-            yield
-        finally:
-            while scratch.on_close:
-                scratch.on_close.pop()()
+def lay_over_the_disk(scratch: Scratch, undo: ExitStack) -> None:
+    undo.enter_context(variables({"TMPDIR": scratch.temporary}))
+    undo.callback(assign(tempfile, "tempdir", scratch.temporary))
+    undo.callback(assign(sys, "dont_write_bytecode", True))
+    with suppress(OSError):
+        undo.callback(_step_out, scratch, os.getcwd())
+    undo.callback(assign(Scratch, "current", scratch))
+    undo.callback(scratch.on_close.close)
 
 
 def _step_out(scratch: Scratch, before: str) -> None:

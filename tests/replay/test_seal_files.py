@@ -2,11 +2,11 @@
 
 PROGRAM = """
     import os, random, shutil, stat, tempfile
-    from contextlib import chdir
+    from contextlib import ExitStack, chdir
     from pathlib import Path
     from otel_replay import _integrations
     from otel_replay._integrations.process.scratch import Scratch
-    from otel_replay._replay.scratch_folder import laid_over_the_disk, remove
+    from otel_replay._replay.scratch_folder import lay_over_the_disk, remove
 
     def write(mode):
         def change(path, other):
@@ -72,7 +72,8 @@ PROGRAM = """
             expected = play(seed)
         with furnished():
             before, scratch = look(), Scratch([])
-            with laid_over_the_disk(scratch):
+            with ExitStack() as undo:
+                lay_over_the_disk(scratch, undo)
                 seen = play(seed)
             remove(scratch.folder)
             for mine, real in zip(seen, expected):

@@ -23,12 +23,14 @@ FILES = {
     "by_mmap": ["notes.txt"],
     "by_shutil": ["kept", "kept/may.txt", "kept/notes.txt", "notes.txt", "reports"],
     "by_open_files": ["held.bin"],
+    "by_file_io": ["notes.txt"],
+    "by_new_module": ["solution.py"],
     "by_temporary_file": [],
     "by_temporary_name": [],
     "in_memory": [],
 }
 FROM_C = ["by_c_file", "by_c_socket"]
-ORDINARY = [*STOPPED, *ON_A_COPY, *FILES, "by_file_io"]
+ORDINARY = [*STOPPED, *ON_A_COPY, *FILES, "past_the_hooks"]
 
 # Each run has a process and a world of its own, as it will have on replay.
 RECORD = """
@@ -48,7 +50,7 @@ for way, in_a_tool in json.load(sys.stdin):
     os.wait()
 """
 IN_PROCESS = """
-import builtins, json, os, sqlite3, sys, tempfile
+import io, json, os, sqlite3, sys, tempfile
 import psycopg, psycopg2, otel_replay, ways_out
 from otel_replay._cli.outcome import report_json
 from otel_replay._replay import run_replay
@@ -56,7 +58,8 @@ from otel_replay._replay.options import Options
 from pathlib import Path
 
 def process():
-    hooked = builtins.open, os.remove, sqlite3.Cursor.execute, psycopg2.extensions.cursor.execute
+    hooked = io.FileIO.__init__, os.remove, sqlite3.Cursor.execute
+    hooked += (psycopg2.extensions.cursor.execute,)
     files = {path: path.read_bytes() for path in Path("world").rglob("*.*")}
     return hooked, files, dict(os.environ), tempfile.gettempdir(), os.listdir("/dev/fd")
 
@@ -143,7 +146,7 @@ def world(tmp_path_factory):
 
 
 def check(world, reports):
-    for way in (*STOPPED, "by_file_io"):
+    for way in (*STOPPED, "past_the_hooks"):
         found = reports[way].get("divergence", reports[way])
         assert (way, found.get("kind"), found["file"]) == (way, "outside", "ways_out.py")
     for way in ON_A_COPY:

@@ -27,8 +27,9 @@ _QUOTED = r"""'[^']*'|"[^"]*\""""
 _QUOTED_OR_COMMENT = re.compile(f"{_QUOTED}|{_COMMENT}", _FLAGS)
 # What a store does as it is opened. It neither reads the data nor changes it.
 _HOUSEKEEPING = re.compile(
-    r"\s*(?:$|(?:PRAGMA|BEGIN|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE)\b"
-    r"|CREATE\s[\w\s]*?\bIF\s+NOT\s+EXISTS\b)",
+    r"\s*(?:$|(?:BEGIN|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE)\b"
+    r"|PRAGMA\s+(?:[\w.]+\s*=|(?:journal_mode|foreign_keys|read_uncommitted|optimize)\b)"
+    r"|CREATE\s[\w\s]*?\bIF\s+NOT\s+EXISTS\b(?!.*\bAS\s+SELECT\b))",
     _FLAGS,
 )
 _READ = re.compile(r"\s*SELECT\b", _FLAGS)
@@ -122,9 +123,12 @@ def _twin(scratch: Scratch, connection: Any) -> Any:
     for name in ("isolation_level", "row_factory", "text_factory"):
         setattr(twin, name, getattr(connection, name))
     _twins[id(connection)] = twin
-    # The default keeps the connection alive, so that no other gets its address.
-    scratch.on_close.append(lambda kept=connection: _twins.pop(id(kept)).close())  # type: ignore[misc]
+    scratch.on_close.callback(_drop_twin, connection)  # Kept alive, so that none gets its address.
     return twin
+
+
+def _drop_twin(connection: Any) -> None:
+    _twins.pop(id(connection)).close()
 
 
 def _move(cursor: Any, connection: Any) -> None:
@@ -146,7 +150,7 @@ def _on_a_copy(scratch: Scratch, holder: Any, sql: str, one: bool) -> tuple[Any,
         twin = _twin(scratch, connection)
     if holder is not connection and twin is not connection:
         _move(holder, twin)
-        scratch.on_close.append(lambda: _move(holder, connection))
+        scratch.on_close.callback(_move, holder, connection)
     rewritten = _NAMES_A_FILE.sub(_through_the_copies, sql)
     if rewritten != sql:
         with suppress(sys.modules["_sqlite3"].OperationalError):  # It has the function already.
@@ -217,11 +221,20 @@ def _by_the_twin(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> An
     )
 
 
-@passes_errors
-def _backup(real: Any, connection: Any, /, target: Any, **kwargs: Any) -> Any:
-    if Scratch.current and isinstance(target, sys.modules["_sqlite3"].Connection):
+def _backup(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+    target = args[0] if args else kwargs.get("target")
+    if not isinstance(target, sys.modules["_sqlite3"].Connection):
+        return real(connection, *args, **kwargs)
+    for each in connection, target:
+        _note_use(each, "SELECT", caller())
+    if Scratch.current:
         connection, target = _twins.get(id(connection), connection), _twin(Scratch.current, target)
-    return real(connection, target, **kwargs)
+    return real(connection, target, *args[1:], **{n: v for n, v in kwargs.items() if n != "target"})
+
+
+def _open_blob(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+    _note_use(connection, "SELECT", caller())
+    return _by_the_twin(real, connection, *args, **kwargs)
 
 
 @passes_errors
@@ -242,17 +255,14 @@ def _hooks(cls: str, hooks: dict[str, Any]) -> list[Any]:
 
 
 _STATEMENTS = {"execute executemany": _statement(one=True), "executescript": _statement(one=False)}
-_OTHER_WRITES = {
-    "commit rollback __exit__ blobopen": _by_the_twin,
-    "backup": _backup,
-    "close": _close,
-}
+_OTHER_USES = {"__init__": _connect, "backup": _backup, "blobopen": _open_blob}
+_OTHER_WRITES = {"commit rollback __exit__": _by_the_twin, "close": _close}
 
 INTEGRATIONS = [
     Integration(
         "_sqlite3",
         [
-            *_hooks("Connection", {"__init__": _connect, **_STATEMENTS}),
+            *_hooks("Connection", _OTHER_USES | _STATEMENTS),
             *_hooks("Cursor", _STATEMENTS),
         ],
         acts_past_the_seal=True,

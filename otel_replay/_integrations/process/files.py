@@ -13,8 +13,9 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from otel_replay._integrations.process.scratch import Scratch, disk, failure, path_of
-from otel_replay._patch.additions import assign
-from otel_replay._patch.declaration import Integration, Target
+from otel_replay._patch.additions import assignment
+from otel_replay._patch.c_types import in_c_type
+from otel_replay._patch.declaration import Change, Integration, Target
 from otel_replay._run import passes_errors
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -31,7 +32,11 @@ def _target(path: str, handler: Handler, *, writes: bool = True) -> Target:
         scratch = Scratch.current
         if scratch is None or (scratch.is_exempt() if writes else scratch.is_empty):
             return real(*args, **kwargs)
-        return handler(scratch, real, *args, **kwargs)
+        try:
+            return handler(scratch, real, *args, **kwargs)
+        finally:
+            if handler in _CHANGE_THE_TREE:
+                scratch.changed()
 
     return Target(path, hook, "kept off the tape", optional=True, always=True)
 
@@ -198,28 +203,31 @@ def _os_open(scratch: Scratch, real: Any, /, path: Any, flags: int, *args: Any, 
 
 
 def _open(
-    scratch: Scratch, real: Any, /, file: Any, mode: Any = "r", *args: Any, **more: Any
-) -> Any:
+    scratch: Scratch,
+    real: Any,
+    raw: Any,
+    /,
+    file: Any,
+    mode: str = "r",
+    closefd: bool = True,
+    opener: Any = None,
+) -> None:
+    """Every `open` makes a FileIO, under whatever name the caller has kept that function."""
     if isinstance(file, int) or (scratch.is_empty and set(mode).isdisjoint("wax+")):
-        return real(file, mode, *args, **more)
-    name = os.fspath(file)
-    opener = more.pop("opener", None) or (args[5] if args[5:] else None)
+        real(raw, file, mode, closefd, opener)
+        return
     opener = opener or functools.partial(_os_open, scratch, disk.open, mode=0o666)
     # Python audits the name before it calls the opener, and the real one would be refused.
-    with _named(name):
-        opened = real(os.devnull, mode, *args[:5], **more, opener=lambda _, how: opener(name, how))
-    buffer = getattr(opened, "buffer", opened)
-    getattr(buffer, "raw", buffer).name = name
-    return opened
+    with _named(file):
+        real(raw, os.devnull, mode, closefd, lambda _, flags: opener(file, flags))
+    raw.name = file
 
 
-def _open_log(scratch: Scratch, real: Any, handler: Any) -> Any:
-    """A handler keeps the `open` that it was made with."""
-    undo = assign(handler, "_builtin_open", open)
-    try:
-        return real(handler)
-    finally:
-        undo()
+class _ForImports:
+    """Stands for the module that importlib asks about files, so that it finds what a run wrote."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(os if name in ("stat", "listdir", "getcwd") else disk, name)
 
 
 def _getcwd(scratch: Scratch, real: Any) -> Any:
@@ -304,6 +312,9 @@ def _open_dbm(scratch: Scratch, real: Any, name: Any, /, *args: Any) -> Any:
     return real(scratch.take_database(name, (".db", ".dir", ".pag")), *args)
 
 
+_remove_file, _remove_folder = _remove(folder=False), _remove(folder=True)
+_CHANGE_THE_TREE = {_remove_file, _rename, _symlink}
+
 _READS: dict[str, Handler] = {
     "stat access chdir statvfs getxattr": _read(follow=True),
     "lstat readlink": _read(follow=False),
@@ -315,8 +326,8 @@ _READS: dict[str, Handler] = {
 _WRITES: dict[str, Handler] = {
     "open": _os_open,
     "mkdir mkfifo mknod": _create,
-    "remove unlink": _remove(folder=False),
-    "rmdir": _remove(folder=True),
+    "remove unlink": _remove_file,
+    "rmdir": _remove_folder,
     "rename replace": _rename,
     "link": _link,
     "symlink": _symlink,
@@ -325,21 +336,23 @@ _WRITES: dict[str, Handler] = {
     "fchmod": _by_descriptor("chmod"),
     "fchown": _by_descriptor("chown"),
 }
-_TARGETS = {
+_TARGETS: dict[str, list[Change]] = {
     "os": [
         _target(f"os:{name}", handler, writes=table is _WRITES)
         for table in (_READS, _WRITES)
         for names, handler in table.items()
         for name in names.split()
     ],
-    "io": [_target("io:open", _open), _target("builtins:open", _open)],
-    "logging": [_target("logging:FileHandler._open", _open_log)],
+    "io": [in_c_type(_target("io:FileIO.__init__", _open))],
+    "importlib": [
+        assignment(
+            "importlib._bootstrap_external:_os", lambda _: _ForImports(), "kept off the tape"
+        )
+    ],
     "_dbm": [_target("_dbm:open", _open_dbm)],
     "_gdbm": [_target("_gdbm:open", _open_dbm)],
 }
 INTEGRATIONS = [
-    *(
-        Integration(module, targets, needs=["replay"], acts_past_the_seal=True)
-        for module, targets in _TARGETS.items()
-    ),
+    Integration(module, targets, needs=["replay"], acts_past_the_seal=True)
+    for module, targets in _TARGETS.items()
 ]

@@ -13,7 +13,7 @@ import sys
 import tempfile
 from _thread import RLock
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from io import FileIO
 from typing import Any, ClassVar, cast
 from weakref import WeakSet
@@ -42,6 +42,8 @@ class Scratch:
         self._copies = os.path.join(self.folder, "files")
         disk.mkdir(self.temporary)
         self.allowed = [os.path.realpath(path) for path in allowed]
+        tops = self.folder, *self.allowed, *DEVICES, *_STREAMS
+        self._passing = tuple(top.rstrip(os.sep) + os.sep for top in tops)
         self.made_ahead: set[str] = set()
         """Allowed folders that exist only since the kernel's rules need them to."""
         self.is_exempt: Callable[[], bool] = bool
@@ -51,13 +53,15 @@ class Scratch:
         self.descriptors: dict[str, int] = {}
         """Open files to copy from. To open and close one again would drop the process's locks."""
         self.databases: set[str] = set()
-        self.on_close: list[Callable[[], object]] = []
+        self.on_close = ExitStack()
         self._taken: dict[str, set[str]] = {}
         """For each folder, the names in it that were taken over."""
         self._restyled: set[str] = set()
         """Folders whose mode or times have changed, but whose content is still read in place."""
         self._touched: dict[str, bool] = {}
         """With whether it counts as written even if it looks the same."""
+        self._folders: dict[str, str] = {}
+        """As they were resolved since the last change. An import asks about the same few."""
         self._lock = RLock()
 
     @property
@@ -73,12 +77,18 @@ class Scratch:
         if not os.path.isabs(text):
             start = disk.getcwd() if dir_fd is None else path_of(dir_fd)
             text = os.path.join(self.seen_as(start), text)
-        done, left = _split(text)
+        folder, name = os.path.split(text)
+        known = self._folders
+        if folder not in known:
+            known[folder] = self._walk(*_split(folder), follow=True)
+        return self._walk(known[folder], [name], follow)
+
+    def _walk(self, done: str, left: list[str], follow: bool) -> str:
         links = 0
         while left:
             name = left.pop()
             step = os.path.normpath(os.path.join(done, name))
-            if step in _STREAMS:
+            if step in _STREAMS or done in _STREAMS:
                 return os.path.join(step, *reversed(left))
             if not (left or follow) or (target := _link_at(self.locate(step))) is None:
                 done = step
@@ -97,11 +107,15 @@ class Scratch:
         return f"{rest[1:2]}:{rest[2:]}" if os.name == "nt" else rest
 
     def lets_through(self, path: str) -> bool:
-        return any(is_under(path, top) for top in (self.folder, *self.allowed, *DEVICES, *_STREAMS))
+        return (path + os.sep).startswith(self._passing)
 
     def locate(self, path: str) -> str:
         """Where to read it."""
         return self._copy_of(path) if self._is_taken(path) or path in self._restyled else path
+
+    def changed(self) -> None:
+        """A link or a folder may be another now."""
+        self._folders = {}
 
     def is_merged(self, folder: str) -> bool:
         return folder in self._taken or self.locate(folder) != folder

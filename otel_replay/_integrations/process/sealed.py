@@ -56,7 +56,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
             raise Unwind
         scratch = Scratch.current
         if scratch and (path := _real_path(scratch, event, arguments)) and not scratch.is_exempt():
-            outside.reach(lambda: f"a write to {path}", sys._getframe(1))
+            if PROCESS.seal:
+                outside.reach(lambda: f"a write to {path}", sys._getframe(1))
             raise PermissionError(errno.EACCES, "otel-replay stopped a write", path)
 
 

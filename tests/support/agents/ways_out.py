@@ -6,10 +6,12 @@ import io
 import logging
 import mmap
 import os
+import runpy
 import shutil
 import socket
 import sqlite3
 import struct
+import sys
 import tempfile
 from contextlib import closing
 from functools import cache
@@ -156,6 +158,16 @@ def by_temporary_name():
 
 def by_file_io():
     io.FileIO("world/notes.txt", "w").close()
+
+
+def by_new_module():
+    sys.path.append(os.getcwd())
+    (WORLD / "solution.py").write_text("answer = 42")
+    return runpy.run_module("world.solution")["answer"]
+
+
+def past_the_hooks():
+    sys.modules["posix"].remove("world/notes.txt")
 
 
 def by_c_file():
