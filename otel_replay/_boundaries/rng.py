@@ -13,7 +13,7 @@ from typing import Any
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, Flow, current, passes_errors
-from otel_replay._run.owner import Place
+from otel_replay._run.owner import Place, site_of
 
 _SHARED = vars(random)["_inst"]
 _EXACT = 2**53
@@ -190,9 +190,13 @@ def _urandom(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     return real(size)
 
 
+_MAKING_A_FILE = ("tempfile", "otel_replay._patch.guard", "otel_replay._integrations.process.files")
+
+
 def _temporary_name(real: Any, names: Any) -> Any:
     frame = caller()
-    while frame.f_globals.get("__name__") == "tempfile" and frame.f_back is not None:
+    # On replay the hook on `open` stands between two of tempfile's functions.
+    while site_of(frame).module in _MAKING_A_FILE and frame.f_back is not None:
         if frame.f_code.co_name == "_get_default_tempdir":  # Only a cold process tries the folder.
             return real(names)
         frame = frame.f_back

@@ -152,8 +152,8 @@ def by_temporary_file():
 
 
 def by_temporary_name():
-    with tempfile.TemporaryDirectory() as folder:
-        return folder
+    with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as file:
+        return folder, file.name
 
 
 def by_file_io():
