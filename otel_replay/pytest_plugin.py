@@ -20,6 +20,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--replay-app", metavar="APP", help="The code, if not app under [tool.otel-replay]."
     )
+    group.addoption(
+        "--replay-live-import",
+        action="store_true",
+        help="Let the application reach the outside while it is imported.",
+    )
     parser.addini("replay_tapes", tapes, type="paths")
     parser.addini("replay_key", keys, type="paths")
 

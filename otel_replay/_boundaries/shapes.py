@@ -4,12 +4,14 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from otel_replay._core.calls import Shape
+from otel_replay._core.values.classes import instance_dict
 from otel_replay._run.entry import named_arguments
 
+_MOST_LAYERS = 50
 _CONTEXT_MANAGERS: dict[object, Callable[[Any], Any]] = {
     make(print).__code__: make  # type: ignore[arg-type]
     for make in (contextlib.contextmanager, contextlib.asynccontextmanager)
@@ -50,6 +52,26 @@ def disguise(wrapper: Callable[..., Any], function: Any) -> Any:
         if hasattr(function, name):
             setattr(wrapper, name, getattr(function, name))
     return wrapper
+
+
+def innermost(function: Any) -> tuple[FunctionType | None, Any]:
+    """The function under any decorators, and what it is bound to. It runs no code of theirs."""
+    receiver = None
+    for _ in range(_MOST_LAYERS):
+        cls: type = type(function)
+        if cls is MethodType:
+            function, receiver = function.__func__, function.__self__
+        elif cls is functools.partial:
+            function = function.func
+        elif (inner := (instance_dict(function) or {}).get("__wrapped__")) is not None:
+            function = inner
+        elif cls is FunctionType:
+            return function, receiver
+        elif type(call := inspect.getattr_static(cls, "__call__", None)) is FunctionType:
+            function, receiver = call, function
+        else:
+            break
+    return None, receiver
 
 
 def shape_given(result: Any) -> Shape | None:

@@ -10,6 +10,7 @@ from otel_replay._boundaries.shapes import (
     defaults_of,
     disguise,
     given_arguments,
+    innermost,
     mark_inside,
     portable,
     shape_given,
@@ -133,7 +134,8 @@ def tool(*, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, *, skip: Iterable[str] = ()) -> Any:
     """Mark a function as a tool. Its arguments and results are recorded; replay skips its body.
 
-    `skip` names arguments that are neither stored nor compared, such as a connection.
+    `skip` names arguments that are neither stored nor compared, such as a connection. It may
+    also name `self`, an attribute such as `self.cache`, or a variable of the tool's closure.
     """
     if function is None:
         return functools.partial(tool, skip=skip)
@@ -167,10 +169,15 @@ def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
         signature = inspect.signature(function)
     except ValueError:  # Some built-ins have none.
         signature = inspect.signature(lambda *args, **kwargs: None)
-    left_out = skipped_names(signature, skip) | {receiver_of(signature)}
+    inner, bound = innermost(function)
+    roots = {"self", *(inner.__code__.co_freevars if inner else ())}
+    skipped = frozenset([skip] if isinstance(skip, str) else skip)
+    implicit = frozenset(each for each in skipped if each.partition(".")[0] in roots)
+    first = receiver_of(signature)
+    left_out = skipped_names(signature, skipped - implicit) | implicit | {first}
     name = getattr(function, "__name__", type(function).__name__)
     defaults = defaults_of(signature)
-    # `self` is not stored, but Calendar.delete must not pass for Mailbox.delete.
+    # Even where `self` is older than the run, Calendar.delete must not pass for Mailbox.delete.
     owner = getattr(function, "__qualname__", "").rpartition(".")[0].rpartition(".")[2]
     receiver = {} if owner in ("", "<locals>") else {"self": owner}
     # Nor may calendar.delete pass for mailbox.delete. A tool with no namesake may move freely.
@@ -186,7 +193,8 @@ def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
         given = {**given, **{key: v for key, v in defaults.items() if key not in given}}
         arguments = {key: value for key, value in given.items() if key not in left_out}
         which = qualified if len(modules) > 1 else receiver
-        return Call("tool", name, which | arguments, watch=arguments, function=function)
+        own = given.get(first or "", bound)
+        return Call("tool", name, which | arguments, None, "", arguments, function, own, implicit)
 
     return describe
 

@@ -1,7 +1,6 @@
 """Prints what a replay found."""
 
 import re
-import traceback
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +12,7 @@ from otel_replay._core.diff import brief
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import plural, printable
 from otel_replay._core.values import plain_value
+from otel_replay._replay.failures import error_text, first_member
 from otel_replay._replay.options import Report
 from otel_replay._report.terminal import divergence_text
 
@@ -34,20 +34,16 @@ def exit_code(status: str, unverified: list[str], strict: bool) -> int:
     return {**EXIT_CODES, "error": 2}["altered" if doubted else status]
 
 
-def error_text(error: BaseException) -> str:
-    return "".join(traceback.format_exception_only(error)).strip()
-
-
 def report_json(report: Report) -> dict[str, Any]:
     data: dict[str, Any] = {"status": report.status}
     if report.divergence:
         data["divergence"] = report.divergence.as_json()
     elif report.reason:
         data["reason"] = report.reason
-    elif report.error:
-        data["error"] = error_text(report.error)
-    else:
+    elif not report.error:
         data["result"] = plain_value(report.result)
+    if error := report.error or (report.divergence and report.divergence.error):
+        data["error"] = error_text(error)
     data["unverified"] = report.unverified
     lists = {name: getattr(report, name) for name in (*LISTS, "notes")}
     lists["changes"] = change_list(report)
@@ -84,6 +80,7 @@ def _verdict(report: Report, tape: Tape) -> Iterator[str]:
     elif report.reason:
         title = click.style(f"{report.status.title()}. ", fg="yellow", bold=True)
         yield title + printable(report.reason)
+        yield from _raised(report)
     else:
         steps = plural(sum(event.parent is None for event in tape.events), "step")
         live = [f"{plural(len(report.live_calls), 'live call')} at import"] * bool(
@@ -98,10 +95,18 @@ def _verdict(report: Report, tape: Tape) -> Iterator[str]:
                 f"Altered: {'; '.join(['ran to the end, but not as recorded', *live, *doubts])}."
             )
             yield click.style(title, fg="yellow", bold=True)
-        if report.error:
-            yield printable(f"raised {error_text(report.error)}")
-        else:
+        yield from _raised(report)
+        if not report.error:
             yield printable(f"returned {brief(plain_value(report.result), 2000)}")
+
+
+def _raised(report: Report) -> Iterator[str]:
+    if report.error:
+        yield printable(f"raised {error_text(report.error)}")
+        if (member := first_member(report.error)) is not report.error:
+            yield printable(f"  {error_text(member)}")
+        if place := report.error_place:
+            yield printable(f"  at {place}: {place.code}")
 
 
 def change_list(report: Report) -> list[str]:

@@ -13,10 +13,10 @@ import click
 
 from otel_replay._cli import INTERRUPTED, process
 from otel_replay._cli.common import tell
-from otel_replay._cli.outcome import error_text
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import summary
 from otel_replay._core.tape import Event
+from otel_replay._replay.failures import error_text, first_member
 from otel_replay._report.terminal import divergence_text
 from otel_replay._run import FLOW
 
@@ -24,13 +24,16 @@ _PYDEVD_BREAKPOINT = 111
 
 
 class PostMortem:
-    """Stops where the replay diverges, or else where the entry raised."""
+    """Stops where the replay diverges, or where the application raised."""
 
     def __init__(self) -> None:
         self.stopped = False
 
     def at_divergence(self, divergence: Divergence, frame: FrameType | None) -> None:
-        if frame is not None:
+        if divergence.error is not None:
+            click.echo(divergence_text(divergence) + "\n", err=True)
+            self.at_error(divergence.error)
+        elif frame is not None:
             self.stopped = True
             click.echo(divergence_text(divergence) + "\n", err=True)
             debugger = pdb.Pdb(nosigint=True)
@@ -38,7 +41,9 @@ class PostMortem:
             debugger.interaction(frame, None)
 
     def at_error(self, error: BaseException) -> None:
-        self.stopped = True
+        if self.stopped:
+            return
+        self.stopped, error = True, first_member(error)
         tell(error_text(error))
         # An exception that comes from the tape is raised in our frames, which would only distract.
         last = link = error.__traceback__

@@ -47,6 +47,10 @@ class Call:
     """Objects that the call may change. Replay puts the change back, or names the call."""
     function: Callable[..., Any] | None = None
     """A tool's own code, to say where it is when no frame of the application is on the stack."""
+    receiver: Any = None
+    """A tool's `self`, whose attributes are compared, as the variables of its closure are."""
+    skip: frozenset[str] = frozenset()
+    """Those of them to leave out, such as `self` or `self.cache`."""
 
 
 class Later(NamedTuple):

@@ -38,6 +38,8 @@ class Divergence:
     """The calls left over, or who waits for what."""
     causes: list[str] = field(default_factory=list)
     environment: list[Difference] = field(default_factory=list)
+    error: BaseException | None = None
+    """The application's exception, if that is what took the run off the tape."""
 
     def as_json(self) -> dict[str, Any]:
         place = self.location._asdict() if self.location else dict.fromkeys(Location._fields)

@@ -29,7 +29,11 @@ _VOLATILE_PREFIXES = (
     *("x-stainless-", "x-b3-", "x-datadog-", "x-litellm-", "ot-tracer-"),
     *("x-amz-checksum-crc", "x-amz-checksum-sha"),
 )
-_CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie"})
+# These say who calls and who pays. SDKs take them from the environment, as they take the key.
+_CREDENTIALS = words("""
+    authorization proxy-authorization cookie
+    anthropic-workspace-id openai-organization openai-project x-goog-user-project x-hf-bill-to
+""")
 _SIGNING_PARAMETERS = frozenset({"x-amz-date", "x-goog-date"})
 _BOUNDARY = re.compile(r'boundary="?([^";]+)"?')
 _MODEL_PATH = re.compile(

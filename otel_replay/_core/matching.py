@@ -141,9 +141,10 @@ class Matcher:
                 self._unclaimed.setdefault(_group(event), {})[event.step] = event
 
     def find(self, attempt: Attempt) -> Event | None:
-        return next(
-            (event for event in self.candidates(attempt) if self._same(event, attempt)), None
-        )
+        return next(self.equal(attempt), None)
+
+    def equal(self, attempt: Attempt) -> Iterator[Event]:
+        return (event for event in self.candidates(attempt) if self._same(event, attempt))
 
     def claim(self, event: Event) -> None:
         del self._unclaimed[_group(event)][event.step]

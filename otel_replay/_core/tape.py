@@ -77,6 +77,10 @@ class Event:
     steps: tuple[Step, ...] = field(default=(), repr=False)
     place: str = field(default="", repr=False)
     """Where a clock or random value was read. Empty for a call."""
+    implicit: Mapping[str, Any] = field(default_factory=lambda: NOTHING, repr=False)
+    """The prints of a tool's receiver and closure, by path."""
+    touched: tuple[str, ...] = field(default=(), repr=False)
+    """The paths among those that changed during the call."""
 
     @property
     def input(self) -> Any:
@@ -195,6 +199,10 @@ class Tape:
     yields: tuple[Any, ...] = field(default=(), repr=False)
     resumes: Mapping[int, tuple[str, Any]] = field(default_factory=dict, repr=False)
     """What a generator's consumer did after so many items, where it was not `next`."""
+    sources: Mapping[str, set[str]] = field(default_factory=dict, repr=False)
+    """For each name of a tool, the marks of its source."""
+    changed: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The entry's arguments and state, where the run changed them."""
     outcome: Outcome | None = field(default=None, repr=False)
     cut: str = ""
     """Why the tape has no end, if it has none."""

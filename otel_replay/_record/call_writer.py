@@ -10,6 +10,8 @@ from opentelemetry import context as otel_context
 from opentelemetry import trace
 from opentelemetry.trace import StatusCode
 
+from otel_replay._boundaries.shapes import innermost
+from otel_replay._boundaries.source_marks import mark_of
 from otel_replay._core import http
 from otel_replay._core.calls import Call, End, Later, Upload
 from otel_replay._core.matching import digest
@@ -42,6 +44,9 @@ class CallWriter:
             body = inputs.body(call.request, call.input, self._given)
         self._before = inputs.snapshot(call.watch)
         name = inputs.name(call, self._request, body or b"", self._given)
+        parts = {} if call.function is None or flow.within is not None else run.implicit.parts(call)
+        self._implicit = run.implicit.snapshot(parts) if parts else {}
+        prints = parts and run.implicit.prints(parts, run.implicit.redacted(self._implicit))
         # Only now, since the input may have shown a value that was just drawn to be a secret.
         journal = run.journal()
         span_name, attributes = self._labels(name)
@@ -51,9 +56,29 @@ class CallWriter:
         journal.add("call", call.kind, name, who, call.call_id, flat, run.elapsed_ms())
         if body is not None:
             self._write_body(body, True)
+        if prints:
+            journal.add("implicit", self.number, prints, size=40 * len(prints))
+        if call.function is not None and flow.within is None:
+            self._write_source(name)
         self.span = run.tracer.start_span(span_name, self._parent(flow), attributes=attributes)
         run.crossings[self.number] = self
         run.tape.spill(self.span)
+
+    def _write_source(self, name: str) -> None:
+        run, function = self._run, innermost(self._call.function)[0]
+        if function and (key := (name, id(function.__code__))) not in run.marked:
+            run.marked.add(key)
+            if mark := mark_of(function, run.owner):
+                run.journal().add("source", name, mark)
+
+    def _write_touched(self) -> None:
+        """Replay skips the body, so from here on it has other values in these places."""
+        implicit, before = self._run.implicit, self._implicit
+        after = implicit.snapshot(implicit.parts(self._call))
+        if touched := [
+            path for path in before | after if before.get(path, ...) != after.get(path, ...)
+        ]:
+            self._run.journal().add("touched", self.number, touched)
 
     def _labels(self, name: str) -> tuple[str, Mapping[str, Any]]:
         call, request = self._call, self._request
@@ -208,6 +233,8 @@ class CallWriter:
             return
         self._write_what_waits()
         self._write_items_held()
+        if self._implicit:
+            self._write_touched()
         journal = run.journal()
         if closed:
             journal.add("close", self.number, run.elapsed_ms())

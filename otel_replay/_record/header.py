@@ -9,6 +9,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from otel_replay._boundaries import connections
+from otel_replay._boundaries.argument_changes import ArgumentChanges
 from otel_replay._boundaries.shapes import defaults_of, given_arguments
 from otel_replay._integrations import plugged_in
 from otel_replay._run import environment
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
 
 
-def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ArgumentChanges:
     entry = run.entry
     arguments = given_arguments(entry.signature, args, kwargs)
     defaults = {
@@ -77,6 +78,7 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         header["connections"] = run.store(found, "out", "A connection")
     run.tape.journal.add("run", header)
     run.tape.flush(run.span, keep_last=False)
+    return ArgumentChanges(run.inputs.codec, arguments, receiver, entry.state)
 
 
 @functools.lru_cache(maxsize=1)

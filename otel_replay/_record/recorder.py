@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 from opentelemetry import trace
 from opentelemetry.trace import Span, StatusCode, Tracer
 
+from otel_replay._boundaries.argument_changes import ArgumentChanges
+from otel_replay._boundaries.implicit import Implicit
 from otel_replay._core import spans as names
 from otel_replay._core.calls import Call
 from otel_replay._integrations.kinds import serves_requests
@@ -52,8 +54,12 @@ class Recorder:
         redactor = Redactor(settings.rules, will_compare=False)
         self.inputs = Inputs(redactor, {"__main__": main_module_name()})
         self._draws, self._yields = redactor.drawn.fresh, self.inputs.joiner("in")
+        self.implicit = Implicit(self.inputs, self.owner, entry, self.salt)
+        self.marked: set[tuple[str, int]] = set()
+        """The tools whose source has its mark on the tape."""
         self.captures = settings.captures
         self.serves_request = serves_requests(entry.name)
+        self._arguments: ArgumentChanges | None = None
         self.active = True
         self.calls = self._local_written = 0
         self.crossings: dict[int, CallWriter] = {}
@@ -124,7 +130,7 @@ class Recorder:
         return round((time.monotonic() - self._started) * 1000, 1)
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.safely(write_header, self, args, kwargs)
+        self._arguments = self.safely(write_header, self, args, kwargs)
         if self.serves_request:
             self.see_span(trace.get_current_span())
 
@@ -275,7 +281,7 @@ class Recorder:
             self.span.end()
         except Exception as fault:
             warn_once("end", f"could not end a run's span: {type(fault).__name__}.")
-        del self.inputs, self._yields
+        del self.inputs, self.implicit, self._arguments, self._yields
         self.tape.let_go()
         self._let_go()
 
@@ -286,6 +292,9 @@ class Recorder:
             self._findings.note(note, "unhooked", warns=False)
         data = self.inputs.value(value if error is None else error, "in")[0]
         self._write_yields(self._yields.finish())
+        if changed := self._arguments and self._arguments.found():
+            changed = self.inputs.redactor.data(changed, "in")
+            self.journal().add("changed", changed, size=len(str(changed)))
         for name in self.inputs.redactor.drawn.exposed:
             self._findings.exposed(name)
         kind = "value" if error is None else "error"

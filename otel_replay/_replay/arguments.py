@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from otel_replay._boundaries.argument_changes import ArgumentChanges
 from otel_replay._boundaries.shapes import defaults_of
 from otel_replay._core.diff import Difference
 from otel_replay._core.errors import TapeError
@@ -47,7 +48,10 @@ def bind(run: Replayer, function: Callable[..., Any]) -> tuple[tuple[Any, ...], 
     for name, data in header["state"].items():
         if name in entry.state and entry.receiver:
             setattr(given[entry.receiver], name, _decode(run, "Attribute", name, data))
-    run.verdict.changed_defaults += _changed_defaults(run, given)
+    run.verdict.evidence.defaults += _changed_defaults(run, given)
+    recorded = {name: values[name] for name in header["arguments"] if name not in given}
+    receiver = given.get(entry.receiver or "")
+    run.arguments = ArgumentChanges(run.inputs.codec, recorded, receiver, entry.state)
     return _spread(entry, values | given, header.get("keywords"))
 
 

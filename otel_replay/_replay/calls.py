@@ -5,13 +5,15 @@ import shlex
 from dataclasses import replace
 
 from otel_replay._core import http
+from otel_replay._core.calls import Call
 from otel_replay._core.diff import Difference, names_path
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import Attempt, Matcher, canonical_body, summary
 from otel_replay._core.tape import Event, Tape
 from otel_replay._core.text import plural
-from otel_replay._replay import artefacts, explain
+from otel_replay._replay import artefacts, causes
 from otel_replay._replay.options import Options
+from otel_replay._replay.skipped import SkippedBodies
 from otel_replay._replay.verdict import Verdict
 from otel_replay._wire.redact import Redactor
 
@@ -19,23 +21,50 @@ _NOT_IDENTITY = ("host", "headers.")
 
 
 class Calls:
-    def __init__(self, tape: Tape, options: Options, verdict: Verdict, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        tape: Tape,
+        options: Options,
+        verdict: Verdict,
+        redactor: Redactor,
+        bodies: SkippedBodies,
+    ) -> None:
+        self._bodies = bodies
         self.matcher = Matcher(tape.events)
+        self._latest: dict[tuple[int | None, int, int], int] = {}
+        """The step of each flow's latest call."""
         self._tape, self._options, self._verdict, self._redactor = tape, options, verdict, redactor
 
-    def answer(self, attempt: Attempt) -> Event | Divergence:
+    def answer(self, attempt: Attempt, call: Call) -> Event | Divergence:
         if event := self.matcher.find(attempt):
-            return self._claim(event)
+            return self._with_implicit(event, attempt, call)
         near = self.matcher.near(attempt)
         for event, found in near:
             if self._tolerated(event, found) or self._only_placeholders(event, attempt):
-                return self._claim(event)
+                return self._with_implicit(event, attempt, call)
         if self._options.supply and (steps := self._options.supply(attempt)) is not None:
             self._verdict.change(f"{attempt} is not on the tape, and got a supplied answer")
             return Event(0, attempt.kind, attempt.name, end_ms=0.0, steps=tuple(steps))
         if not near:
             return self._unrecorded(attempt)
-        event, found = near[0]
+        return self._changed(*near[0])
+
+    def _with_implicit(self, event: Event, attempt: Attempt, call: Call) -> Event | Divergence:
+        """Among the calls with these arguments, a tool's receiver and closure decide."""
+        if call.function is None or attempt.parent is not None:
+            return self._claim(event, attempt)
+        now = self._bodies.sighting(call)
+        if (found := self._bodies.differences(event, now)) and not self._tolerated(event, found):
+            others = self.matcher.equal(attempt)
+            if not (
+                other := next((e for e in others if not self._bodies.differences(e, now)), None)
+            ):
+                return self._changed(event, found)
+            event = other
+        self._bodies.answered(event, call, now, event.name in self._options.enter)
+        return self._claim(event, attempt)
+
+    def _changed(self, event: Event, found: list[Difference]) -> Divergence:
         found = [each for each in found if not (self._ignored(each) or _is_artefact(each))]
         what = "request to" if event.kind == "model" else "request" if event.request else "input of"
         name = (
@@ -50,8 +79,17 @@ class Calls:
             causes=_way_past(found),
         )
 
-    def _claim(self, event: Event) -> Event:
+    def _claim(self, event: Event, attempt: Attempt) -> Event:
         self.matcher.claim(event)
+        flow = attempt.parent, attempt.flow, event.flow
+        if (latest := self._latest.get(flow, 0)) > event.step:
+            self._verdict.reordered(latest, event.step)
+        self._latest[flow] = event.step
+        if event.request and not event.body.whole:
+            self._verdict.cannot_compare(
+                f"The upload of step {event.step} broke off in the recording, so only its start "
+                "was compared."
+            )
         steps = event.steps
         if not steps or steps[0].type != "head" or steps[-1].type != "end":
             return event
@@ -68,7 +106,7 @@ class Calls:
             if artefacts.in_module(each):
                 continue
             if artefacts.in_frames(each):
-                self._verdict.note(artefacts.TRACEBACK)
+                self._verdict.cannot_compare(artefacts.TRACEBACK)
             elif each.path.startswith(_NOT_IDENTITY):
                 self._verdict.note(f"Ignored: {self._verdict.describe(None, each)}.")
             else:
@@ -93,7 +131,7 @@ class Calls:
             nearest.step if nearest else len(self._tape.events) + 1,
             call=str(attempt),
             nearest=summary(nearest) if nearest else "no call is left",
-            causes=[explain.COLD_ONLY],
+            causes=[causes.of_new_call(attempt)],
         )
 
 

@@ -12,6 +12,7 @@ from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event, Step
 from otel_replay._replay import redacted
+from otel_replay._replay.ending import CANCELLED
 from otel_replay._run import FLOW, PROCESS, Flow, ordered, passes_errors, raise_as_it_is, restore
 from otel_replay._run.generators import scope
 from otel_replay._schedule.protocol import Wake
@@ -96,7 +97,7 @@ class ReplayedCrossing:
             busy = turn is not None and turn.after is not None
             expected = step.extra.get("cancelling")
             if cancellation and not (expected or (busy and PROCESS.cancellation_pending())):
-                self._diverge("the code cancelled a call that ran to its end in the recording.")
+                self._diverge(CANCELLED)
         return self._give(step, actual)
 
     @passes_errors
@@ -209,6 +210,7 @@ class ReplayedCrossing:
         if not redacted.same(self._run.inputs.redactor, recorded, data):
             found = value_differences(recorded, data, "result")
             self._diverge(f"{what} {self._call.name} differs.", found)
+        self._run.compared(f"{what.capitalize()} {self._call.name}", value)
 
     def _diverge(self, message: str, found: list[Any] | None = None) -> NoReturn:
         event = self._event

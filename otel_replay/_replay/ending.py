@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.diff import Difference
@@ -11,11 +12,15 @@ from otel_replay._core.tape import Event
 from otel_replay._core.text import plural
 from otel_replay._core.values import plain
 from otel_replay._replay import artefacts, explain, redacted
+from otel_replay._replay.failures import Failure, first_member
 
 if TYPE_CHECKING:
     from otel_replay._replay.replayer import Replayer
 
+CANCELLED = "the code cancelled a call that ran to its end in the recording."
+
 _MOST_LISTED = 8
+_MOST_SHOWN = 3
 
 
 def check_item(run: Replayer) -> None:
@@ -35,31 +40,100 @@ def check_item(run: Replayer) -> None:
 
 def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
     tape, verdict = run.tape, run.verdict
+    verdict.report.error_place = None if error is None else explain.raised_at(error, run.owner)
     if divergence := _left_over(run):
         if error is not None:
-            divergence.location = explain.raised_at(error, run.owner)
-            divergence.details.insert(0, f"The entry raised {_shown(run, error)}.")
-            divergence.causes.clear()  # The exception is the cause.
+            divergence.location, divergence.error = verdict.report.error_place, error
+            divergence.details[:0] = explain.told(Failure(error, "the entry"), run.owner)
         divergence.location = divergence.location or explain.definition(run.entry.function)
         verdict.diverged(divergence)
     elif tape.outcome is None:
         verdict.cut()
     elif run.options.check_outcome:
         _check_outcome(run, value, error)
-    for default in verdict.changed_defaults:
-        verdict.change(f"the default of {verdict.describe(None, default)}")
+    if not run.failed:
+        _sum_up_changes(run)
     for assumption in run.inputs.redactor.assumed:
         verdict.cannot_compare(assumption)
-    if verdict.stand_ins:
-        listed = ", ".join(list(verdict.stand_ins)[:5])
+    if stand_ins := list(verdict.evidence.stand_ins):
+        # Whatever such a value went into was compared, so nothing is left unverified by it.
+        listed = ", ".join(stand_ins[:5])
         verdict.note(f"Libraries made reads that are not on the tape, and got stand-ins: {listed}.")
 
 
-def _shown(run: Replayer, error: BaseException) -> str:
-    return str(plain(run.inputs.value(error, "in")[0]))[:300]
+def _sum_up_changes(run: Replayer) -> None:
+    verdict = run.verdict
+    for text in verdict.seen:
+        verdict.change(text)
+    if verdict.seen and (race := verdict.race()):
+        verdict.note(race)
+    for default in verdict.evidence.defaults:
+        verdict.change(f"the default of {verdict.describe(None, default)}")
+    # A replay that meets a leak stops there, so this one has gone another way.
+    for leak in run.tape.leaks:
+        verdict.change(
+            f"the recorded run had a leak that this one did not meet: {leak.what} at {leak.place}"
+        )
+    for name, recorded, now in explain.changed_environment(run.tape, run.entry.source_file):
+        if name == "commit" and not (recorded.startswith(now) or now.startswith(recorded)):
+            verdict.note(f"The run was recorded at commit {recorded}, and this code is at {now}.")
+
+
+def add_exceptions(run: Replayer, divergence: Divergence) -> None:
+    """Show what the application has raised. If that is why the run stopped, it is the finding."""
+    left = {event.flow for event in run.tape.events if run.schedule.order.left(event.step)}
+    # What the entry waits for, or has cancelled, follows from whatever was raised.
+    follows = divergence.kind in ("stall", "leftover") or divergence.message == CANCELLED
+    follows |= divergence.call.startswith("asgi response(")
+    failures = sorted(
+        (
+            each
+            for each in (*run.schedule.under_way(), *run.schedule.failures())
+            if each.is_own or (follows and (each.unnoticed or each.flow in left))
+        ),
+        key=lambda each: (not each.is_own, not (each.unnoticed or each.flow in left)),
+    )
+    shown = {id(first_member(divergence.error))} if divergence.error else set()
+    lines = []
+    for failure in failures:
+        if (key := id(error := first_member(failure.error))) in shown or len(shown) == _MOST_SHOWN:
+            continue
+        shown.add(key)
+        heading, *frames = explain.told(failure, run.owner)
+        if follows and divergence.error is None:
+            divergence.message = str(failure._replace(error=error))
+            divergence.kind = "leftover" if left else "outcome"
+            divergence.error, divergence.location = error, explain.raised_at(error, run.owner)
+            divergence.call, divergence.nearest, divergence.causes = "", "", []
+            steps_left = [f"not reached: {line}" for line in _steps_left(run)[1]]
+            divergence.details = [
+                *(each.strip() for each in frames if len(frames) > 1),
+                *steps_left,
+            ]
+        else:
+            lines += [heading, *frames]
+    divergence.details += lines
+
+
+def note_exceptions(run: Replayer, error: BaseException | None) -> BaseException | None:
+    """Gives the entry's exception, or else the first that ended other work and was never caught."""
+    found = [] if run.failed else [f for f in run.schedule.failures() if f.unnoticed and f.is_own]
+    for failure in found:
+        place = explain.raised_at(failure.error, run.owner)
+        run.verdict.note(f"At {place}, {failure}. The tape does not say whether it did so then.")
+    return error or (found[0].error if found else None)
 
 
 def _left_over(run: Replayer) -> Divergence | None:
+    left, details = _steps_left(run)
+    if not left:
+        return None
+    message = f"the run ended with {plural(len(left), 'recorded step')} left over."
+    return Divergence("leftover", message, left[0].step if left[0] else None, details=details)
+
+
+def _steps_left(run: Replayer) -> tuple[list[Event | None], list[str]]:
+    """What the replay has not come to, and that in words. A timer is no event."""
     parents = [None, *(event.step for event in run.entered)]
     # A call with no answer was cut off by the run's end, and may not have begun this time.
     uncalled = [e for parent in parents for e in run.calls.matcher.left(parent) if e.steps]
@@ -80,21 +154,11 @@ def _left_over(run: Replayer) -> Divergence | None:
             run.verdict.change(f"{text} was not made")
         else:
             left.append((event, text))
-    if not left:
-        return None
     left.sort(key=lambda pair: pair[0].step if pair[0] else len(run.tape.events) + 1)
     details = [f"step {event.step}: {text}" if event else text for event, text in left]
     if len(details) > _MOST_LISTED:
         details[_MOST_LISTED:] = [f"and {len(details) - _MOST_LISTED} more"]
-    first = left[0][0]
-    cause = (
-        "The code no longer takes this path. If that is because a cache in this process now holds "
-        "the answer, replay in a fresh process."
-    )
-    message = f"the run ended with {plural(len(left), 'recorded step')} left over."
-    return Divergence(
-        "leftover", message, first.step if first else None, details=details, causes=[cause]
-    )
+    return [event for event, _ in left], details
 
 
 def _check_outcome(run: Replayer, value: Any, error: BaseException | None) -> None:
@@ -119,10 +183,47 @@ def _check_outcome(run: Replayer, value: Any, error: BaseException | None) -> No
     elif found := _compare(run, recorded.data, data, "result" if error is None else "error"):
         _outcome_differs(run, "every call matched, but the outcome differs.", found, error)
     elif unstorable:
-        run.verdict.cannot_compare(
-            f"The result holds a {unstorable[0]}, which cannot be stored, so it was compared only "
-            "in part. register_type() would compare it whole."
-        )
+        run.compared("The result", value if error is None else error)
+    if not run.failed and (found := list(_changed_otherwise(run))):
+        _outcome_differs(run, "the entry did something else to its arguments.", found, None)
+
+
+def _changed_otherwise(run: Replayer) -> Iterator[Difference]:
+    """Compare what the entry did to its arguments and its state."""
+    assert run.arguments is not None
+    changes, values = run.arguments, run.arguments.values()
+    now, recorded = run.inputs.redactor.data(changes.found(), "in"), run.tape.changed
+    if run.tape.version == 1:
+        for name in dict.fromkeys(key.partition("[")[0] for key in now):
+            run.verdict.cannot_compare(
+                f"This older tape does not hold what the entry did to `{name}`."
+            )
+        return
+    if redacted.same(run.inputs.redactor, recorded, now):
+        for name in dict.fromkeys(key.partition("[")[0] for key in now):
+            run.compared(f"What the entry left in `{name}`", values[name])
+        return
+    for name in dict.fromkeys(key.partition("[")[0] for key in {**recorded, **now}):
+        if name not in values:  # The caller supplied it, or it is no longer among the `state=`.
+            continue
+        old, new = (_after(name, changes.before.get(name), side) for side in (recorded, now))
+        attribute = name.removeprefix("self.")
+        if not (found := _compare(run, old, new, name)):
+            continue
+        if run.bodies.is_stale(values[name]) or run.bodies.is_stale_attribute(
+            changes.receiver, attribute
+        ):
+            run.verdict.cannot_compare(
+                f"`{name}` ends with another value, and a body that replay skips changed it."
+            )
+        else:
+            yield from found
+
+
+def _after(name: str, before: Any, changes: Mapping[str, Any]) -> Any:
+    if type(before) is list and type(added := changes.get(f"{name}[{len(before)}:]")) is list:
+        return before + added
+    return changes.get(name, before)
 
 
 def _compare(run: Replayer, recorded: Any, data: Any, path: str) -> list[Difference]:
@@ -130,7 +231,7 @@ def _compare(run: Replayer, recorded: Any, data: Any, path: str) -> list[Differe
         return []
     found = value_differences(recorded, data, path)
     if found and all(map(artefacts.in_frames, found)):
-        run.verdict.note(artefacts.TRACEBACK)
+        run.verdict.cannot_compare(artefacts.TRACEBACK)
         return []
     return found
 
@@ -144,15 +245,6 @@ def _outcome_differs(
             verdict.change(verdict.describe(None, each))
         return
     place = error and explain.raised_at(error, run.owner)
-    divergence = Divergence("outcome", message, differences=found)
-    if any(_may_act_unseen(event) for event in run.tape.events):
-        divergence.causes.append(explain.SKIPPED_BODY)
+    divergence = Divergence("outcome", message, differences=found, error=error)
     divergence.location = place or explain.definition(run.entry.function)
     verdict.diverged(divergence)
-
-
-def _may_act_unseen(event: Event) -> bool:
-    given = event.input if event.kind == "tool" and event.parent is None else None
-    if not isinstance(given, dict):
-        return False
-    return "self" in given or b'"$":"opaque"' in event.body.read()

@@ -1,17 +1,18 @@
-"""Where in the user's code a replay left the tape, and the likely cause."""
+"""Where in the user's code a replay left the tape, and what else was different."""
 
 import asyncio
 import inspect
 import linecache
 import os
-import re
-from collections.abc import Iterable, Iterator
+import traceback
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
 from otel_replay._core.diff import Difference
-from otel_replay._core.divergence import Divergence, Location
+from otel_replay._core.divergence import Location
 from otel_replay._core.tape import Tape
+from otel_replay._replay.failures import Failure, first_member
 from otel_replay._run import environment
 from otel_replay._run.debugger import thread_frames
 from otel_replay._run.owner import Owner
@@ -23,16 +24,7 @@ WRAP_IT = (
     "Replay makes no live call. Put @tool on the function that does this, or wrap the call: "
     'intercept("db", "name", lambda: ...). Then record the run again.'
 )
-COLD_ONLY = (
-    "The code may have changed. If instead only a cold process makes this call (a token or client "
-    "behind a cache), either put @tool outside the cache and record again, or supply the answer "
-    "now with --supply NAME=VALUE."
-)
-SKIPPED_BODY = (
-    "Possible cause: replay skips a tool's body, and with it any change to `self` and any callback "
-    "that it calls. Have the tool return what it changes, or yield what it reports."
-)
-_MADE_UP = re.compile(r"[0-9a-f]{8}|\d{4}-\d\d-\d\d|\d{5}|[\w-]{16}")
+_MOST_FRAMES = 6
 
 
 def location(frame: FrameType | None) -> Location | None:
@@ -52,13 +44,24 @@ def definition(function: Any) -> Location | None:
 
 
 def raised_at(error: BaseException, owner: Owner) -> Location | None:
-    found, tail = None, error.__traceback__
-    while tail is not None:
-        code = tail.tb_frame.f_code
-        if owner.shows(tail.tb_frame):
-            found = _location(code.co_filename, tail.tb_lineno, code.co_name)
-        tail = tail.tb_next
-    return found
+    frames = _frames(first_member(error), owner) or _frames(error, owner)
+    return frames[-1] if frames else None
+
+
+def told(failure: Failure, owner: Owner) -> list[str]:
+    """An exception, and the way to it through the user's code."""
+    error = first_member(failure.error)
+    text = str(failure._replace(error=error))
+    frames = _frames(error, owner)[-_MOST_FRAMES:]
+    return [text[0].upper() + text[1:], *(f"  at {each}: {each.code}" for each in frames)]
+
+
+def _frames(error: BaseException, owner: Owner) -> list[Location]:
+    return [
+        _location(frame.f_code.co_filename, line, frame.f_code.co_name)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if owner.shows(frame)
+    ]
 
 
 def _location(file: str, line: int, function: str) -> Location:
@@ -123,44 +126,3 @@ def seed_mismatch(tape: Tape) -> str:
         f"The run was recorded with PYTHONHASHSEED={seed} and this process has another, so sets "
         "may come out in another order. Start Python with that value."
     )
-
-
-def causes(divergence: Divergence, tape: Tape, stand_ins: Iterable[str]) -> Iterator[str]:
-    found = list(divergence.differences)
-    texts = [" ".join(each.excerpts()) for each in found[:20]]
-    if any(each.path == "host" for each in found):
-        yield (
-            "The host differs. Give the client the base URL that it had in the recording (it is "
-            "never contacted), or replay with --ignore host."
-        )
-    if any(each.only_in_order for each in found[:20]):
-        yield "Likely cause: the same items in another order, as a set gives them. " + (
-            seed_mismatch(tape) or "Sort them, or record with a fixed PYTHONHASHSEED."
-        )
-    elif mismatch := seed_mismatch(tape):
-        yield mismatch
-    if any("REDACTED" in text for text in texts):
-        yield (
-            "A redacted value is involved: replay hands the code a placeholder, so whatever it "
-            "derives from the real value (a hash, a length, a part) comes out differently."
-        )
-        return
-    if any(_MADE_UP.search(text) for text in texts):
-        yield from (f"Possible cause: {note}" for note in tape.notes if "os.urandom" in note)
-        if sources := ", ".join(list(stand_ins)[:5]):
-            yield f"Possible cause: these reads are not on the tape, and got stand-ins: {sources}."
-    if found and (source := _first_redacted(tape, divergence.step)):
-        yield (
-            f"Possible cause: {source} was redacted, so replay hands the code a placeholder. What "
-            "it derives from the real value (a hash, a length, a part) comes out differently."
-        )
-
-
-def _first_redacted(tape: Tape, before: int | None) -> str:
-    if "[REDACTED" in str(tape.header["arguments"]):
-        return "an argument of the entry"
-    for event in tape.events[: before and before - 1]:
-        given = event.output if event.parent is None else None
-        if "[REDACTED" in str(given.get("body") if event.request and given else given):
-            return f"the answer of step {event.step}"
-    return ""

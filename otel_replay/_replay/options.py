@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Literal
 
-from otel_replay._core.divergence import Divergence, ReplayDivergence
+from otel_replay._core.divergence import Divergence, Location, ReplayDivergence
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt
 from otel_replay._core.tape import Event, Step
@@ -32,7 +32,10 @@ class Options:
     on_divergence: Callable[[Divergence, FrameType | None], object] | None = None
     """Called before the agent is unwound, with the user's frame if it is still there."""
     on_raise: Callable[[BaseException], object] | None = None
-    """Called, with the process still sealed, if the entry raises of its own accord."""
+    """Called, with the process still sealed, with what the entry raised of its own accord.
+
+    If it returned, with an exception in a task or a thread that nothing has caught.
+    """
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Report:
     result: Any = None
     error: BaseException | None = None
     """What the entry raised."""
+    error_place: Location | None = None
     divergence: Divergence | None = None
     reason: str = ""
     """Why the tape is unusable or partial."""
@@ -59,7 +63,7 @@ class Report:
     def unwrap(self) -> Any:
         """Return what the entry returned, or raise what went wrong."""
         if self.divergence is not None:
-            raise ReplayDivergence(self.divergence) from self.error
+            raise ReplayDivergence(self.divergence) from self.error or self.divergence.error
         if self.status in ("unusable", "partial"):
             raise TapeError(self.reason)
         if self.error is not None:

@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping
 from types import FrameType
 from typing import Any
 
+from otel_replay._boundaries.argument_changes import ArgumentChanges
+from otel_replay._boundaries.implicit import Implicit
 from otel_replay._core import http
 from otel_replay._core.calls import Call
 from otel_replay._core.diff import Difference
@@ -17,22 +19,22 @@ from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt, summary
 from otel_replay._core.tape import Event, Read, Tape
-from otel_replay._replay import ending, explain, seal
+from otel_replay._replay import cookies, ending, explain, seal
 from otel_replay._replay.calls import Calls
 from otel_replay._replay.crossing import ReplayedCrossing
+from otel_replay._replay.failures import Noticing, NoticingFormat1
 from otel_replay._replay.handles import Handle
 from otel_replay._replay.options import Options
 from otel_replay._replay.reads import Reads
 from otel_replay._replay.redacted import Yields
+from otel_replay._replay.skipped import SkippedBodies
 from otel_replay._replay.verdict import Verdict
 from otel_replay._run import FLOW, PROCESS, Flow, Unwind, passes_errors, running_task
 from otel_replay._run.debugger import at_prompt, pause, thread_frames
 from otel_replay._run.entry import Entry
 from otel_replay._run.owner import Place, main_module_name, owner_of
-from otel_replay._schedule.format1 import Format1Steering
 from otel_replay._schedule.order import is_call
 from otel_replay._schedule.protocol import Wake
-from otel_replay._schedule.steering import Steering
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.redact import Draw, Redactor, Rules
 
@@ -46,11 +48,12 @@ class Replayer:
         self.captures = frozenset(tape.header["captures"])
         self.owner = owner_of(tape, entry.package)
         self.active = True
-        self.schedule = (Format1Steering if tape.version == 1 else Steering)(tape, self.owner, self)
+        self.schedule = (NoticingFormat1 if tape.version == 1 else Noticing)(tape, self.owner, self)
         self.verdict = Verdict(
             tape, options, self.owner, entry.source_file, self.user_frame, self.schedule.close
         )
         self.verdict.race = lambda: explain.race(self.schedule)
+        self.verdict.add_exceptions = lambda divergence: ending.add_exceptions(self, divergence)
         try:
             rules = Rules.from_description(tape.header["redaction"], PROCESS.rules)
         except ValueError as error:
@@ -58,8 +61,11 @@ class Replayer:
         # The entry's module may have been a script then and a package's member now.
         recorded_module = tape.entry.partition(":")[0]
         modules = {"__main__": main_module_name(), entry.module: recorded_module}
-        self.inputs = Inputs(Redactor(rules), modules)
-        self.calls = Calls(tape, options, self.verdict, self.inputs.redactor)
+        self.inputs = Inputs(Redactor(rules), modules, tape.version)
+        implicit = Implicit(self.inputs, self.owner, entry, self.salt)
+        self.bodies = SkippedBodies(tape, implicit, self.inputs, self.owner, self.verdict)
+        self.calls = Calls(tape, options, self.verdict, self.inputs.redactor, self.bodies)
+        self.arguments: ArgumentChanges | None = None
         self.reads = Reads(tape)
         self.entered: list[Event] = []
         self.yields: list[Any] = []
@@ -124,7 +130,7 @@ class Replayer:
             attempt = Attempt(call.kind, name, request, body, flow.id, flow.within, call.call_id)
             if self.options.keep_calls:
                 self.verdict.report.calls.append(attempt)
-            answer = self.calls.answer(attempt)
+            answer = self.calls.answer(attempt, call)
         if isinstance(answer, Divergence):
             if all(event.flow != flow.id for event in self.calls.matcher.left(None)):
                 self.schedule.may_have_outlived()
@@ -133,13 +139,20 @@ class Replayer:
             answer.location = call.function and explain.definition(call.function)
             self.verdict.diverge(answer)
         if b'"$":"opaque"' in body and not request:
-            self.verdict.cannot_compare(
-                f"An argument of {name} cannot be stored, so it was compared only in part."
-            )
+            self.compared(f"The input of {call.kind} {name}", given)
+        if answer.request and call.request:
+            cookies.check(answer.request, call.request, name, self.verdict)
         if answer.step:
             self.reads.recognise(flow, answer.flow)
         self._before(answer)
         return answer
+
+    def compared(self, what: str, value: Any) -> None:
+        for name in self.inputs.codec.in_part(value):
+            self.verdict.cannot_compare(
+                f"{what} holds a {name}, which was not compared in full. register_type() gives it "
+                "a form to compare."
+            )
 
     def _before(self, event: Event) -> None:
         if before := self.options.before:
@@ -166,9 +179,11 @@ class Replayer:
             if read.step:
                 self._before(self.tape.events[read.step - 1])
             return read.value
+        value = self.reads.stand_in(flow, kind, name, place.site.key, skipped)
         if place.role == "library":
-            self.verdict.stand_ins[f"{name} in {place.site.package}'s {place.site.key}"] = None
-        return self.reads.stand_in(flow, kind, name, place.site.key, skipped)
+            where = f"{name} in {place.site.package}'s {place.site.key}"
+            self.verdict.evidence.stood_in(where, kind, value)
+        return value
 
     def _take(self, flow: Flow, kind: str, name: str, place: Place) -> Read | None:
         own = place.role == "app" and not self.reads.at_import(place.site.key)
@@ -208,9 +223,7 @@ class Replayer:
 
     def reordered(self, early: Wake, before: Event) -> None:
         if is_call(early.key):
-            self.verdict.note(
-                f"Step {early.key} came before step {before.step}, unlike in the recording."
-            )
+            self.verdict.reordered(early.key, before.step)
 
     def cannot_move(self) -> None:
         head = self.schedule.order.head()
@@ -224,10 +237,6 @@ class Replayer:
                 f"the replay stalled: the tape's next answer is for {event.kind} {event.name}, "
                 "which nobody waits for."
             )
-        cause = (
-            "Either the code no longer does these things side by side, or it waits for something "
-            "that a tool's body or another thread did in the recording."
-        )
         details = list(explain.who_waits(self.schedule, self.owner))
         self.verdict.diverged(
             Divergence(
@@ -236,7 +245,6 @@ class Replayer:
                 event.step if event else self.next_step(),
                 nearest=summary(event) if event else "",
                 details=details,
-                causes=[cause],
             )
         )
 
@@ -290,6 +298,8 @@ class Replayer:
     def yielded(self, item: Any) -> None:
         with self._lock:
             self.yields.append(self.streamed.add(item))
+        if self.options.check_outcome and "'opaque'" in str(self.yields[-1]):
+            self.compared("What the entry yielded", item)
         ending.check_item(self)
 
     def resumed(self, how: str, value: Any) -> None:
@@ -303,6 +313,8 @@ class Replayer:
                 self.raised = error
                 with self._lock:
                     ending.judge(self, value, error)
-                if error is not None and (on_raise := self.options.on_raise):
-                    pause(lambda: on_raise(error))
+                    uncaught = ending.note_exceptions(self, error)
+                if uncaught is not None and (on_raise := self.options.on_raise):
+                    pause(lambda: on_raise(uncaught))
             self.schedule.close()
+            self.bodies.let_go()

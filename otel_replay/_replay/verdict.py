@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.tape import Tape
-from otel_replay._replay import explain
+from otel_replay._replay import causes, explain
 from otel_replay._replay.options import Options, Report, Status
 from otel_replay._run import FLOW, Unwind
 from otel_replay._run.debugger import pause
@@ -43,9 +43,10 @@ class Verdict:
         self.failed = False
         self.race: Callable[[], str] = str
         """Says where threads raced, if they did."""
-        self.stand_ins: dict[str, None] = {}
-        self.changed_defaults: list[Difference] = []
-        """Those of the entry's parameters that the recorded call left out."""
+        self.add_exceptions: Callable[[Divergence], None] = lambda divergence: None
+        self.evidence = causes.Evidence()
+        self.seen: dict[str, None] = {}
+        """Differences that make the run altered if it ends, and excuse no other."""
         self._tape, self._options, self._source_file = tape, options, source_file
         self._owner, self._find_frame, self._stop = owner, find_frame, stop
         self._lock = threading.Lock()
@@ -64,6 +65,13 @@ class Verdict:
         if text not in self._changes:
             self._changes.add(text)
             self.report.changes.append(text)
+
+    def saw(self, text: str) -> None:
+        self.seen[text] = None
+
+    def reordered(self, early: int, late: int) -> None:
+        self.evidence.reordered = True
+        self.saw(f"step {early} came before step {late}, unlike in the recording")
 
     def describe(self, step: int | None, difference: Difference) -> str:
         recorded, replayed = difference.excerpts()
@@ -84,10 +92,12 @@ class Verdict:
         try:
             self.report.divergence = divergence
             divergence.location = explain.location(frame) or divergence.location
-            divergence.causes[:0] = explain.causes(divergence, self._tape, self.stand_ins)
-            divergence.causes[:0] = [
-                f"Likely cause: the entry's default of {self.describe(None, each)}."
-                for each in self.changed_defaults
+            self.add_exceptions(divergence)
+            found, step = divergence.differences, divergence.step
+            divergence.causes[:0] = causes.likely(found, step, self._tape, self.evidence)
+            divergence.details += [
+                f"The entry's default of {self.describe(None, each)}."
+                for each in self.evidence.defaults
             ]
             divergence.causes += filter(None, [self.race()])
             divergence.environment = explain.changed_environment(self._tape, self._source_file)

@@ -41,7 +41,11 @@ def _commit(source_file: str) -> str:
             return commit[:12]
     for git in (folder / ".git" for folder in Path(source_file).absolute().parents):
         try:
+            if git.is_file():  # A worktree or a submodule keeps its state elsewhere.
+                git = git.parent / git.read_text().removeprefix("gitdir:").strip()
             head = (git / "HEAD").read_text().strip()
+            if (git / "commondir").exists():
+                git = git / (git / "commondir").read_text().strip()
             reference = head.removeprefix("ref: ")
             if reference == head:
                 return head[:12]

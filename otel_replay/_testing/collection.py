@@ -31,7 +31,8 @@ class TapeFolders:
                 )
             self._files |= files
         try:
-            self._workers = Workers(Plan(app), read_keys(keys), folder=str(config.rootpath))
+            plan = Plan(app, live_import=config.getoption("replay_live_import"))
+            self._workers = Workers(plan, read_keys(keys), folder=str(config.rootpath))
         except TapeError as error:
             raise pytest.UsageError(str(error)) from None
         config.add_cleanup(self._workers.close)

@@ -12,6 +12,7 @@ import click
 import pytest
 
 from otel_replay._cli.app import AppError, configured_app, find_entry, import_object
+from otel_replay._cli.gatekeeper import no_calls_at_import
 from otel_replay._cli.outcome import change_list, report_text
 from otel_replay._core.calls import MODULE
 from otel_replay._core.errors import TapeError
@@ -131,7 +132,10 @@ class ReplayTape:
         return next((path for path in paths if path.exists()), paths[0])
 
     def _entry(self, tape: Tape) -> Callable[..., Any]:
-        with contextlib.chdir(self._request.config.rootpath), variables(stand_in_keys(tape)):
+        config = self._request.config
+        live = config.getoption("replay_live_import")
+        gate = contextlib.nullcontext() if live else no_calls_at_import(tape)
+        with contextlib.chdir(config.rootpath), variables(stand_in_keys(tape)), gate:
             return find_entry(import_object(configured_app(self._app, tape)), tape)
 
 

@@ -13,17 +13,20 @@ _SCALARS = (str, bytes, int, float, bool, type(None))
 
 
 class Inputs:
-    def __init__(self, redactor: Redactor, modules: Mapping[str, str]) -> None:
+    def __init__(self, redactor: Redactor, modules: Mapping[str, str], version: int = 2) -> None:
         self.redactor = redactor
         self._handles: dict[int, str] = {}
         self._kept_alive: list[object] = []
-        self.codec = Codec(self._handles, modules)
+        self.codec = Codec(self._handles, modules, natural=version > 1)
 
     def name_handle(self, name: str, value: object) -> None:
         """From now on the object is stored as its name alone."""
         if not isinstance(value, _SCALARS):
             self._handles[id(value)] = name
             self._kept_alive.append(value)
+
+    def handle_name(self, value: object) -> str | None:
+        return self._handles.get(id(value))
 
     def value(self, value: Any, series: str) -> tuple[Any, list[str]]:
         """Tagged, redacted data, and the types in it that cannot be rebuilt."""

@@ -81,6 +81,8 @@ class _Reader:
         self.leaks: list[Leak] = []
         self.notes: list[str] = []
         self.local: list[str] = []
+        self.sources: dict[str, set[str]] = {}
+        self.changed: dict[str, Any] = {}
         self.fault = ""
         self.yields: list[Any] = []
         self.resumes: dict[int, tuple[str, Any]] = {}
@@ -134,6 +136,14 @@ class _Reader:
                 self.calls[number].fields["body"] = self.bodies.add(number, recipe, fresh, whole)
             case ["digest", int(number), str(digest), int(size)] if 0 <= size < 2**63:
                 self.calls[number].fields["body"] = Body(size, bytes, digest)
+            case ["implicit", int(number), dict(prints)] if _all_are(dict, prints.values()):
+                self.calls[number].fields["implicit"] = prints
+            case ["touched", int(number), list(paths)] if _all_are(str, paths):
+                self.calls[number].fields["touched"] = tuple(paths)
+            case ["source", str(name), str(mark)]:
+                self.sources.setdefault(name, set()).add(mark)
+            case ["changed", dict(changed)]:
+                self.changed = changed
             case ["head", int(number), int(status), headers, str(reason), str(version)]:
                 self._step(number, Step("head", Head(status, _pairs(headers), reason, version)))
             case ["chunks", int(number), list(sizes)]:
@@ -251,6 +261,8 @@ class _Reader:
             notes=tuple(self.notes),
             yields=tuple(self.yields),
             resumes=self.resumes,
+            sources=self.sources,
+            changed=self.changed,
             outcome=self.outcome,
             cut="" if self.outcome else cut,
         )
@@ -265,6 +277,10 @@ def _turn(key: int, mark: Any) -> Turn:
         case [int() | None as after, "woken", int() | float() as timeout]:
             return Turn(int(key), after, timeout=timeout)
     raise ValueError("a malformed turn")
+
+
+def _all_are(cls: type, values: Any) -> bool:
+    return all(isinstance(each, cls) for each in values)
 
 
 def _time(milliseconds: float) -> float:
@@ -295,6 +311,6 @@ def _request(data: Any) -> Request | None:
 
 
 def _pairs(data: Any) -> tuple[tuple[str, str], ...]:
-    if not all(isinstance(text, str) for text in data):
+    if not _all_are(str, data):
         raise ValueError("malformed headers")
     return tuple(zip(data[::2], data[1::2], strict=True))

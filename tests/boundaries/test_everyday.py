@@ -43,7 +43,7 @@ def test_temporary_names_come_back_unless_they_are_taken(cases):
 
 def test_only_the_frames_of_a_traceback_may_differ(cases):
     assert cases["traceback_in_a_prompt"].reproduced
-    assert "traceback" in cases["traceback_in_a_prompt"].replay["notes"][0]
+    assert "traceback" in cases["traceback_in_a_prompt"].replay["unverified"][0]
     assert cases["changed_beside_a_traceback"].divergence["kind"] == "changed"
 
 

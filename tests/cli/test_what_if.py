@@ -177,6 +177,10 @@ def answer(entry, text, step=1):
     return entry, {"answers": {str(step): text if isinstance(text, str) else json.dumps(text)}}
 
 
+def fenced(data):
+    return f"```json\n{json.dumps(data, indent=2)}\n```"
+
+
 MODELS = ["chat", "chat_stream", "chat_async_stream"]
 MODELS += ["responses", "responses_stream", "messages", "messages_stream"]
 CALL = {"name": "book", "arguments": '{"seats": 2}'}
@@ -195,6 +199,10 @@ ALTERED = [
     ),
     (answer("typed", "raise TimeoutError: too slow", "look_up"), "TimeoutError: too slow"),
     (answer("typed", "raise SoldOut('LH1')"), "SoldOut: LH1"),
+    (answer("generator", fenced(["2026-05-09"])), [9]),
+    (answer("web", fenced({"left": 0})), [200, {"left": 0}]),
+    (answer("chat", fenced({"choices": [{"message": {"content": "Whole."}}]})), "Whole."),
+    (answer("chat", fenced({"seats": 2})), fenced({"seats": 2})),
     (answer("words", "42"), ["42"]),
     (answer("words", '{"a": 1}'), ['{"a": 1}']),
     (answer("words", "null"), [None]),
@@ -238,6 +246,8 @@ REFUSED = [
     (answer("typed", {"sets": 1}), "Flight has no field sets. It has: day, cabin, seats, fares"),
     (answer("typed", {"day": "soon"}), '"soon" is not a date'),
     (answer("typed", "{seats: 1}"), "not JSON"),
+    (answer("typed", f"Here it is:\n{fenced({'seats': 1})}"), "take away any text around it"),
+    (answer("typed", "```json\nseats: 1\n```"), "not JSON"),
     (answer("typed", "raise Nonesuch"), "Which exception is Nonesuch?"),
     (answer("typed", "status 500"), "a status is for HTTP"),
     (answer("generator", "1"), "Give a list"),

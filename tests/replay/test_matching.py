@@ -22,9 +22,13 @@ def differences(case):
     return [tuple(each.values()) for each in case.divergence["differences"]]
 
 
-@pytest.mark.parametrize("name", ["reordered_fields", "reordered_calls"])
-def test_order_and_volatile_headers_do_not_count(cases, name):
-    assert cases[name].reproduced
+def test_the_order_of_fields_and_volatile_headers_do_not_count(cases):
+    assert cases["reordered_fields"].reproduced
+
+
+def test_calls_match_by_identity_and_their_order_is_told(cases):
+    case = cases["reordered_calls"]
+    assert (case.replay["status"], case.replay["exact"]) == ("altered", case.exact)
 
 
 def test_polling_gets_each_answer_in_turn(cases):

@@ -16,6 +16,12 @@ _UNORDERED = {
     "frozenset": "items",
     **dict.fromkeys(("dict", "defaultdict", "counter", "mappingproxy", "model"), "pairs"),
 }
+# A replay has its own locks, tasks and futures, and format 1 was recorded with such locks.
+_SAME_TYPES = [
+    (re.compile(r"_thread:(lock|RLock)|otel_replay\..*\.locks:\w+"), "_thread:lock"),
+    (re.compile(r"otel_replay\..*:Task"), "_asyncio:Task"),
+    (re.compile(r"otel_replay\..*:Future"), "_asyncio:Future"),
+]
 # The rest of a request or response that hangs on an exception varies by machine and attempt.
 _STABLE_IN_ERRORS = {
     "http_request": ("method", "url"),
@@ -58,6 +64,10 @@ def _normal(data: Any, in_error: bool) -> Any:
 def _essence(node: Node, in_error: bool) -> Node:
     """The node less what is there for display, or depends on the process."""
     tag, fields = node["$"], node.get("fields")
+    if tag == "opaque" and type(name := node.get("type")) is str:
+        return node | {
+            "type": next((same for form, same in _SAME_TYPES if form.fullmatch(name)), name)
+        }
     if tag == "enum":
         return _without(node, "items")
     if tag == "object":

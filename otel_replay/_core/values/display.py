@@ -54,7 +54,9 @@ class _Simplifier:
             return self.simplify(list(node["items"]))
         if tag == "namedtuple" and not self._expand:
             return self.simplify(list(node["fields"].values()))
-        if tag == "subclass" or (tag == "registered" and self._expand):
+        if tag == "subclass" or (
+            tag in ("registered", "opaque") and "items" in node and self._expand
+        ):
             return self.simplify(node["items"][0])
         if tag in ("str", "int"):
             return _scalar(Codec().decode(node))

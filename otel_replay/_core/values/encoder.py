@@ -1,17 +1,20 @@
 """The walk from a live value to tagged data."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from math import inf, isfinite
 from typing import Any
 
 from otel_replay._core.limits import MAX_NESTING
-from otel_replay._core.values.classes import get_state, type_name
+from otel_replay._core.values.classes import get_state, library_name, type_name
 from otel_replay._core.values.form import Kind, Node, are_names, is_text
 from otel_replay._core.values.kinds import kind_of
+from otel_replay._core.values.natural import Form, natural_form
 from otel_replay._core.values.opaque import StandIn, is_code, is_describable
 from otel_replay._core.values.sharing import unshare
 
+_COLLECTIONS: tuple[Any, ...] = (list, dict, tuple, set, frozenset, deque)
 _MAX_EXACT_INT = 2**53
 _MAX_DESCRIBED_SIZE = 10_000
 _MAX_DESCRIBED_DEPTH = 4
@@ -26,7 +29,10 @@ class _TooBig(BaseException):
 class Encoder:
     """Encodes one value. A size counts the items of containers."""
 
-    def __init__(self, handles: Mapping[int, str], modules: Mapping[str, str]) -> None:
+    def __init__(
+        self, handles: Mapping[int, str], modules: Mapping[str, str], natural: bool = True
+    ) -> None:
+        self._natural = natural
         self._handles = handles
         self._modules = modules
         self.found_handles: dict[str, Any] = {}
@@ -40,6 +46,7 @@ class Encoder:
         """The values that enclose the current one, and whether a `ref` may point at each."""
         self._limit = inf
         """The size at which the description under way is given up."""
+        self._measures_first = False
         self._described_depth = 0
         self._undescribed = 0
         """How many opaque values so far could not be described in full."""
@@ -52,8 +59,18 @@ class Encoder:
             data = self._walk(value)
         return data
 
+    def describe(self, value: Any, room: int) -> tuple[Any, int]:
+        """A value to compare and its size, at a cost that `room` bounds."""
+        self._limit, self._measures_first, self._sharing, self.lenient = room, True, False, True
+        try:
+            return self._walk([value])[0], self._size
+        except _TooBig:
+            return {"$": "large", "value": _length(value)}, self._size
+
     def _walk(self, value: Any) -> Any:
         self.unstorable: dict[str, None] = {}
+        self.in_part: list[str] = []
+        """Those of the unstorable types that can be compared only in part."""
         self._seen: dict[int, Any] = {}
         self._ids: dict[int, int] = {}
         self._written: dict[int, tuple[Any, int]] = {}
@@ -92,6 +109,8 @@ class Encoder:
 
     def _compound(self, value: Any, kind: Kind | None) -> Any:
         key, cls, size = id(value), type(value), self._size
+        if self._measures_first and kind is not None and size + _length(value) > self._limit:
+            raise _TooBig  # Before it is copied.
         shared = kind is None or kind.shared
         number = None
         if shared and len(self._open) >= MAX_NESTING:
@@ -169,6 +188,7 @@ class Encoder:
         self._undescribed += 1
         if not self.lenient:
             self.unstorable[name] = None
+            self.in_part.append(name)
         return {"$": "opaque", "type": name}
 
     def _original(self, stand_in: StandIn) -> Node:
@@ -184,12 +204,14 @@ class Encoder:
         cls: type = type(value)
         node = self._opaque(cls)
         if is_code(cls):
-            self._undescribed -= 1
+            self._described_in_full()
             return node | {"value": self.name(value)}
+        if self._natural and (natural := natural_form(cls)):
+            return node | self._in_natural_form(value, *natural)
         if self._described_depth >= _MAX_DESCRIBED_DEPTH or not is_describable(cls):
             return node
         state = get_state(value)
-        limit, undescribed = self._limit, self._undescribed
+        limit, undescribed, whole = self._limit, self._undescribed, False
         self._limit = min(limit, self._size + _MAX_DESCRIBED_SIZE)
         self._described_depth += 1
         try:
@@ -199,11 +221,37 @@ class Encoder:
                 if self._undescribed == undescribed:
                     private = self.attributes({k: v for k, v in state.items() if k[:1] == "_"})
                     if self._undescribed == undescribed:
-                        fields |= private
-                        self._undescribed -= 1
+                        fields, whole = fields | private, True
         except _TooBig:
             return node
         finally:
             self._limit = limit
             self._described_depth -= 1
+        if whole:
+            self._described_in_full()
         return node | {"fields": fields}
+
+    def _in_natural_form(self, value: Any, name: str, form: Form) -> Node:
+        undescribed = self._undescribed
+        data, whole = form(value, None if self._limit == inf else int(self._limit) - self._size)
+        with self.mode(sharing=False, lenient=True):
+            items = self.items([data])
+        if whole and self._undescribed == undescribed:
+            self._described_in_full()
+        return {"type": name, "items": items}
+
+    def _described_in_full(self) -> None:
+        """Said of the latest opaque value."""
+        self._undescribed -= 1
+        if not self.lenient:
+            self.in_part.pop()
+
+
+def _length(value: Any) -> int:
+    """In items, for what is quick to measure. It runs no method of a subclass."""
+    cls: type = type(value)
+    if cls in (str, bytes, bytearray):
+        return len(value) // 100
+    if library_name(cls) == "numpy:ndarray":
+        return int(value.nbytes) // 100
+    return next((base.__len__(value) for base in _COLLECTIONS if issubclass(cls, base)), 0)

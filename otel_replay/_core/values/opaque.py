@@ -20,8 +20,13 @@ def is_describable(cls: type) -> bool:
     return (
         native_base(cls) is object
         and str(cls.__module__).partition(".")[0] not in sys.stdlib_module_names
-        and all(_RESOURCE_METHODS.isdisjoint(vars(base)) for base in cls.__mro__)
+        and not is_resource(cls)
     )
+
+
+@functools.lru_cache(maxsize=1024)
+def is_resource(cls: type) -> bool:
+    return not all(_RESOURCE_METHODS.isdisjoint(vars(base)) for base in cls.__mro__)
 
 
 def is_code(cls: type) -> bool:

@@ -79,6 +79,8 @@ def _object(node: Node) -> str:
 
 
 def _opaque(node: Node) -> str:
+    if node.get("items"):
+        return f"{shown_name(node)}({_join(node['items'])})"
     if node.get("fields"):
         return f"{shown_name(node)}({_keywords(node)})"
     return f"<{shown_name(node)} {node['value']}>" if "value" in node else f"<{node['type']}>"

@@ -18,9 +18,11 @@ from otel_replay._core.values.kinds.objects import base_value, fill
 _ABSENT = object()
 
 
-def restore(target: Any, data: Any, handles: Mapping[int, str], modules: Mapping[str, str]) -> bool:
+def restore(
+    target: Any, data: Any, handles: Mapping[int, str], modules: Mapping[str, str], natural: bool
+) -> bool:
     try:
-        plan = _Plan(target, data, handles, modules)
+        plan = _Plan(target, data, handles, modules, natural)
         # Nothing is touched until every part is known to be possible.
         if plan.merge(target, data) is not target:
             return False
@@ -33,9 +35,14 @@ def restore(target: Any, data: Any, handles: Mapping[int, str], modules: Mapping
 
 class _Plan:
     def __init__(
-        self, target: Any, data: Any, handles: Mapping[int, str], modules: Mapping[str, str]
+        self,
+        target: Any,
+        data: Any,
+        handles: Mapping[int, str],
+        modules: Mapping[str, str],
+        natural: bool,
     ) -> None:
-        self._new_encoder = functools.partial(Encoder, handles, modules)
+        self._new_encoder = functools.partial(Encoder, handles, modules, natural)
         encoder = self._new_encoder()
         encoder.encode(target)
         self._handles = handles
@@ -76,6 +83,7 @@ class _Plan:
         return (
             id(live) not in self._handles
             and node["$"] == (kind.tag if kind else "opaque")
+            and (kind is not None or "fields" in node)
             and node.get("type", name).partition("[")[0] == name
         )
 

@@ -51,10 +51,8 @@ class WhatIf:
 
 def _explain(report: Report, divergence: Divergence) -> None:
     """The likely cause is the change that was asked for, not a cache or a cold process."""
-    if divergence.kind == "leftover":
-        divergence.causes = []
-        if report.error is None:
-            divergence.details.insert(0, f"The entry returned {brief(plain_value(report.result))}")
+    if divergence.kind == "leftover" and divergence.error is None:
+        divergence.details.insert(0, f"The entry returned {brief(plain_value(report.result))}")
     elif divergence.kind == "unrecorded" and divergence.call:
         divergence.causes = ["To answer this call too, and go on: --supply NAME=VALUE."]
 

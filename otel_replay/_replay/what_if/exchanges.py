@@ -41,6 +41,8 @@ def respond(call: Attempt, event: Event | None, answer: Any) -> tuple[list[Step]
     else:
         if isinstance(answer, Written) and "json" in content_type:
             answer.data()  # A slip in the quoting is not the question that was asked.
+        if isinstance(answer, Written) and ("json" in content_type or not content_type):
+            answer = answer.unfenced()
         body, told = _bytes(answer), f"answers {status} with {brief(_shown(answer))}"
         content_type = content_type or (_JSON if _is_json(body) else "text/plain")
 
@@ -57,13 +59,18 @@ def respond(call: Attempt, event: Event | None, answer: Any) -> tuple[list[Step]
 def _reply(call: Attempt, answer: Any, recorded: Any, content_type: str) -> tuple[bytes, str]:
     """A model's reply, given as its text, as a whole body or as a whole stream."""
     assert call.request is not None
-    answer = answer.as_text() if isinstance(answer, Written) else answer
+    path = urlsplit(call.request.url).path.rstrip("/")
+    api = next((api for ending, api in APIS.items() if path.endswith(ending)), None)
+    if isinstance(answer, Written):
+        # A model may well answer with a fence, but not with one around a whole body.
+        inside = answer.unfenced().text
+        answer = (
+            inside if _is_json(inside) and _is_body(api, json.loads(inside)) else answer.as_text()
+        )
     text = _bytes(answer).decode(errors="replace")
     if re.match(r"(data|event): .*\n\n", text, re.DOTALL):
         return _bytes(answer), _EVENTS
     body = json.loads(text) if _is_json(text) else None
-    path = urlsplit(call.request.url).path.rstrip("/")
-    api = next((api for ending, api in APIS.items() if path.endswith(ending)), None)
     if api is None:
         if body is None:
             raise BadOption(
@@ -73,7 +80,7 @@ def _reply(call: Attempt, answer: Any, recorded: Any, content_type: str) -> tupl
         streamed = _EVENTS in content_type
         return (_events([("", body)]), _EVENTS) if streamed else (_bytes(answer), _JSON)
     # Any other JSON is the reply's text: a structured output.
-    if not (isinstance(body, dict) and isinstance(body.get(api.content), list)):
+    if body is None or not _is_body(api, body):
         body = api.saying(text)
     old = recorded if isinstance(recorded, dict) else {}
     kept = {name: old[name] for name in ("id", "model", "usage") if name in old}
@@ -86,6 +93,10 @@ def _reply(call: Attempt, answer: Any, recorded: Any, content_type: str) -> tupl
         return _events(list(api.stream(body, asked))), _EVENTS
     except (LookupError, TypeError, AttributeError) as error:
         raise BadOption(f"that is not a whole reply, and cannot be streamed ({error!r}).") from None
+
+
+def _is_body(api: Any, data: Any) -> bool:
+    return api is None or (isinstance(data, dict) and isinstance(data.get(api.content), list))
 
 
 def _events(events: list[tuple[str, Any]]) -> bytes:

@@ -35,6 +35,8 @@ def give(calls: Sequence[Event], answer: Any) -> tuple[list[Step], str]:
     example = unshare(next((each for each in values if each not in (None, [], {})), None))
     yields = any(step.data != "coroutine" for step in later)
     if isinstance(answer, Written):
+        if type(example) is str and example.startswith(("{", "[")):  # It gives JSON as text.
+            answer = answer.unfenced()
         answer = answer.as_text() if type(example) is str and not yields else answer.data()
     # What the tool did to its arguments stays as recorded.
     extra = recorded[-1].extra if recorded else NOTHING

@@ -10,6 +10,8 @@ from typing import Any
 from otel_replay._replay.options import BadOption
 
 _RAISE = re.compile(r"raise ([A-Za-z_][\w.]*)(?:: ?(.*)|\(['\"]?(.*?)['\"]?\))?\s*", re.DOTALL)
+_FENCED = re.compile(r"\s*(`+|~{3,})(?:json\w*|js|javascript)?(.*?)\1\s*", re.DOTALL | re.I)
+_MEANT_AS_JSON = re.compile(r"""^\s*(?:['`]?[{\[]|```|~~~)|\{\s*"[^"\n]*"\s*:""", re.MULTILINE)
 _STATUS = re.compile(r"status ([1-5]\d\d)(?:: ?(.*))?\s*", re.DOTALL)
 
 
@@ -19,13 +21,22 @@ class Written:
 
     text: str
 
+    def unfenced(self) -> "Written":
+        """Less the Markdown fence in which JSON comes out of a chat or a page."""
+        found = _FENCED.fullmatch(self.text)
+        return Written(found[2]) if found else self
+
     def data(self) -> Any:
+        text = self.unfenced().text
         try:
-            return json.loads(self.text)
+            return json.loads(text)
         except (ValueError, RecursionError) as error:
-            if self.text.lstrip().startswith(("{", "[")):
-                raise BadOption(f"it is not JSON ({error}). Check the shell's quoting.") from None
-            return self.text
+            if text != self.text or _MEANT_AS_JSON.search(text):
+                raise BadOption(
+                    f"it is not JSON ({error}). Check the shell's quoting, and take away any text "
+                    "around it. If it is meant as text, put it in double quotes."
+                ) from None
+            return text
 
     def as_text(self) -> Any:
         """Where text is expected, only a quoted string and null are JSON."""

@@ -61,10 +61,11 @@ class Redactor:
         self._begin("value", series)
         return self._scanner.settled(lambda: self._scanner.replaced(text))
 
-    def data(self, tagged: Any, series: str) -> Any:
+    def data(self, tagged: Any, series: str, listed: bool = True) -> Any:
+        """Without `listed`, what it redacts is the caller's to report, and not in `assumed`."""
         self._begin("value", series)
         redacted = self._scanner.settled(lambda: self._tagged.whole(tagged))
-        if self._will_compare:
+        if self._will_compare and listed:
             self.supplied.begin()
             self.supplied.in_data(tagged, redacted)
         return redacted

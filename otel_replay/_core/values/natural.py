@@ -1,0 +1,134 @@
+"""Values that cannot be rebuilt, but have a natural form by which to compare them."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from typing import Any
+
+from otel_replay._core.values.classes import instance_dict, library_name
+
+Form = Callable[[Any, int | None], tuple[Any, bool]]
+"""Takes a value, and the items that there is room for if it is part of a bounded description.
+
+Gives plain data, and whether that covers the whole value.
+"""
+
+_MOST_LISTED = 10_000
+_MOST_DIGESTED = 2_000_000
+_NUMERIC = re.compile(r"(u?int|float|double|bool)", re.IGNORECASE)
+_MOST_COLUMNS = 1000
+
+
+def _table(columns: Callable[[Any], dict[str, Any]]) -> Form:
+    """A small one is listed. In a large one, numbers stand as a digest, and the rest by its start.
+
+    Text gets no digest, since a replay may have placeholders in it.
+    """
+
+    def form(value: Any, room: int | None) -> tuple[Any, bool]:
+        shape: Any = getattr(value, "shape", None) or (len(value),)
+        rows, width = shape[0], shape[1] if len(shape) > 1 else 1
+        if width > min(_MOST_COLUMNS, _MOST_COLUMNS if room is None else room):
+            return {"shape": list(shape)}, False
+        listed = min(_MOST_LISTED, _MOST_LISTED if room is None else room // 4) // max(width, 1)
+        digests = room is None and rows * width <= _MOST_DIGESTED
+        data: dict[str, Any] = {}
+        whole = True
+        for name, column in columns(value).items():
+            if rows > listed and digests and (digest := _digest(column)):
+                data[name] = f"<{rows} numbers, sha256 {digest}>"
+            else:
+                data[name], whole = _listed(column, listed), whole and rows <= listed
+        return data if whole else data | {"(rows)": rows}, whole
+
+    return form
+
+
+def _listed(column: Any, most: int) -> list[Any]:
+    start = getattr(column, "iloc", column)[:most]
+    return list(start.to_pylist() if hasattr(start, "to_pylist") else start.to_list())
+
+
+def _digest(column: Any) -> str:
+    kind = column.type if hasattr(column, "to_pylist") else column.dtype
+    if not _NUMERIC.match(str(kind)):
+        return ""
+    numbers = column.__array__()
+    return "" if numbers.dtype.hasobject else hashlib.sha256(numbers.tobytes()).hexdigest()
+
+
+def _with_index(value: Any, columns: dict[str, Any]) -> dict[str, Any]:
+    index = value.index
+    counts_from_zero = type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
+    return columns if counts_from_zero else {"(index)": index} | columns
+
+
+def _named(names: Any, columns: Any) -> dict[str, Any]:
+    """With its position, since the order of columns counts and their names may repeat."""
+    pairs = enumerate(zip(names, columns, strict=True))
+    return {f"{name} (column {at})": column for at, (name, column) in pairs}
+
+
+def _whole(form: Callable[[Any], Any]) -> Form:
+    return lambda value, room: (form(value), True)
+
+
+def _image(image: Any, room: int | None) -> tuple[Any, bool]:
+    data = {"mode": image.mode, "size": image.size}
+    state = instance_dict(image) or {}
+    # Asking for the pixels of one that is not loaded would read its file, and close it.
+    if room is not None or state.get("_im", state.get("im")) is None:
+        return data, False
+    return data | {"sha256": hashlib.sha256(image.tobytes()).hexdigest()}, True
+
+
+def _element(element: Any) -> Any:
+    return [element.tag, dict(element.attrib), element.text, element.tail, list(element)]
+
+
+def _mail(message: Any) -> Any:
+    """Its id and its boundary name the machine, or are drawn when it is first written out."""
+    left_out = ("message-id", "content-type")
+    headers = [(name, str(text)) for name, text in message.items() if name.lower() not in left_out]
+    return {"headers": headers, "type": message.get_content_type(), "body": message.get_payload()}
+
+
+_COLUMN = _table(lambda column: {"values": column})
+_ARROW = _table(lambda table: _named(table.schema.names, table.columns))
+
+_FORMS: dict[str, Form] = {
+    "pandas:DataFrame": _table(
+        lambda frame: _with_index(frame, _named(frame.columns, (c for _, c in frame.items())))
+    ),
+    "pandas:Series": _table(lambda series: _with_index(series, _named([series.name], [series]))),
+    "pandas:Index": _COLUMN,
+    **dict.fromkeys(
+        (f"pandas:{name}" for name in ("Interval", "NAType", "NaTType", "Period")), _whole(str)
+    ),
+    "polars:DataFrame": _table(lambda frame: _named(frame.columns, frame.get_columns())),
+    "polars:Series": _table(lambda series: _named([series.name], [series])),
+    **dict.fromkeys(("pyarrow:Table", "pyarrow:RecordBatch"), _ARROW),
+    **dict.fromkeys(("pyarrow:Array", "pyarrow:ChunkedArray"), _COLUMN),
+    "pyarrow:Scalar": _whole(lambda scalar: scalar.as_py()),
+    "PIL:Image": _image,
+    "numpy:MaskedArray": _whole(lambda array: [array.data, array.mask]),
+    "numpy:ndarray": _whole(lambda array: array.__array__()),
+    # Their subclasses, such as those of pandas and pendulum.
+    **dict.fromkeys(("datetime:date", "datetime:time"), _whole(lambda time: time.isoformat())),
+    "datetime:timedelta": _whole(lambda span: span.total_seconds()),
+    **dict.fromkeys(("decimal:Decimal", "pathlib:PurePath", "uuid:UUID"), _whole(str)),
+    "email:Message": _whole(_mail),
+    "functools:partial": _whole(lambda call: [call.func, call.args, call.keywords]),
+    "re:Match": _whole(lambda found: [found.re, found.span(), found[0], found.groups()]),
+    "sqlite3:Row": _whole(lambda row: list(zip(row.keys(), row, strict=True))),
+    "string:Template": _whole(lambda template: template.template),
+    "xml:Element": _whole(_element),
+}
+
+
+@functools.lru_cache(maxsize=1024)
+def natural_form(cls: type) -> tuple[str, Form] | None:
+    """With the name of the class that has it, which holds across a library's versions."""
+    names = map(library_name, cls.__mro__)
+    return next(((name, _FORMS[name]) for name in names if name in _FORMS), None)

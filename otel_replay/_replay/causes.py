@@ -1,0 +1,162 @@
+"""Likely causes of a divergence. Each needs evidence in the values that differ."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from otel_replay._core.diff import ABSENT, Difference, shared_ends
+from otel_replay._core.matching import Attempt
+from otel_replay._core.tape import Tape
+from otel_replay._replay.explain import seed_mismatch
+from otel_replay._wire.redact.ledger import PLACEHOLDER
+
+_WORD = re.compile(r"[\w.:+\[\]-]*")
+_DRAWN = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{8,}|\d{6,}")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d|\d{10}")
+_LOGGING_IN = re.compile(r"token|oauth|log_?in|sign_?in|credential|authenticat", re.IGNORECASE)
+_MOST_LOOKED_AT = 20
+_SHORTEST_PART = 3
+_TELLING = 8
+
+
+@dataclass
+class Evidence:
+    """What a replay has met so far that may explain a difference."""
+
+    stand_ins: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
+    """By its place, the kind of each read that was not on the tape, and how its values began."""
+    defaults: list[Difference] = field(default_factory=list)
+    """Changed defaults of the entry's parameters that the recorded call left out."""
+    left_unchanged: dict[str, Any] = field(default_factory=dict)
+    """By "`self.count` in tool count", the plain value that the skipped body had changed."""
+    reordered: bool = False
+    given_callbacks: dict[str, None] = field(default_factory=dict)
+    """The skipped tools that were handed a function."""
+
+    def stood_in(self, place: str, kind: str, value: object) -> None:
+        values = self.stand_ins.setdefault(place, (kind, set()))[1]
+        if len(start := str(value)[:_TELLING]) == _TELLING and len(values) < _MOST_LOOKED_AT:
+            values.add(start)
+
+
+def likely(found: list[Difference], step: int | None, tape: Tape, met: Evidence) -> Iterator[str]:
+    yield from (f"Likely cause: {n}" for n in tape.notes if n.startswith("A signal handler"))
+    found = found[:_MOST_LOOKED_AT]
+    parts = list(map(_changed_parts, found))
+    for default in met.defaults:
+        if any(str(default.replayed) in now and str(default.recorded) in old for old, now in parts):
+            recorded, replayed = default.excerpts()
+            change = f"{default.path} was {recorded}, is now {replayed}"
+            yield f"Likely cause: the entry's default of {change}."
+    if any(each.path == "host" for each in found):
+        yield (
+            "The host differs. Give the client the base URL that it had in the recording (it is "
+            "never contacted), or replay with --ignore host."
+        )
+    sets_are_alike = tape.header["hash_seed"] and not seed_mismatch(tape)
+    if any(each.only_in_order for each in found) and not (met.reordered or sets_are_alike):
+        yield "Possible cause: the same items in another order, as a set gives them. " + (
+            seed_mismatch(tape) or "Sort them, or record with a fixed PYTHONHASHSEED."
+        )
+        return
+    if source := _redacted_source(tape, step, found, [now for _, now in parts]):
+        yield (
+            f"Likely cause: {source} was redacted, so replay hands the code a placeholder. What it "
+            "derives from the real value (a hash, a length, a part) comes out differently."
+        )
+        return
+    yield from _made_up(parts, tape, met)
+    yield from _skipped_body(found, met)
+
+
+def _changed_parts(difference: Difference) -> tuple[str, str]:
+    """Both sides, less the whole words with which they both begin or end."""
+    old, now = (str(side) for side in difference[1:])
+    start, end = shared_ends(old, now)
+    start -= len(_word_at(old[:start][::-1]))
+    end -= len(_word_at(old[len(old) - end :]))
+    return old[start : len(old) - end], now[start : len(now) - end]
+
+
+def _word_at(text: str) -> str:
+    return found[0] if (found := _WORD.match(text)) else ""
+
+
+def _made_up(parts: list[tuple[str, str]], tape: Tape, met: Evidence) -> Iterator[str]:
+    if _is_replaced(_DRAWN, parts):
+        yield from (f"Possible cause: {note}" for note in tape.notes if "os.urandom" in note)
+    reads = [
+        place
+        for place, (kind, values) in met.stand_ins.items()
+        if _is_replaced(_TIME if kind == "clock" else _DRAWN, parts)
+        or any(value in now for value in values for _, now in parts)
+    ]
+    if listed := ", ".join(reads[:5]):
+        yield f"Possible cause: these reads are not on the tape, and got stand-ins: {listed}."
+
+
+def _is_replaced(form: re.Pattern[str], parts: list[tuple[str, str]]) -> bool:
+    """Whether one id or time stands in the place of another of the same length."""
+    pairs = [(form.findall(old), form.findall(now)) for old, now in parts]
+    return any(old != now and [*map(len, old)] == [*map(len, now)] for old, now in pairs)
+
+
+def _skipped_body(found: list[Difference], met: Evidence) -> Iterator[str]:
+    lacks = any(each.replayed is ABSENT for each in found)
+    for place, value in met.left_unchanged.items():
+        is_it = any(type(each.replayed) is type(value) and each.replayed == value for each in found)
+        if is_it or (lacks and isinstance(value, list | dict)):
+            yield (
+                "Likely cause: replay skips a tool's body, and with it any change to `self` or to "
+                f"a closure, here to {place}. Have the tool return what it changes."
+            )
+            return
+    if lacks and met.given_callbacks:
+        yield (
+            f"Possible cause: {', '.join(met.given_callbacks)} was given a callback, which replay "
+            "does not call, since it skips the body. Have the tool yield what it reports."
+        )
+
+
+def _redacted_source(
+    tape: Tape, step: int | None, found: list[Difference], parts: list[str]
+) -> str:
+    """Where the code got a placeholder that the new value is made of."""
+    numbers = {each.replayed for each in found if type(each.replayed) is int}
+    for source, text in _given(tape, step) if found else ():
+        for placeholder in dict.fromkeys(each[0] for each in PLACEHOLDER.re.finditer(text)):
+            if len(placeholder) in numbers or any(_is_made_of(placeholder, each) for each in parts):
+                return source
+    return ""
+
+
+def _given(tape: Tape, before: int | None) -> Iterable[tuple[str, str]]:
+    yield "an argument of the entry", str([tape.header["arguments"], tape.header["state"]])
+    for event in tape.events[: before and before - 1]:
+        given = event.output if event.parent is None else None
+        yield (
+            f"the answer of step {event.step}",
+            str(given.get("body") if event.request and given else given),
+        )
+
+
+def _is_made_of(placeholder: str, text: str) -> bool:
+    content = placeholder.encode()
+    made = [hashlib.new(name, content).hexdigest() for name in ("md5", "sha1", "sha256", "sha512")]
+    if any(each[:6] in text for each in (*made, base64.b64encode(content).decode())):
+        return True
+    # Its start and its end each have a bracket, so ordinary words do not pass for them.
+    ends = placeholder[:_SHORTEST_PART], placeholder[-_SHORTEST_PART:]
+    return any(each.lower() in text.lower() for each in ends) and not PLACEHOLDER.re.search(text)
+
+
+def of_new_call(attempt: Attempt) -> str:
+    if attempt.kind != "model" and _LOGGING_IN.search(attempt.name):
+        return (
+            "Possible cause: this looks like a log-in, which a warm process keeps in a cache. Put "
+            "@tool outside the cache and record again, or answer it now with --supply NAME=VALUE."
+        )
+    return "To answer this call, and go on: --supply NAME=VALUE."
