@@ -5,7 +5,7 @@ OLDEST_SDK = opentelemetry-sdk==1.30.0 opentelemetry-exporter-otlp==1.30.0 \
 CORE_TESTS = tests/boundaries tests/record tests/sources tests/wire/test_damage.py \
 	tests/wire/test_encryption.py
 
-.PHONY: test lint test-newest test-oldest services demo
+.PHONY: test lint test-newest test-oldest services demo unchanged
 
 test: lint test-newest test-oldest
 
@@ -24,6 +24,10 @@ test-oldest: .venv-oldest/installed services
 # Builds Jaeger and a Collector once, if Go is installed. Without them, the tests that need them skip.
 services:
 	$(PYTHON) tests/services/install.py
+
+# CPython's and AnyIO's own tests, with recording on. It needs Linux.
+unchanged: .venv/installed
+	.venv/bin/python -m tests.unchanged
 
 demo: .venv-demo/installed
 	.venv-demo/bin/otel-replay demo

@@ -7,7 +7,17 @@ import time
 
 from benchmarks.bench import Bench, machine, targets_table
 
-PARTS = ("calls", "size", "replay", "streams", "reads", "decorators", "imports", "memory")
+PARTS = (
+    "calls",
+    "size",
+    "replay",
+    "streams",
+    "reads",
+    "threads",
+    "decorators",
+    "imports",
+    "memory",
+)
 ON_REQUEST = ("load", "correctness")
 
 

@@ -41,7 +41,7 @@ def command(*arguments):
 
 @pytest.mark.parametrize(
     ("name", "targets"),
-    [("calls", 4), ("replay", 1), ("reads", 2), ("decorators", 4), ("imports", 1)],
+    [("calls", 4), ("replay", 1), ("reads", 2), ("decorators", 4), ("imports", 1), ("threads", 6)],
 )
 def test_a_timed_part_prints_its_targets(name, targets):
     done = command(name, "--quick", "--no-peers", "--rounds", "1")

@@ -10,18 +10,10 @@ def run(bench: Bench) -> None:
         workers = {name: bench.start(name) for name in (NO_TRACING, OURS)}
         runs = bench.interleave(workers, 1, "workloads.open_runs:hold", steps, count)
         (plain,), (ours,) = runs.values()
-        held = {key: ours[key] - plain[key] for key in ("traced", "resident", "first")}
+        held = {key: ours[key] - plain[key] for key in ("traced", "resident")}
         rows.append((steps, size(ours["request"]), *map(size, held.values())))
         most = max(held["traced"], held["resident"]) - ours["request"]
         what = f"Held by an open run of {steps} steps, beyond its last request"
         bench.at_most(what, most / 1000, 256, " KB")
-    what = "The same, in each of the four runs at a time that have a lasting compressor"
-    bench.at_most(what, (held["first"] - ours["request"]) / 1000, 256, " KB")
-    head = [
-        "Steps so far",
-        "Its last request",
-        "Python's objects",
-        "Resident",
-        "Resident, the first four runs",
-    ]
+    head = ["Steps so far", "Its last request", "Python's objects", "Resident"]
     bench.table("Memory added to an open run", head, rows)

@@ -57,9 +57,8 @@ def hold(steps: int, count: int) -> dict[str, float]:
     loop = asyncio.new_event_loop()
     gc.freeze()
     request = loop.run_until_complete(open_more(1))
-    first = per_run(_settled_resident, 3)
-    loop.run_until_complete(open_more(1))
+    loop.run_until_complete(open_more(4))  # The allocator settles.
     further = per_run(_settled_resident, count)
     tracemalloc.start()
     traced = per_run(lambda: tracemalloc.get_traced_memory()[0], max(count // 6, 1))
-    return {"first": first, "resident": further, "traced": traced, "request": request}
+    return {"resident": further, "traced": traced, "request": request}

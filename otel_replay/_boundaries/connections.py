@@ -9,6 +9,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -30,7 +31,8 @@ _searches: dict[tuple[str, ...], tuple[set[int], int, list[Path]]] = {}
 def opened(connection: Any, by: Run | None, describe: Callable[[Run, Any], Any]) -> None:
     """`describe` gives the data from which a replay makes the stand-in."""
     key = id(connection)
-    _open[key] = weakref.ref(connection, lambda _: _open.pop(key, None)), by, describe
+    # No Python code, in which a signal handler's exception would be lost.
+    _open[key] = weakref.ref(connection, partial(_open.pop, key)), by, describe
 
 
 def closed(connection: Any) -> None:

@@ -17,14 +17,16 @@ from typing import Any, NamedTuple
 from otel_replay._boundaries import tool
 from otel_replay._boundaries.tool_context import Changes
 from otel_replay._core.calls import Call
-from otel_replay._run import FLOW, Flow, Run, ordered, restore
+from otel_replay._core.errors import ignoring, ours
+from otel_replay._run import FLOW, Flow, ordered, restore
 from otel_replay._run.generators import scope
+from otel_replay._run.signals import PerRun
 
 # Stored on tapes, as the key that tells an effect from a result.
 _EFFECT = "otel_replay.effect"
 
 _CALL: ContextVar["ToolCall | None"] = ContextVar("otel_replay_tool_call", default=None)
-_outlets: weakref.WeakKeyDictionary[Run, list[weakref.ref[Any]]] = weakref.WeakKeyDictionary()
+_outlets: PerRun[list[weakref.ref[Any]]] = PerRun()
 
 Effect = dict[str, Any]
 
@@ -93,7 +95,7 @@ class ToolCall:
         self._function = function
         try:
             self._changes = Changes(contexts, flow.run.owner)
-        except Exception as error:
+        except ours(Exception) as error:
             self._changes = Changes({}, flow.run.owner)
             flow.run.note(f"The context of {name} could not be read: {type(error).__name__}.")
         call = Call("tool", name, arguments, None, call_id or "", self._changes, function)
@@ -147,7 +149,7 @@ class ToolCall:
             self._outcome = None, error
         finally:
             self._running = False
-            with contextlib.suppress(ValueError):  # An abandoned coroutine is being collected.
+            with ignoring(ValueError):  # An abandoned coroutine is being collected.
                 _CALL.reset(token)
                 tool.COVERED.reset(covered)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from otel_replay._boundaries.tool import across, cross
 from otel_replay._core.calls import Call
+from otel_replay._core.errors import ours
 from otel_replay._patch.declaration import Change, Target
 from otel_replay._patch.subclasses import Hook, in_subclasses
 from otel_replay._run import Flow, at_boundary
@@ -68,7 +69,7 @@ def recording(kind: str, name: str, describe: Describe) -> Hook:
             return real(*args, **kwargs)
         try:
             call = Call(kind, name, describe(*args, **kwargs))
-        except TypeError:
+        except ours(TypeError):
             if named_arguments(inspect.signature(real.__wrapped__), args, kwargs) is not None:
                 raise
             call = Call(kind, name)  # The arguments are wrong, and the real method will say so.

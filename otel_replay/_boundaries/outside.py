@@ -7,6 +7,7 @@ from logging import LogRecord
 from types import FrameType
 from typing import Any, ClassVar
 
+from otel_replay._core.errors import ours
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import at_boundary, passes_errors
@@ -81,7 +82,7 @@ def forbidden(
 def _described(describe: Describe, args: Any, kwargs: Any) -> str:
     try:
         return describe if isinstance(describe, str) else describe(*args, **kwargs)
-    except Exception:  # Wrong arguments, or a closed socket: the real call will say so.
+    except ours(Exception):  # Wrong arguments, or a closed socket: the real call will say so.
         return "a call to the outside"
 
 

@@ -10,6 +10,7 @@ from operator import index
 from types import FrameType
 from typing import Any
 
+from otel_replay._boundaries import own_random
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, Flow, current, passes_errors
@@ -122,6 +123,8 @@ def _randbelow(real: Any, self: Any, n: Any) -> Any:
 
 def _method(name: str, drawing: Callable[..., Any]) -> Target:
     def hook(real: Any, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if self is _SHARED and FLOW.get() is own_random.DIVERTED:
+            return _diverted(name, *args, **kwargs)
         if _needs_no_tape(self):
             return real(self, *args, **kwargs)
         return drawing(caller(), partial(real, self), *args, **kwargs)
@@ -133,9 +136,15 @@ def _function(name: str, drawing: Callable[..., Any]) -> Target:
     """The module's functions are methods that were bound before the class was patched."""
 
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if FLOW.get() is own_random.DIVERTED:
+            return _diverted(name, *args, **kwargs)
         return drawing(caller(), real, *args, **kwargs)
 
     return Target(f"random:{name}", hook)
+
+
+def _diverted(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(random.Random(own_random.generator().getrandbits(128)), name)(*args, **kwargs)
 
 
 @lru_cache(maxsize=256)
@@ -233,5 +242,7 @@ _TARGETS = {
     "tempfile": [Target("tempfile:_RandomNameSequence.__next__", _temporary_name)],
 }
 INTEGRATIONS = [
-    Integration(name, each, needs=["rng", "secrets"]) for name, each in _TARGETS.items()
+    # Whatever `capture` says, a custom id generator's draws for our spans have to be diverted.
+    Integration(name, each, needs=[] if name == "random" else ["rng", "secrets"])
+    for name, each in _TARGETS.items()
 ]

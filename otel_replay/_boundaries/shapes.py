@@ -8,6 +8,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from otel_replay._core.calls import Shape
+from otel_replay._core.errors import ours
 from otel_replay._core.values.classes import instance_dict
 from otel_replay._run.entry import named_arguments
 
@@ -92,7 +93,7 @@ def given_arguments(
     known = {name: value for name, value in kwargs.items() if name in signature.parameters}
     try:
         return {**kwargs, **signature.bind_partial(*args, **known).arguments}
-    except TypeError:
+    except ours(TypeError):
         return {**kwargs, "*": args}
 
 

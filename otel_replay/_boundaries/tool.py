@@ -16,6 +16,7 @@ from otel_replay._boundaries.shapes import (
     shape_given,
 )
 from otel_replay._core.calls import MODULE, Call, End, Later, Shape
+from otel_replay._core.errors import ours
 from otel_replay._run import Crossing, Flow, at_boundary
 from otel_replay._run.entry import receiver_of, shape_of, skipped_names
 from otel_replay._run.generators import apush, async_relay, push, relay
@@ -167,7 +168,7 @@ def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
         return lambda args, kwargs: whole(function.args + args, function.keywords | kwargs)
     try:
         signature = inspect.signature(function)
-    except ValueError:  # Some built-ins have none.
+    except ours(ValueError):  # Some built-ins have none.
         signature = inspect.signature(lambda *args, **kwargs: None)
     inner, bound = innermost(function)
     roots = {"self", *(inner.__code__.co_freevars if inner else ())}

@@ -6,6 +6,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+from otel_replay._core.errors import ours
+
 _MOST_FROM_ONE_CHUNK = 64 * 2**20
 # Most decoders take no limit on their output, so each gets only this many bytes at a time.
 _FED_AT_ONCE = {"gzip": 2**14, "deflate": 2**14, "zstd": 256, "br": 16}
@@ -37,7 +39,7 @@ class Coding:
                 size += len(part)
                 if size > _MOST_FROM_ONE_CHUNK:
                     break
-        except Exception as error:  # Each library has its own class.
+        except ours(Exception) as error:  # Each library has its own class.
             raise Uninspectable(
                 f"A body is not the {self._name} that its Content-Encoding says, "
                 "so it cannot be searched for secrets."

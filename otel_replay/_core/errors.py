@@ -1,7 +1,12 @@
 """The errors that say a tape cannot be used, and those that are never ours to catch."""
 
-from typing import Literal
+import sys
+from contextlib import suppress
+from inspect import CO_VARARGS
+from types import FrameType, TracebackType
+from typing import Any, Literal, TypeVar
 
+E = TypeVar("E", bound=BaseException)
 Fault = Literal["damaged", "lost", "fault", "unfinished", "encrypted", "unreadable"]
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -32,13 +37,37 @@ def from_signal_handler(error: BaseException) -> bool:
     number and the frame that it interrupts.
     """
     tail = error.__traceback__
-    while tail is not None:
-        frame, tail = tail.tb_frame, tail.tb_next
-        if frame.f_back and not str(frame.f_globals.get("__name__")).startswith("otel_replay."):
-            values = list(frame.f_locals.values())
-            given = [
-                each for value in values for each in (value if type(value) is tuple else [value])
-            ]
-            if any(each is frame.f_back for each in given):
-                return any(issubclass(type(each), int) for each in given)
+    # The first frame is the one that caught it.
+    while tail is not None and (tail := tail.tb_next) is not None:
+        if _is_a_handler(tail.tb_frame):
+            return True
     return False
+
+
+def _is_a_handler(frame: FrameType) -> bool:
+    code, interrupted = frame.f_code, frame.f_back
+    if interrupted is None or not (code.co_argcount > 1 or code.co_flags & CO_VARARGS):
+        return False
+    if str(frame.f_globals.get("__name__")).startswith("otel_replay."):
+        return False
+    values = list(frame.f_locals.values())
+    given = [each for value in values for each in (value if type(value) is tuple else [value])]
+    has_frame = any(each is interrupted for each in given)
+    return has_frame and any(issubclass(type(each), int) for each in given)
+
+
+def ours(*classes: type[E]) -> tuple[type[E], ...]:
+    """`except ours(ValueError):` catches as usual, but lets a signal handler's exception pass.
+
+    A handler can raise any class, between any two of our statements. Python works out what follows
+    `except` only once something has been raised, so this costs nothing until then.
+    """
+    error = sys.exception()
+    return () if isinstance(error, classes) and from_signal_handler(error) else classes
+
+
+class ignoring(suppress):
+    """As `suppress`, but it lets a signal handler's exception pass."""
+
+    def __exit__(self, kind: Any, error: Any, tail: TracebackType | None) -> bool:
+        return bool(super().__exit__(kind, error, tail)) and not from_signal_handler(error)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from otel_replay._core.content_coding import Uninspectable, codings, decoded
+from otel_replay._core.errors import ours
 from otel_replay._core.text import words
 
 Headers = Sequence[tuple[str, str]]
@@ -152,7 +153,7 @@ def body_identity(request: Request, body: bytes) -> Any:
         return grouped(parse_qsl(form, keep_blank_values=True, errors="surrogateescape"))
     try:
         return json.loads(body)
-    except (ValueError, RecursionError):
+    except ours(ValueError, RecursionError):
         return _text_or_digest(body)
 
 
@@ -196,7 +197,7 @@ def _show(headers: Headers, body: bytes) -> dict[str, Any]:
     shown = {"headers": grouped(headers)}
     try:
         return {**shown, "body": json.loads(body, parse_constant=str)}
-    except (ValueError, RecursionError):
+    except ours(ValueError, RecursionError):
         pass
     try:
         return {**shown, "body": body.decode()}

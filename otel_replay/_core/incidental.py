@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
+from otel_replay._core.errors import ours
 from otel_replay._core.tape import Tape
 
 _UUID = r"[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]*)"
@@ -64,7 +65,7 @@ class Mask:
     def _names_now(self, text: str) -> bool:
         try:
             moment = datetime.fromisoformat(text)
-        except ValueError:
+        except ours(ValueError):
             return False
         slack = 1 if text[16:17] == ":" else 60
         moments = (moment.replace(tzinfo=moment.tzinfo or zone) for zone in (self._zone, UTC))

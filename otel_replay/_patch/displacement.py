@@ -4,12 +4,12 @@ What has wrapped our wrapper is fine. Where the standard library's own function 
 again. Anything else, such as a mock, is somebody's on purpose: it stays, and the tape names it.
 """
 
-from contextlib import suppress
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import wrapt
 
+from otel_replay._core.errors import ignoring
 from otel_replay._patch.attributes import Patch, is_wrapper, locate
 from otel_replay._patch.declaration import Target
 from otel_replay._patch.rebinding import rebind
@@ -55,7 +55,7 @@ def _leads_to_ours(value: Any, ours: Any, depth: int) -> bool:
         return depth > 0
     inner = [getattr(value, name, None) for name in ("__wrapped__", "__func__")]
     for cell in (type(value) is FunctionType and value.__closure__) or ():
-        with suppress(ValueError):  # An empty cell.
+        with ignoring(ValueError):  # An empty cell.
             inner.append(cell.cell_contents)
     return any(_leads_to_ours(each, ours, depth - 1) for each in inner if callable(each))
 
@@ -64,7 +64,7 @@ def follow(module: ModuleType) -> None:
     """Patch whatever our paths in this module name now, since a library has swapped them."""
     for patch, applied in _latest():
         if _module_of(patch) == module.__name__:
-            with suppress(AttributeError):
+            with ignoring(AttributeError):
                 holder, name = locate(patch.change.path)
                 # A hook calls what it finds, but a replacement would push that aside.
                 fits = isinstance(patch.change, Target) or holder is not patch.holder

@@ -12,7 +12,7 @@ from typing import Any
 
 from otel_replay._core.errors import from_signal_handler
 from otel_replay._patch.declaration import Target
-from otel_replay._run import FLOW, PROCESS, at_boundary, came_through_a_call
+from otel_replay._run import FLOW, PROCESS, Flow, at_boundary, came_through_a_call
 from otel_replay._run.log import warn_once
 
 
@@ -74,17 +74,26 @@ class _AwaitedReal(_Real):
         return self.result
 
 
+def _after(error: BaseException, flow: Flow | None) -> None:
+    """A signal handler may have interrupted the hook while it had set another flow."""
+    if FLOW.get() is not flow:
+        FLOW.set(flow)
+    if flow is not None and flow.mode == "ordered":
+        flow.run.see_error(error)
+
+
 def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]:
     always, get_flow = target.always, FLOW.get
 
     def called(*args: Any, **kwargs: Any) -> Any:
         if not (switch.on and (always or get_flow() or PROCESS.seal)):
             return function(*args, **kwargs)
-        real = _Real(function)
+        real, flow = _Real(function), get_flow()
         try:
             return target.hook(real, *args, **kwargs)
-        except Exception as error:
-            if not real.blames_hook(error, target):
+        except BaseException as error:
+            _after(error, flow)
+            if not (isinstance(error, Exception) and real.blames_hook(error, target)):
                 raise
         if real.error is not None:
             raise real.take_error()  # type: ignore[misc]
@@ -93,11 +102,14 @@ def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]
     async def awaited(*args: Any, **kwargs: Any) -> Any:
         if not (switch.on and (always or get_flow() or PROCESS.seal)):
             return await function(*args, **kwargs)
-        real = _AwaitedReal(function)
+        real, flow = _AwaitedReal(function), get_flow()
         try:
             return await target.hook(real, *args, **kwargs)
-        except Exception as error:
-            if not real.blames_hook(error, target):
+        except GeneratorExit:  # The collector throws it, from any context.
+            raise
+        except BaseException as error:
+            _after(error, flow)
+            if not (isinstance(error, Exception) and real.blames_hook(error, target)):
                 raise
         if real.error is not None:
             raise real.take_error()  # type: ignore[misc]

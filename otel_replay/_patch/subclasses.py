@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
+from otel_replay._core.errors import ours
 from otel_replay._patch.additions import assign
 from otel_replay._patch.attributes import locate
 from otel_replay._patch.declaration import Effect, Target
@@ -86,7 +87,7 @@ def _start(path: str, base: type, change: Visit, undo: Visit) -> Callable[[], No
     def visit_new(cls: type) -> None:
         try:
             change(cls)
-        except Exception as error:  # The application's class statement must not fail.
+        except ours(Exception) as error:  # The application's class statement must not fail.
             _missed(path, cls, error)
 
     def stop() -> None:
@@ -104,7 +105,7 @@ def _start(path: str, base: type, change: Visit, undo: Visit) -> Callable[[], No
     try:
         for cls in _family(base):
             change(cls)
-    except Exception:
+    except ours(Exception):
         stop()
         raise
     return stop

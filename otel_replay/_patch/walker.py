@@ -6,11 +6,13 @@ metaclass, for which `getattr`, `isinstance`, `==` and `hash` all run code. So t
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import lru_cache
 from importlib.machinery import ModuleSpec
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
+
+from otel_replay._core.errors import ignoring, ours
 
 MOST_ENTRIES = 30
 """A longer dict or list is data, and a walk does not look through it."""
@@ -66,13 +68,13 @@ def _members(holder: Any, most: int, layouts: dict[int, _Layout]) -> dict[Any, A
     get_dict, slots = layouts.get(id(kind)) or layouts.setdefault(id(kind), _layout(kind))
     try:
         held = get_dict(holder) if get_dict else None
-    except Exception:  # A type written in C may refuse, as when its native object is gone.
+    except ours(Exception):  # A type written in C may refuse, as when its native object is gone.
         held = None
     found = held.copy() if type(held) is dict else {}
     for name, slot in slots.items():
-        try:  # noqa: SIM105 - A walk reads many slots, and `suppress` is slow.
+        try:
             found[name] = slot.__get__(holder)
-        except AttributeError:
+        except ours(AttributeError):
             pass
     return found
 
@@ -84,7 +86,7 @@ def _of_function(function: FunctionType) -> dict[Any, Any]:
     for name, value in list((function.__kwdefaults__ or {}).items()):
         found[_part("__kwdefaults__", name)] = value
     for index, cell in enumerate(function.__closure__ or ()):
-        with suppress(ValueError):  # The cell is empty.
+        with ignoring(ValueError):  # The cell is empty.
             found[_part("__closure__", index)] = cell.cell_contents
     return found
 
@@ -241,6 +243,6 @@ def replace_all(
         for holder, key, value in list(found):
             if id(value) not in made:
                 made[id(value)] = make(value)
-            with suppress(AttributeError, TypeError):  # Such as a place in a tuple.
+            with ignoring(AttributeError, TypeError):  # Such as a place in a tuple.
                 undo.callback(put(holder, key, made[id(value)]))
         return undo.pop_all().close

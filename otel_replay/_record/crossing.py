@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import context as otel_context
@@ -21,7 +21,7 @@ from otel_replay._run import (
     running_task,
 )
 from otel_replay._run.collection import as_finalizer
-from otel_replay._run.generators import scope
+from otel_replay._run.visit import Visit
 from otel_replay._schedule.turns import in_turn
 from otel_replay._schedule.watching import telling
 
@@ -74,57 +74,79 @@ class RecordedCrossing:
         run = self._run
         if not run.active:
             return live()
-        flow = FLOW.get()
+        flow, outer = FLOW.get(), None if self._context is None else otel_context.get_current()
         is_ordered = flow is not None and flow.run is run and flow.mode == "ordered"
-        if is_ordered and not self._first:  # The first step comes straight after `open`.
-            run.schedule.seen()
-        self._first = False
-        token, attached = FLOW.set(self._inner), self._context and self._attach()
         value = error = None
         try:
-            value = live()
-            return value
+            if is_ordered and not self._first:  # The first step comes straight after `open`.
+                run.schedule.seen()
+            self._first = False
+            token, attached = FLOW.set(self._inner), self._context and self._attach()
+            try:
+                value = live()
+                return value
+            except BaseException as raised:
+                error = raised
+                raise
+            finally:
+                if attached:
+                    self._detach(attached)
+                FLOW.reset(token)
+                self._write(value, error, sent, False)
+                if is_ordered:
+                    run.schedule.note(self._writer.number)
         except BaseException as raised:
-            error = raised
+            if raised is not error:
+                self._interrupted(raised, flow, outer)
             raise
         finally:
-            if attached:
-                self._detach(attached)
-            FLOW.reset(token)
-            self._write(value, error, sent, False)
             del error
-            if is_ordered:
-                run.schedule.note(self._writer.number)
 
     @passes_errors
     async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any:
         run = self._run
         if not run.active:
             return await live()
-        flow, token = FLOW.get(), FLOW.set(self._inner)
+        flow, outer = FLOW.get(), None if self._context is None else otel_context.get_current()
         value = error = None
         suspended: list[bool] = []
-        attached, cancels = (self._attach(), _cancellations()) if self._context else (None, 0)
         try:
-            value = await telling(live(), suspended)
+            token = FLOW.set(self._inner)
+            attached, cancels = (self._attach(), _cancellations()) if self._context else (None, 0)
+            try:
+                value = await telling(live(), suspended)
+            except GeneratorExit:
+                raise
+            except BaseException as raised:
+                error = raised
+            finally:
+                if attached:
+                    self._detach(attached)
+                restore(token)
+            cancelling = (attached or type(value) is not bytes) and self._cancelling(cancels)
+            self._write(value, error, sent, cancelling)
+            if flow is not None and flow.run is run and flow.mode == "ordered":
+                run.schedule.note(self._writer.number, "woken" if suspended else "at once")
         except GeneratorExit:
             raise
         except BaseException as raised:
-            error = raised
-        finally:
-            if attached:
-                self._detach(attached)
-            restore(token)
-        cancelling = (attached or type(value) is not bytes) and self._cancelling(cancels)
-        self._write(value, error, sent, cancelling)
-        if flow is not None and flow.run is run and flow.mode == "ordered":
-            run.schedule.note(self._writer.number, "woken" if suspended else "at once")
+            self._interrupted(raised, flow, outer)
+            raise
         if error is None:
             return value
         try:
             raise_as_it_is(error)
         finally:
             del error
+
+    def _interrupted(
+        self, error: BaseException, flow: Flow | None, outer: otel_context.Context | None
+    ) -> None:
+        """A signal handler has raised in our part of a step, and a token may be lost."""
+        FLOW.set(flow)
+        if outer is not None:
+            otel_context.attach(outer)
+        self._run.interrupt(error)
 
     def interject(self, value: Any) -> bool:
         if self._run.active:
@@ -148,6 +170,8 @@ class RecordedCrossing:
                 self._run.safely(self._writer.write_chunks)
             return
         self._over = type(value) is End
+        if error is not None:
+            self._run.see_error(error, stored=True)
         extra = ({} if sent is None else {"sent": sent}) | (
             {"cancelling": True} if cancelling else {}
         )
@@ -158,9 +182,13 @@ class RecordedCrossing:
         as_finalizer(self._close, live)
 
     def _close(self, live: Callable[[], object] | None) -> None:
-        with self._closing(live is not None):
+        visit = Visit(self._inner, self._context)
+        try:
             if live:
-                live()
+                with visit:
+                    live()
+        finally:
+            self._closed(visit)
 
     @passes_errors
     async def aclose(self, live: Callable[[], Awaitable[object]]) -> None:
@@ -169,21 +197,18 @@ class RecordedCrossing:
         takes_turn = flow is not None and flow.run is self._run
 
         async def close() -> None:
-            with self._closing(True):
-                await live()
+            visit = Visit(self._inner, self._context)
+            try:
+                with visit:
+                    await live()
+            finally:
+                self._closed(visit)
 
         await (in_turn(flow, "close", close) if flow and takes_turn else close())
 
-    @scope
-    def _closing(self, attaches: bool) -> Iterator[None]:
-        token, attached = FLOW.set(self._inner), attaches and self._context and self._attach()
-        try:
-            yield
-        finally:
-            if attached:
-                self._detach(attached)
-            restore(token)
-            as_finalizer(self._run.safely, self._writer.end)
+    def _closed(self, visit: Visit) -> None:
+        visit.mend()
+        as_finalizer(self._run.safely, self._writer.end)
 
     def _attach(self) -> Any:
         assert self._context is not None

@@ -11,6 +11,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.trace import SpanContext
 
+from otel_replay._core.errors import ours
 from otel_replay._sources.otlp import KINDS, compact, without_empty, write_attributes
 
 _log = logging.getLogger("otel_replay")
@@ -31,7 +32,7 @@ class FileSpanExporter(SpanExporter):
         try:
             if spans:
                 self._append(compact(_batch(spans)).encode() + b"\n")
-        except Exception as error:
+        except ours(Exception) as error:
             if not self._failing:
                 _log.warning("Spans are being lost: cannot write to %s: %s", self._path, error)
             self._failing = True
@@ -45,7 +46,8 @@ class FileSpanExporter(SpanExporter):
     def _append(self, line: bytes) -> None:
         # Opened for each batch, so a fork or a log rotation needs no care. One unbuffered write
         # in append mode lands whole, so there is no lock.
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(self._path, os.F_OK):  # mkdir can swallow a signal's TimeoutError.
+            self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._path.open("ab+", buffering=0) as file:
             if os.fstat(file.fileno()).st_size:
                 file.seek(-1, os.SEEK_END)

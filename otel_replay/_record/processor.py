@@ -11,6 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Span, SpanProcessor
 
 from otel_replay._core import spans as names
+from otel_replay._core.errors import ours
 from otel_replay._run import FLOW, PROCESS
 from otel_replay._run.log import log, warn_once
 
@@ -93,18 +94,21 @@ class ReplaySpanProcessor(SpanProcessor):
     def _turn_on(self, tracer_provider: trace.TracerProvider | None) -> None:
         try:
             from otel_replay import _integrations
-            from otel_replay._integrations.neighbours import httpx_spans
+
+            # Now and not in the first run: a child forked during an import waits for it for ever.
+            from otel_replay._boundaries import driver  # noqa: F401
+            from otel_replay._integrations.neighbours import httpx_spans, otel_sdk
             from otel_replay._patch import displacement
             from otel_replay._record.recorder import Recorder
 
             self._recorder, self._displaced = Recorder, displacement.check
-            self._tracer = trace.get_tracer("otel_replay", tracer_provider=tracer_provider)
+            self._tracer = otel_sdk.OwnTracer(tracer_provider, "otel_replay")
             needs = set(self._settings.captures)
             if self._settings.instrument_httpx:
                 httpx_spans.prepare(tracer_provider)
                 needs.add(httpx_spans.NEED)
             self._let_go = _integrations.install(needs)
-        except Exception as error:
+        except ours(Exception) as error:
             log.error("otel-replay records nothing, since it could not start: %r", error)
             return
         _on.append(self)
@@ -119,18 +123,22 @@ class ReplaySpanProcessor(SpanProcessor):
                 return None
             displaced = self._displaced()
             recorder = self._recorder(
-                span, entry, self._tracer, self._settings, self._attribute_length
+                span, entry, self._tracer.real(), self._settings, self._attribute_length
             )
-        except Exception as error:
+        except ours(Exception) as error:
             warn_once("begin", f"could not start to record {entry.name}: {type(error).__name__}.")
             return None
-        recorder.begin(args, kwargs)
-        for note in displaced:
-            recorder.note(note)
+        try:
+            recorder.begin(args, kwargs)
+            for note in displaced:
+                recorder.note(note)
+        except BaseException as error:  # A signal handler's.
+            recorder.finish(None, error)
+            raise
         return recorder
 
     def _start_span(self, entry: Entry) -> Span | None:
-        span = self._tracer.start_span(
+        span = self._tracer.real().start_span(
             f"invoke_agent {entry.qualname}",
             attributes={
                 "gen_ai.operation.name": "invoke_agent",

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import time
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
+from contextvars import copy_context
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from otel_replay._boundaries.argument_changes import ArgumentChanges
 from otel_replay._boundaries.implicit import Implicit
 from otel_replay._core import spans as names
 from otel_replay._core.calls import Call
+from otel_replay._core.errors import from_signal_handler, ignoring, ours
 from otel_replay._integrations.kinds import serves_requests
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._record import server_spans
@@ -38,8 +40,13 @@ from otel_replay._wire.redact import Draw, Redactor, Uninspectable
 
 T = TypeVar("T")
 
+_SIGNAL = (
+    "A signal handler raised {} outside any call. A replay gets no signal, so it goes on past "
+    "that point."
+)
 _INBOX = 1000
-_open: weakref.WeakSet[Recorder] = weakref.WeakSet()
+_SWEEP = 64
+_open: set[weakref.ref[Recorder]] = set()
 
 
 class Recorder:
@@ -70,37 +77,56 @@ class Recorder:
         self._own_work = Flow(self, "opaque", -1)
         self._findings = Findings(entry.name, self.journal)
         self._let_go = REGISTRY.hold(settings.captures)
-        _open.add(self)
+        self._handed_out: list[tuple[weakref.ref[RecordedCrossing], int]] = []
+        self._stored_signal = 0
+        _open.add(weakref.ref(self, _open.discard))
 
     def safely(self, action: Callable[..., T], *args: Any) -> T | None:
         """Do a piece of recording. If it fails the tape ends, and the agent goes on."""
         if not self.active:
             return None
-        with self._lock:
-            if self._busy:  # The garbage collector closed a stream in the middle of our work.
-                self._deferred.append((action, args))
-                return None
-            self._busy = True
-            token = FLOW.set(self._own_work)
-            try:
-                return action(*args) if self.active else None
-            except BaseException as error:
-                self._fail(error)
-                if not isinstance(error, Exception):
-                    raise
-                return None
-            finally:
-                FLOW.reset(token)
-                self._busy = False
-                while self._deferred:
-                    action, args = self._deferred.pop(0)
-                    self.safely(action, *args)
+        try:
+            with self._lock:
+                if self._busy:  # The garbage collector closed a stream in the middle of our work.
+                    self._deferred.append((action, args))
+                    return None
+                try:
+                    self._busy = True
+                    # In a copy, no context variable stays set, wherever the work is interrupted.
+                    return copy_context().run(self._work, action, args)
+                finally:
+                    self._busy = False
+                    while self._deferred:
+                        action, args = self._deferred.pop(0)
+                        self.safely(action, *args)
+        except BaseException as error:
+            self.interrupt(error)
+            raise
+
+    def _work(self, action: Callable[..., T], args: tuple[Any, ...]) -> T | None:
+        FLOW.set(self._own_work)
+        try:
+            return action(*args) if self.active else None
+        except BaseException as error:
+            self._fail(error)
+            if not isinstance(error, Exception) or from_signal_handler(error):
+                raise
+            return None
+
+    def interrupt(self, error: BaseException) -> None:
+        """It was raised in the middle of our work, so what the tape would say next is in doubt."""
+        if self.active:
+            with self._lock:
+                copy_context().run(self._work, self._fail, (error,))
 
     def _fail(self, error: BaseException) -> None:
-        self._findings.reason = "budget" if isinstance(error, OverBudget) else "fault"
+        reason = "signal" if _is_signal(error) else "fault"
+        self._findings.reason = "budget" if isinstance(error, OverBudget) else reason
         self._stop()
         if self._findings.reason == "budget":
             why = "it is over its byte budget. Raise max_bytes to record such runs whole."
+        elif reason == "signal":
+            why = f"a signal handler raised {type(error).__name__} in the middle of recording."
         elif isinstance(error, Uninspectable):
             why = str(error)
         else:
@@ -116,7 +142,7 @@ class Recorder:
         self.active = False
         self.schedule.close()
         while self.crossings:
-            with suppress(Exception):  # Another processor may be what fails.
+            with ignoring(Exception):  # Another processor may be what fails.
                 self.crossings.popitem()[1].span.end()
 
     def journal(self) -> Journal:
@@ -138,7 +164,7 @@ class Recorder:
         """A web instrumentation's span lies above the run, or inside if the middleware is first."""
         if not self._finished and span.is_recording() and server_spans.is_one(span):
             encrypted = bool(self.settings.recipients)
-            server_spans.scrub(span, self.inputs.redactor, self._lock, encrypted)
+            server_spans.scrub(span, self.inputs.redactor, lambda: self._lock, encrypted)
 
     def fault(self, where: str, error: Exception) -> None:
         self.safely(self._end_at_fault, f"{type(error).__name__} in {where}.")
@@ -154,8 +180,33 @@ class Recorder:
     def open(self, flow: Flow, call: Call) -> Crossing:
         opaque = flow.mode == "opaque" or self._finished
         if flow.mode == "ordered":
+            if (error := sys.exception()) is not None:
+                self.see_error(error)
             self.schedule.seen()
-        return (not opaque and self.safely(RecordedCrossing, self, flow, call)) or Unrecorded()
+        return (not opaque and self.safely(self._open, flow, call)) or Unrecorded()
+
+    def _open(self, flow: Flow, call: Call) -> Crossing:
+        if self.calls % _SWEEP == 0:
+            self._end_abandoned()
+        crossing = RecordedCrossing(self, flow, call)
+        self._handed_out.append((weakref.ref(crossing), self.calls - 1))
+        return crossing
+
+    def _end_abandoned(self) -> None:
+        """A stream that was dropped unread is never closed, and a run may never end."""
+        self._handed_out = [each for each in self._handed_out if each[1] in self.crossings]
+        for crossing, number in self._handed_out:
+            if crossing() is None:
+                self.crossings[number].end(closed=False)
+
+    def see_error(self, error: BaseException, stored: bool = False) -> None:
+        """One that a call has `stored` is raised again on replay, whatever its cause."""
+        if id(error) == self._stored_signal or not _is_signal(error):
+            return
+        if stored:
+            self._stored_signal = id(error)
+        else:
+            self.note(_SIGNAL.format(type(error).__name__), "signal")
 
     def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
         site, _, role, frame = place
@@ -220,7 +271,7 @@ class Recorder:
         span.set_attribute("error.type", kind)
         try:
             message = self.label_text(str(error)) if self.active else ""
-        except Exception:  # Its own __str__ is broken, or so is the redactor.
+        except ours(Exception):  # Its own __str__ is broken, or so is the redactor.
             message = ""
         span.set_status(StatusCode.ERROR, f"{kind}: {message}" if message else kind)
 
@@ -262,7 +313,24 @@ class Recorder:
     def finish(self, value: Any, error: BaseException | None) -> None:
         if self._finished:
             return
-        self._finished = True
+        try:
+            self._finished = True
+            self._finish(value, error)
+        except BaseException as interruption:
+            self.interrupt(interruption)
+            if self.span.is_recording():
+                self._end_span({names.STATUS: "error"})
+            raise
+        finally:
+            try:
+                self._let_go()
+            except BaseException:  # A signal handler's. The patches must not be held for ever.
+                self._let_go()
+                raise
+
+    def _finish(self, value: Any, error: BaseException | None) -> None:
+        if error is not None:
+            self.see_error(error)
         self.schedule.finish()
         failed = error is not None and not _is_clean_exit(error)
         labels: dict[str, Any] = {names.ENTRY: self.entry.name}
@@ -273,17 +341,19 @@ class Recorder:
         if failed and error is not None:
             self.safely(self.mark_error, self.span, error)
         self.safely(self._write_end, value, error)
+        self._end_span(labels, error if failed else None)
+        del self.inputs, self.implicit, self._arguments, self._yields
+        self.tape.let_go()
+
+    def _end_span(self, labels: dict[str, Any], error: BaseException | None = None) -> None:
         try:
-            if failed and error is not None and self._findings.reason in ("fault", "budget"):
+            if error is not None and "error.type" not in getattr(self.span, "attributes", ()):
                 self.mark_error(self.span, error)
             labels |= {names.BYTES: self.tape.written, names.MANIFEST: self.tape.parts.manifest()}
             self.span.set_attributes(labels | self._findings.labels())
             self.span.end()
-        except Exception as fault:
+        except ours(Exception) as fault:
             warn_once("end", f"could not end a run's span: {type(fault).__name__}.")
-        del self.inputs, self.implicit, self._arguments, self._yields
-        self.tape.let_go()
-        self._let_go()
 
     def _write_end(self, value: Any, error: BaseException | None) -> None:
         for crossing in list(self.crossings.values()):
@@ -305,6 +375,12 @@ class Recorder:
     def disown(self) -> None:
         """In a forked child: the parent goes on with the tape, and its locks may be held."""
         self.active, self._finished, self.schedule.closed = False, True, True
+        self._lock = threading.RLock()
+
+
+def _is_signal(error: BaseException) -> bool:
+    """Python's own handler for Ctrl-C has no frame to be known by."""
+    return isinstance(error, KeyboardInterrupt) or from_signal_handler(error)
 
 
 def _is_clean_exit(error: BaseException) -> bool:
@@ -312,8 +388,9 @@ def _is_clean_exit(error: BaseException) -> bool:
 
 
 def _disown_all() -> None:
-    for recorder in list(_open):
-        recorder.disown()
+    for each in list(_open):
+        if (recorder := each()) is not None:
+            recorder.disown()
 
 
 if hasattr(os, "register_at_fork"):

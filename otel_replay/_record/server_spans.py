@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from threading import RLock
 from typing import Any
 
 from opentelemetry.sdk.trace import Span
 from opentelemetry.trace import SpanKind
 
+from otel_replay._core.errors import ignoring
 from otel_replay._record import client_spans
 from otel_replay._wire.redact import Redactor
 
@@ -21,15 +21,15 @@ def is_one(span: Any) -> bool:
     return has_url and span.kind is not SpanKind.CLIENT
 
 
-def scrub(span: Span, redactor: Redactor, lock: RLock, encrypted: bool) -> None:
+def scrub(span: Span, redactor: Redactor, lock: Callable[[], RLock], encrypted: bool) -> None:
     """Redact the URL, also if it is set again later, and keep raw exception text off the span.
 
-    The span outlives the run, so it holds the run's redactor itself.
+    The span outlives the run, so it holds the run's redactor itself. A fork replaces the lock.
     """
     set_attribute = span.set_attribute
 
     def redacted(redact: Callable[[str, str], str], text: str) -> str:
-        with lock, suppress(Exception):
+        with lock(), ignoring(Exception):
             return redact(text, "sub")
         return ""
 

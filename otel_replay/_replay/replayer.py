@@ -288,6 +288,9 @@ class Replayer:
         )
         self.verdict.unwind()
 
+    def see_error(self, error: BaseException) -> None:
+        pass
+
     def flag(self, reason: str) -> None:
         pass
 

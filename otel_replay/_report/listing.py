@@ -15,6 +15,7 @@ _REASONS = {
     "unstorable": "A value could not be stored. Call register_type() for its type at start-up.",
     "budget": "Recording stopped at the byte budget. Raise OTEL_REPLAY_MAX_BYTES.",
     "fault": "A fault ended the recording early. The application's log has the cause.",
+    "signal": "A signal handler raised an exception, and a replay gets no signal.",
 }
 
 

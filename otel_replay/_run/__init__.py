@@ -11,6 +11,8 @@ from threading import get_ident
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypeVar
 
+from otel_replay._core.errors import ours
+
 if TYPE_CHECKING:
     import asyncio
 
@@ -128,6 +130,9 @@ class Run(Protocol):
     def fault(self, where: str, error: Exception) -> None:
         """Our own code has failed. A recording ends its tape, and a replay unwinds."""
 
+    def see_error(self, error: BaseException) -> None:
+        """The run's own code has met it. If a signal handler raised it, no replay will."""
+
     def flag(self, reason: str) -> None: ...
 
     def after_end(self, flow: Flow) -> Flow | None:
@@ -202,9 +207,9 @@ def at_boundary() -> Flow | None:
 
 
 def restore(token: Token[Flow | None]) -> None:
-    try:  # noqa: SIM105 (this runs for every chunk of a stream)
+    try:
         FLOW.reset(token)
-    except ValueError:
+    except ours(ValueError):
         pass  # The collector closed an abandoned coroutine, from another context.
 
 

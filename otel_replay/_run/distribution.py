@@ -2,8 +2,9 @@
 
 import functools
 import sys
-from contextlib import suppress
 from pathlib import Path
+
+from otel_replay._core.errors import ignoring
 
 
 @functools.cache
@@ -16,7 +17,7 @@ def shipped_with(package: str) -> frozenset[str]:
     spec = getattr(sys.modules.get(package) or sys.modules.get("__main__"), "__spec__", None)
     if spec is None or not spec.has_location or spec.name.partition(".")[0] != package:
         return frozenset()
-    with suppress(OSError, IndexError):
+    with ignoring(OSError, IndexError):
         file = Path(spec.origin)
         site = file.parents[spec.name.count(".") + (spec.submodule_search_locations is not None)]
         line = f"\n{file.relative_to(site).as_posix()},"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from otel_replay._core.calls import Shape
+from otel_replay._core.errors import ours
 from otel_replay._run.owner import main_module_name
 
 MARK = "__otel_replay__"
@@ -57,7 +58,7 @@ def named_arguments(
     """Arguments by name, however they were passed. None if the call will raise TypeError."""
     try:
         return signature.bind(*args, **kwargs).arguments
-    except TypeError:
+    except ours(TypeError):
         return None
 
 

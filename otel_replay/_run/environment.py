@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+from otel_replay._core.errors import ours
 from otel_replay._run.owner import is_installed
 
 _COMMIT_VARIABLES = ("OTEL_REPLAY_COMMIT", "GIT_COMMIT", "GIT_SHA", "COMMIT_SHA", "SOURCE_COMMIT")
@@ -53,7 +54,7 @@ def _commit(source_file: str) -> str:
                 return (git / reference).read_text()[:12]
             packed = (git / "packed-refs").read_text().splitlines()
             return next((line[:12] for line in packed if line.endswith(" " + reference)), "")
-        except (OSError, ValueError):
+        except ours(OSError, ValueError):
             continue
     return ""
 

@@ -25,24 +25,29 @@ if TYPE_CHECKING:
 
 _MOST_LOOKS = 3
 _PREEMPTED = 0.002
+_FEW = 64
 
 
 class Watched:
     """A callback that says when it starts. To the event loop it looks like the function itself."""
 
-    __slots__ = ("__wrapped__", "_key", "_watcher", "handle")
+    __slots__ = ("__wrapped__", "_key", "_watcher", "waiting")
 
     def __init__(self, watcher: Watcher, function: Any, key: int = 0) -> None:
         self._watcher, self.__wrapped__, self._key = watcher, function, key
-        self.handle: Any = None
-        """Set while it waits to start."""
+        self.waiting: list[Any] = []
+        """Its handle, until it starts. The watcher keeps this list, and so not the task alive."""
 
     def __call__(self, *args: Any) -> Any:
-        self.handle = None
-        if self._key:
-            self._watcher.note(self._key)
-        else:
-            self._watcher.count()
+        self.waiting.clear()
+        try:
+            if self._key:
+                self._watcher.note(self._key)
+            else:
+                self._watcher.count()
+        except BaseException:  # A signal handler's. A task whose step is left out never ends.
+            self.__wrapped__(*args)
+            raise
         return self.__wrapped__(*args)
 
     def __getattr__(self, name: str) -> Any:
@@ -60,6 +65,10 @@ class Watched:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return type(self.__wrapped__)
+
+
+def _is_waiting(handles: list[Any]) -> bool:
+    return bool(held := handles[:]) and not held[0].cancelled()
 
 
 class Watcher:
@@ -84,7 +93,8 @@ class Watcher:
         """The run's callbacks since the last turn."""
         self._jobs: dict[int, int | None] = {}
         """By key, the jobs that have not ended, each with its thread once it has started."""
-        self._ready: deque[Watched] = deque()
+        self._ready: deque[list[Any]] = deque()
+        self._most_ready = _FEW
 
     def note(self, key: int, how: How = "woken", timeout: float | None = None) -> None:
         """A turn. The caller does nothing more that could let another thread in."""
@@ -138,7 +148,7 @@ class Watcher:
 
     def _any_ready(self) -> bool:
         ready = self._ready
-        while ready and ((handle := ready[0].handle) is None or handle.cancelled()):
+        while ready and not _is_waiting(ready[0]):
             ready.popleft()
         return bool(ready)
 
@@ -263,10 +273,14 @@ class Watcher:
 
     def call_soon(self, callback: Callback) -> Any:
         watched = Watched(self, callback.function)
-        watched.handle = handle = callback.schedule(watched)
+        watched.waiting.append(handle := callback.schedule(watched))
         with self._lock:
             self._any_ready()
-            self._ready.append(watched)
+            self._ready.append(watched.waiting)
+            # One that waits on a loop that has stopped would keep all that come after it.
+            if len(self._ready) > self._most_ready:
+                self._ready = deque(filter(_is_waiting, self._ready.copy()))
+                self._most_ready = 2 * len(self._ready) + _FEW
         return handle
 
     def call_at(self, wake: Wake, when: Callable[[], float], callback: Callback) -> Any:

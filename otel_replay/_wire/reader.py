@@ -33,6 +33,8 @@ _CUTS = {
     "budget": "The run grew past its byte budget, and recording stopped. Raise "
     "OTEL_REPLAY_MAX_BYTES to record such runs whole.",
     "fault": "A fault in recording ended the tape early. The application's log has the cause.",
+    "signal": "A signal handler raised an exception in the middle of recording, which ended the "
+    "tape there.",
 }
 _NO_END = (
     "The run's own span, which is exported last, is missing: the process was killed, the run is "

@@ -9,6 +9,7 @@ import argparse
 import importlib.metadata
 import json
 import os
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -16,6 +17,7 @@ import tarfile
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -73,9 +75,9 @@ def run(project, arguments, mode, only=()):
             order = {"project": project, "arguments": arguments, "mode": mode, "only": list(only)}
             results.write_text("")
             with errors.open("w") as output:
-                process = subprocess.run(
+                process = subprocess.Popen(
                     [*LOOPBACK_ONLY, sys.executable, HERE / "worker.py"],
-                    input=json.dumps(order | {"results": str(results), "done": list(found)}),
+                    stdin=subprocess.PIPE,
                     text=True,
                     cwd=folder,
                     env=environment,
@@ -83,6 +85,9 @@ def run(project, arguments, mode, only=()):
                     stderr=output,
                     start_new_session=True,
                 )
+            process.communicate(json.dumps(order | {"results": str(results), "done": list(found)}))
+            with suppress(ProcessLookupError):  # The children of a test that hung.
+                os.killpg(process.pid, signal.SIGKILL)
             lines = [json.loads(line) for line in results.read_text().splitlines()]
             found |= {name: (outcome, text) for name, outcome, text in lines}
             said = errors.read_text(errors="replace")[-4000:]

@@ -5,6 +5,7 @@ It is started by its path, since AnyIO's tests are a package called `tests` too.
 
 import faulthandler
 import json
+import signal
 import sys
 import unittest
 from pathlib import Path
@@ -122,6 +123,7 @@ def run_anyio(session, *arguments):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     order = json.load(sys.stdin)
     run = {"cpython": run_cpython, "anyio": run_anyio}[order.pop("project")]
     arguments = order.pop("arguments")

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from otel_replay._core.conversation.streams import parsed
-from otel_replay._core.errors import MALFORMED
+from otel_replay._core.errors import MALFORMED, ours
 
 Message = dict[str, Any]
 """`role`, and `parts`. Each part has a `type`: text, thinking, call, result or other."""
@@ -38,7 +38,7 @@ def read_prompt(body: Any) -> Prompt | None:
         system = [{"role": "system", "content": body[key]} for key in _SYSTEM if body.get(key)]
         settings = {key: value for key, value in body.items() if key not in (field, *_SYSTEM)}
         return Prompt([*map(_message, system + given)], settings)
-    except MALFORMED:
+    except ours(*MALFORMED):
         return None
 
 
@@ -60,7 +60,7 @@ def read_reply(body: Any) -> Reply | None:
         stop = next(filter(None, map((body | first).get, ("reason", *_STOP))), "")
         messages = [_message({**each, "role": "assistant"}) for each in said]
         return Reply(messages, str(stop), _tokens(body))
-    except MALFORMED:
+    except ours(*MALFORMED):
         return None
 
 

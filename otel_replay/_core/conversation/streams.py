@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from otel_replay._core.errors import MALFORMED
+from otel_replay._core.errors import MALFORMED, ours
 
 _NAMES = ("role", "id", "type", "name")
 """Some servers repeat these in every delta."""
@@ -23,7 +23,7 @@ def reassemble(body: bytes, content_type: str) -> tuple[dict[str, Any], int] | N
                 errors = [each for each in events if each.get("type") == "error" or "error" in each]
                 failure = {"error": errors[-1].get("error", errors[-1])} if errors else {}
                 return whole | failure, len(events)
-    except MALFORMED:
+    except ours(*MALFORMED):
         pass
     return None
 
@@ -32,7 +32,7 @@ def parsed(text: Any) -> Any:
     """Tool arguments and results travel as JSON inside a string."""
     try:
         return json.loads(text) if text.lstrip().startswith(("{", "[")) else text
-    except MALFORMED:
+    except ours(*MALFORMED):
         return text
 
 

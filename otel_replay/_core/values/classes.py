@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from types import BuiltinFunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from otel_replay._core.errors import TapeError
+from otel_replay._core.errors import TapeError, ours
 
 # A tool often imports these in its body, which replay skips. Importing them has no side effects.
 _IMPORTABLE = {
@@ -112,7 +112,7 @@ def native_base(cls: type) -> Any:
 def instance_dict(instance: Any) -> dict[str, Any] | None:
     try:
         return object.__getattribute__(instance, "__dict__")  # type: ignore[no-any-return]
-    except AttributeError:
+    except ours(AttributeError):
         return None
 
 
@@ -150,7 +150,7 @@ def get_state(instance: Any) -> dict[str, Any]:
     for name, slot in slots_of(type(instance)).items():  # type: ignore[arg-type]
         try:
             state[name] = slot.__get__(instance)
-        except AttributeError:
+        except ours(AttributeError):
             continue
     return state | dict_state(instance)
 

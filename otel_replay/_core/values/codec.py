@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from otel_replay._core.errors import ours
 from otel_replay._core.values.decoder import Decoder
 from otel_replay._core.values.encoder import Encoder
 from otel_replay._core.values.restore import restore
@@ -29,7 +30,7 @@ class Codec:
         encoder = self._encoder()
         try:
             return encoder.encode(value), list(encoder.unstorable)
-        except Exception:  # No stack is left, or the class will not even give its name.
+        except ours(Exception):  # No stack is left, or the class will not even give its name.
             return {"$": "opaque", "type": "builtins:object"}, ["builtins:object"]
 
     def describe(self, value: Any, room: int) -> tuple[Any, int]:

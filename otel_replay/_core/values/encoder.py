@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from math import inf, isfinite
 from typing import Any
 
+from otel_replay._core.errors import ours
 from otel_replay._core.limits import MAX_NESTING
 from otel_replay._core.values.classes import get_state, library_name, type_name
 from otel_replay._core.values.form import Kind, Node, are_names, is_text
@@ -103,7 +104,7 @@ class Encoder:
             return self._opaque(cls)
         try:
             return self._compound(value, kind_of(cls))
-        except Exception:
+        except ours(Exception):
             self._seen.pop(key, None)
             return self._opaque(cls)
 

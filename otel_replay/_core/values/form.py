@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from otel_replay._core.errors import ours
+
 if TYPE_CHECKING:
     from otel_replay._core.values.decoder import Decoder
     from otel_replay._core.values.encoder import Encoder
@@ -106,7 +108,7 @@ def parse_text(node: Node, parse: Callable[[str], Any]) -> Any:
     text = read_text(node)
     try:
         return parse(text)
-    except Exception:
+    except ours(Exception):
         if is_redacted(text):
             return text
         raise

@@ -11,6 +11,7 @@ from otel_replay._boundaries.methods import Describe, arguments, recording
 from otel_replay._boundaries.off_tape import housekeeping
 from otel_replay._boundaries.results import stored_in_part
 from otel_replay._boundaries.tool_methods import ToolUse, tool_callback, tool_method
+from otel_replay._core.errors import ours
 from otel_replay._patch.additions import assignment
 from otel_replay._patch.declaration import Change, Integration, Target
 from otel_replay._patch.guard import around
@@ -42,7 +43,7 @@ def _as_boundary(name: str, function: Any) -> Any:
     def describe(ctx: Any, text: str) -> ToolUse:
         try:
             given = json.loads(text)
-        except (ValueError, TypeError, RecursionError):
+        except ours(ValueError, TypeError, RecursionError):
             given = text
         return _use(name, given, ctx, function)
 

@@ -19,6 +19,7 @@ from otel_replay._boundaries.off_tape import housekeeping, nothing, off_tape
 from otel_replay._boundaries.outside import forbidden, reach
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.content_coding import codings
+from otel_replay._core.errors import ours
 from otel_replay._core.http import Head, header
 from otel_replay._integrations.http.http_client import LONGEST_CHUNK, texts
 from otel_replay._patch.declaration import Integration, Target
@@ -216,7 +217,7 @@ class _Reader:
     async def _wait(self: Any, *args: Any, **kwargs: Any) -> None:
         try:
             chunk = await self._crossing.astep(self._pull)
-        except Exception as error:
+        except ours(Exception) as error:
             self.set_exception(error)
             raise
         self._held = b""

@@ -9,6 +9,7 @@ from typing import Any
 
 from otel_replay._boundaries.http import Exchange, http_flow, step_aside
 from otel_replay._core.calls import End, Upload
+from otel_replay._core.errors import ours
 from otel_replay._core.http import Head, header
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._run import Crossing
@@ -45,7 +46,7 @@ def request_body(body: Any) -> bytes | Upload:
     if not hasattr(body, "read"):
         try:
             return bytes(memoryview(body))
-        except TypeError:
+        except ours(TypeError):
             pass
     return Upload(_pieces(body))
 

@@ -10,6 +10,7 @@ from typing import Any
 from opentelemetry import trace
 from opentelemetry.trace import TracerProvider
 
+from otel_replay._integrations.neighbours.otel_sdk import OwnTracer
 from otel_replay._patch.declaration import Effect, Integration
 
 NEED = "instrument_httpx"
@@ -52,17 +53,18 @@ class _Unrepeated(TracerProvider):
         self._provider = provider
 
     def get_tracer(self, name: str, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        tracer = (self._provider or trace.get_tracer_provider()).get_tracer(name, *args, **kwargs)
+        tracer = OwnTracer(self._provider, name, *args, **kwargs)
 
         def start_as_current_span(*args: Any, **kwargs: Any) -> Any:
             outer = trace.get_current_span()
             if getattr(getattr(outer, "instrumentation_scope", None), "name", "") == name:
                 return nullcontext(trace.INVALID_SPAN)
-            return tracer.start_as_current_span(*args, **kwargs)
+            return tracer.real().start_as_current_span(*args, **kwargs)
 
-        return SimpleNamespace(
-            start_as_current_span=start_as_current_span, start_span=tracer.start_span
-        )
+        def start_span(*args: Any, **kwargs: Any) -> Any:
+            return tracer.real().start_span(*args, **kwargs)
+
+        return SimpleNamespace(start_as_current_span=start_as_current_span, start_span=start_span)
 
 
 INTEGRATIONS = [

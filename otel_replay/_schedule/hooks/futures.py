@@ -1,10 +1,10 @@
 """Each task is a flow of its own, and tasks and futures lie in sets in the same order again."""
 
 import asyncio
-import contextlib
 from itertools import chain
 from typing import Any
 
+from otel_replay._core.errors import ignoring
 from otel_replay._patch.declaration import Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, current, ordered
@@ -22,7 +22,7 @@ def create_task(real: Any, loop: Any, coro: Any, *args: Any, **options: Any) -> 
     child = run.schedule.spawn(flow, "task", place, getattr(coro, "__name__", ""))
     run.task_starts(child, flow)
     if (context := options.get("context")) is not None:
-        with contextlib.suppress(RuntimeError):  # The caller passed the context that it runs in.
+        with ignoring(RuntimeError):  # The caller passed the context that it runs in.
             context.run(FLOW.set, child)
 
     def live() -> Any:

@@ -10,7 +10,7 @@ from otel_replay._patch.declaration import Effect, Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, THREAD, Flow, collection, current, ordered
 from otel_replay._run.owner import Place, site_of
-from otel_replay._schedule.hooks import finalizers, futures
+from otel_replay._schedule.hooks import debug_mode, finalizers, futures
 from otel_replay._schedule.protocol import Callback, Wake, never
 from otel_replay._schedule.watching import Watched
 
@@ -168,6 +168,7 @@ INTEGRATIONS = [
         [
             *_targets("asyncio:BaseEventLoop"),
             *futures.TARGETS,
+            *debug_mode.TARGETS,
             Effect("gc:callbacks", collection.watch, "ordered"),
         ],
         private=["asyncio:Handle._run", "asyncio:_get_running_loop"],

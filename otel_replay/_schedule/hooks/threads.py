@@ -126,6 +126,7 @@ def _start(real: Any, thread: threading.Thread, *args: Any, **kwargs: Any) -> An
         return outside_the_run(start)
     job, run = Job(flow, caller(), getattr(thread, "_target", None)), thread.run
     own_run = vars(thread).get("run")
+    as_method: MethodType | None = None
 
     def work() -> None:
         try:
@@ -144,10 +145,12 @@ def _start(real: Any, thread: threading.Thread, *args: Any, **kwargs: Any) -> An
             put_back()
 
     def put_back() -> None:
+        nonlocal as_method
         if own_run is not None:
             vars(thread)["run"] = own_run
-        elif vars(thread).get("run") is as_method:
+        elif as_method and vars(thread).get("run") is as_method:
             del vars(thread)["run"]
+        as_method = None  # It closes a cycle, which would keep all that the thread has.
 
     # As a method, since Sentry takes the function out of it and passes the thread itself.
     vars(thread)["run"] = as_method = MethodType(run_as_job, thread)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import AnyStr, Generic, NamedTuple
 
+from otel_replay._core.errors import ours
+
 
 class Lazy(Generic[AnyStr]):
     """A regular expression that is compiled when first used, which keeps import light."""
@@ -76,14 +78,14 @@ def unescaped(literal: str) -> str:
         return literal
     try:
         return str(json.loads(f'"{literal}"'))
-    except ValueError:
+    except ours(ValueError):
         return _JSON_ESCAPE.re.sub(_character, literal)
 
 
 def _character(escape: re.Match[str]) -> str:
     try:
         return str(json.loads(f'"{escape[0]}"'))
-    except ValueError:
+    except ours(ValueError):
         return "\ufffd"
 
 

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from otel_replay._core.errors import ours
 from otel_replay._wire.redact import names
 from otel_replay._wire.redact.edits import Edit, Lazy, in_literal, shifted, unescaped
 
@@ -98,7 +99,7 @@ class JsonWalk:
     def _is_schema(self, at: int) -> bool:
         try:
             value, _ = json.JSONDecoder().raw_decode(self._text[at : at + _LONGEST_SCHEMA])
-        except (ValueError, RecursionError):
+        except ours(ValueError, RecursionError):
             return False
         return names.is_schema(value)
 

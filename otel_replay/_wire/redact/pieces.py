@@ -7,10 +7,10 @@ model's stream, the placeholder goes in the piece where a secret starts, and the
 import json
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
+from otel_replay._core.errors import ignoring
 from otel_replay._core.values.form import is_redacted
 from otel_replay._wire.redact import looks
 from otel_replay._wire.redact.edits import Edit, Lazy, edited
@@ -73,7 +73,7 @@ def _in_text(text: str, depth: int) -> Piece | None:
     start, data, end = event.group(1, 4, 5) if event else ("", text.rstrip("\n"), "\n")
     channel = (event[2] and event[3],) if event else ()
     if event or text.endswith("}\n"):
-        with suppress(ValueError, RecursionError):
+        with ignoring(ValueError, RecursionError):
             if data.startswith(("{", '"')):
                 inner = piece_of(json.loads(data), depth + 1)
                 return inner and Piece(

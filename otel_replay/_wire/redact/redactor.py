@@ -2,10 +2,10 @@
 
 import base64
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
+from otel_replay._core.errors import ignoring
 from otel_replay._wire.redact import names
 from otel_replay._wire.redact.assignments import COOKIE, without_scheme
 from otel_replay._wire.redact.binding import Binder
@@ -200,7 +200,7 @@ class Redactor:
         if not label or not value:
             return self._url(value)
         if value[:6].lower() == "basic ":
-            with suppress(ValueError):
+            with ignoring(ValueError):
                 pair = to_text(base64.b64decode(without_scheme(value)))
                 self._ledger.learn(pair.partition(":")[2], CREDENTIAL, doubtful=True)
         return self._scanner.field(value, label, doubtful=True)

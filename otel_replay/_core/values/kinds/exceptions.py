@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any
 
+from otel_replay._core.errors import ours
 from otel_replay._core.values.classes import get_state, loaded_module, native_base, set_state
 from otel_replay._core.values.form import Kind, Node, expect, tag_of
 from otel_replay._core.values.opaque import ErrorStandIn, StandIn, stand_in
@@ -39,7 +40,7 @@ def _native_members(cls: type) -> dict[str, Any]:
 def _text(show: Callable[[Any], str], value: Any) -> str:
     try:
         return show(value).encode(errors="backslashreplace").decode()
-    except Exception:
+    except ours(Exception):
         return f"<unprintable {type(value).__name__}>"
 
 
@@ -67,7 +68,7 @@ def _store_exception(encoder: Encoder, error: Any) -> Node:
         try:
             if (value := member.__get__(error)) is not None:
                 state[name] = value
-        except AttributeError:
+        except ours(AttributeError):
             continue
     if issubclass(cls, BaseExceptionGroup):
         # Which handler runs depends on the members' classes, so these get no stand-ins.

@@ -6,6 +6,7 @@ import re
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import TYPE_CHECKING, Any
 
+from otel_replay._core.errors import ours
 from otel_replay._core.values.classes import UnknownType, library_name, loaded_module
 from otel_replay._core.values.form import Kind, Node, expect
 
@@ -95,7 +96,7 @@ def _moment(cls: Any, node: Node) -> Any:
         return fixed
     try:
         zoned = fixed.replace(tzinfo=_zone(value["zone"]))
-    except (UnknownType, KeyError):  # The library is not loaded, or its database lacks the zone.
+    except ours(UnknownType, KeyError):  # The library is not loaded, or it lacks the zone.
         return fixed
     # Where this machine's rules for the zone differ, the instant matters more than the name.
     return zoned if zoned.isoformat() == value["iso"] else fixed

@@ -5,6 +5,7 @@ from typing import Any
 
 from otel_replay._boundaries import connections
 from otel_replay._core.calls import Call
+from otel_replay._core.errors import ours
 from otel_replay._integrations.frameworks.mcp.links import connect, leave, mcp_flow, whole
 from otel_replay._integrations.frameworks.mcp.sessions import (
     closed_streams,
@@ -47,7 +48,7 @@ def _note_open(client: Any, flow: Flow | None) -> Any:
         for connection in (client, session_of(client)):
             connections.opened(connection, flow.run if flow else None, describe_connection)
         return greeting_of(client)
-    except Exception as error:
+    except ours(Exception) as error:
         if flow is not None:
             flow.run.fault("the hook on an MCP client's __aenter__", error)
         return None

@@ -1,7 +1,6 @@
 """MCP calls through the tape, and the cancel scopes with which a transport ends its user's work."""
 
 import asyncio
-import weakref
 from collections.abc import Awaitable, Callable, Iterator
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -9,7 +8,8 @@ from typing import Any, NamedTuple
 from otel_replay._boundaries.off_tape import nothing, off_tape
 from otel_replay._boundaries.tool import across
 from otel_replay._core.calls import Call
-from otel_replay._run import Flow, Run, at_boundary, passes_errors
+from otel_replay._run import Flow, at_boundary, passes_errors
+from otel_replay._run.signals import PerRun
 
 Live = Callable[[], Awaitable[Any]]
 Instead = Callable[[Any], object]
@@ -27,7 +27,7 @@ class _Link(NamedTuple):
     """Takes the place of the transport's task group, if no transport was opened."""
 
 
-_links: weakref.WeakKeyDictionary[Run, list[_Link]] = weakref.WeakKeyDictionary()
+_links: PerRun[list[_Link]] = PerRun()
 
 
 def mcp_flow() -> Flow | None:

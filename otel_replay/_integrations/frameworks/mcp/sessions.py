@@ -1,14 +1,14 @@
 """What a session knows of its server, and sessions that have no connection."""
 
 import sys
-import weakref
 from importlib import import_module
 from typing import Any
 
 from otel_replay._integrations.kinds import ConnectionKind
 from otel_replay._run import Run
+from otel_replay._run.signals import PerRun
 
-SERVERS: weakref.WeakKeyDictionary[Run, set[str]] = weakref.WeakKeyDictionary()
+SERVERS: PerRun[set[str]] = PerRun()
 """The names of the servers that each run can reach."""
 
 

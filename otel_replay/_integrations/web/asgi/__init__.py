@@ -11,6 +11,7 @@ from opentelemetry import trace
 
 from otel_replay._boundaries.entry import replayable
 from otel_replay._boundaries.tool import intercept
+from otel_replay._core.errors import ours
 from otel_replay._integrations.web.asgi.client import Client, Connection
 from otel_replay._integrations.web.asgi.layers import own_module
 from otel_replay._integrations.web.asgi.messages import Scope, describe_request
@@ -65,7 +66,7 @@ class ReplayMiddleware:
                 return None
             request = describe_request(scope, self._lifespan_state)
             return serve, request, _callers_trace(request)
-        except Exception as error:
+        except ours(Exception) as error:
             warn_once("scope", f"could not start to record a request: {type(error).__name__}.")
             return None
 
@@ -124,7 +125,7 @@ async def respond(app: App, connection: Connection) -> dict[str, Any] | None:
     span, client = trace.get_current_span(), Client(connection)
     try:
         await app(connection.scope, client.receive, client.send)
-    except Exception:
+    except ours(Exception):
         # The exception is the outcome, and what was sent before it still has to be compared.
         if client.response.status is not None:
             intercept("asgi", "response", lambda: None, input=client.response.describe())

@@ -7,12 +7,12 @@ noted as a cheap read, and only one that has to wait becomes a step of a crossin
 
 import sys
 from collections.abc import Awaitable, Callable, Generator
-from contextlib import suppress
 from contextvars import Context
 from typing import Any, NamedTuple
 
 from otel_replay._core import http
 from otel_replay._core.calls import Call, End
+from otel_replay._core.errors import ignoring
 from otel_replay._integrations.web.asgi.messages import Message, Response, Scope, text_headers
 from otel_replay._run import FLOW, Crossing, Flow, ordered
 from otel_replay._run.generators import push, relay
@@ -113,7 +113,7 @@ class Client:
             return "sent"
 
         # A malformed message is for the server to refuse, in its own words.
-        with suppress(LookupError, TypeError, ValueError):
+        with ignoring(LookupError, TypeError, ValueError):
             self.response.add(message)
         flow = ordered()
         await (sent() if flow is None else self._call(flow, "send", sent))

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from otel_replay._core.content_coding import decoded
+from otel_replay._core.errors import ignoring
 from otel_replay._core.http import grouped
 from otel_replay._core.text import words
 
@@ -67,7 +68,7 @@ def _credentials(headers: list[tuple[str, str]]) -> dict[str, Any]:
         known = scheme.lower() in _SCHEMES
         values = [token if known else authorization]
         if scheme.lower() == "basic":
-            with suppress(ValueError):
+            with ignoring(ValueError):
                 values.append(base64.b64decode(token).decode().partition(":")[2])
         found |= {"auth_scheme": scheme if known else "", "authorization": {"values": values}}
     cookies = ";".join(value for name, value in headers if name == "cookie").split(";")
@@ -161,7 +162,7 @@ class Response:
             return {"bytes": self._size, "sha256": self._digest.hexdigest()}
         body = decoded(bytes(self._body), encoding)
         if body.startswith((b"{", b"[")):
-            with suppress(ValueError, RecursionError):
+            with ignoring(ValueError, RecursionError):
                 return json.loads(body)
         with suppress(UnicodeDecodeError):
             return body.decode()
