@@ -107,6 +107,7 @@ def turn(key, mark):
 class Reader:
     def __init__(self, path):
         self.header = self.outcome = None
+        self.sources, self.changed = {}, {}
         self.events, self.calls, self.sites, self.reads, self.turns = [], [], [], [], []
         self.leaks, self.notes, self.yields, self.resumes = [], [], [], {}
         self.local, self.hashes = [], {}
@@ -156,6 +157,14 @@ class Reader:
                 self.calls[call]["steps"] += [("chunk", take(blobs, size), {}) for size in sizes]
             case ["value" | "later" | "end" | "error" | "cancelled" as step, call, value, *extra]:
                 self.calls[call]["steps"].append((step, value, renamed(*extra or [{}])))
+            case ["implicit", call, prints]:
+                self.calls[call]["implicit"] = prints
+            case ["touched", call, paths]:
+                self.calls[call]["touched"] = tuple(paths)
+            case ["source", name, mark]:
+                self.sources.setdefault(name, set()).add(mark)
+            case ["changed", changed]:
+                self.changed = changed
             case ["close", call, ms]:
                 self.calls[call]["end_ms"] = ms
             case ["site", *site]:
@@ -202,7 +211,7 @@ def field_of(event, name):
 @pytest.mark.parametrize(("name", "version"), STORED)
 def test_the_reader_agrees_with_load(name, version):
     ours, tape = Reader(tape_file(name, version)), load(tape_file(name, version), key=KEY)
-    assert ours.hashes == tape.hashes
+    assert (ours.hashes, ours.sources, ours.changed) == (tape.hashes, tape.sources, tape.changed)
     for own, event in zip(ours.events, tape.events, strict=True):
         assert own == {field: field_of(event, field) for field in own}
     assert ours.reads == [(*read[:5], read.flow, read.value) for read in tape.reads]
