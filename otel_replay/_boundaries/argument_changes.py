@@ -1,35 +1,64 @@
 """What an entry did to its arguments and to its `state=`, which is part of its outcome."""
 
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
-from otel_replay._core.values import Codec
+from otel_replay._wire.inputs import Inputs
+
+SHARED = "[?]"
+"""After a name: another open run had the same object, so the change may not be this run's."""
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
 
 
+class _Use:
+    """Lives as long as any run that was given the object."""
+
+    runs = 0
+
+
+_uses: weakref.WeakValueDictionary[int, _Use] = weakref.WeakValueDictionary()
+
+
 class ArgumentChanges:
     def __init__(
-        self, codec: Codec, arguments: Mapping[str, Any], receiver: Any, state: tuple[str, ...]
+        self, inputs: Inputs, arguments: Mapping[str, Any], receiver: Any, state: tuple[str, ...]
     ) -> None:
-        self._codec, self.receiver, self._state = codec, receiver, state
+        self._inputs, self.receiver, self._state = inputs, receiver, state
         self._arguments = {k: v for k, v in arguments.items() if type(v) not in _SCALARS}
+        self._uses: dict[str, _Use] = {}
         self.before = self._snapshot()
+
+    def watch_other_runs(self) -> None:
+        held = self._arguments | {f"self.{name}": self.receiver for name in self._state}
+        uses = {key: _uses.setdefault(key, _Use()) for key in map(id, held.values())}
+        for use in uses.values():
+            use.runs += 1
+        self._uses = {name: uses[id(value)] for name, value in held.items()}
 
     def values(self) -> dict[str, Any]:
         kept = [name for name in self._state if hasattr(self.receiver, name)]
         return self._arguments | {f"self.{name}": getattr(self.receiver, name) for name in kept}
 
     def _snapshot(self) -> dict[str, Any]:
-        return {name: self._codec.encode(value)[0] for name, value in self.values().items()}
+        return {name: self._inputs.codec.encode(value)[0] for name, value in self.values().items()}
 
     def found(self) -> dict[str, Any]:
-        """Each that has changed, as it is now. Of a list that grew, `NAME[N:]` is the new part."""
+        """Each that has changed, redacted. Of a list that grew, `NAME[N:]` is the new part."""
         changes: dict[str, Any] = {}
         for name, now in self._snapshot().items():
-            old = self.before.get(name, ...)
-            if type(old) is type(now) is list and old == now[: len(old)]:
-                changes |= {f"{name}[{len(old)}:]": now[len(old) :]} if now != old else {}
-            elif now != old:
-                changes[name] = now
+            if now == (old := self.before.get(name, ...)):
+                continue
+            if name in self._uses and self._uses[name].runs > 1:
+                changes[name + SHARED] = None
+            elif type(old) is type(now) is list and old == now[: len(old)]:
+                changes[f"{name}[{len(old)}:]"] = self._redacted(name, now[len(old) :])
+            else:
+                changes[name] = self._redacted(name, now)
         return changes
+
+    def _redacted(self, name: str, data: Any) -> Any:
+        """Under its own name, so that the rules for that name apply."""
+        (redacted,) = self._inputs.redactor.data({name.removeprefix("self."): data}, "in").values()
+        return redacted

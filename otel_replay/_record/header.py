@@ -78,7 +78,9 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         header["connections"] = run.store(found, "out", "A connection")
     run.tape.journal.add("run", header)
     run.tape.flush(run.span, keep_last=False)
-    return ArgumentChanges(run.inputs.codec, arguments, receiver, entry.state)
+    changes = ArgumentChanges(run.inputs, arguments, receiver, entry.state)
+    changes.watch_other_runs()
+    return changes
 
 
 @functools.lru_cache(maxsize=1)

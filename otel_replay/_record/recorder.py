@@ -363,7 +363,6 @@ class Recorder:
         data = self.inputs.value(value if error is None else error, "in")[0]
         self._write_yields(self._yields.finish())
         if changed := self._arguments and self._arguments.found():
-            changed = self.inputs.redactor.data(changed, "in")
             self.journal().add("changed", changed, size=len(str(changed)))
         for name in self.inputs.redactor.drawn.exposed:
             self._findings.exposed(name)

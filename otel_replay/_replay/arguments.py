@@ -51,7 +51,7 @@ def bind(run: Replayer, function: Callable[..., Any]) -> tuple[tuple[Any, ...], 
     run.verdict.evidence.defaults += _changed_defaults(run, given)
     recorded = {name: values[name] for name in header["arguments"] if name not in given}
     receiver = given.get(entry.receiver or "")
-    run.arguments = ArgumentChanges(run.inputs.codec, recorded, receiver, entry.state)
+    run.arguments = ArgumentChanges(run.inputs, recorded, receiver, entry.state)
     return _spread(entry, values | given, header.get("keywords"))
 
 

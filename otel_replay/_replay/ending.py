@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from otel_replay._core.diff import Difference
+from otel_replay._boundaries.argument_changes import SHARED
+from otel_replay._core.diff import ABSENT, Difference
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event
@@ -100,7 +101,8 @@ def add_exceptions(run: Replayer, divergence: Divergence) -> None:
             continue
         shown.add(key)
         heading, *frames = explain.told(failure, run.owner)
-        if follows and divergence.error is None:
+        is_why = failure.unnoticed or failure.flow in left or divergence.kind != "leftover"
+        if follows and is_why and divergence.error is None:
             divergence.message = str(failure._replace(error=error))
             divergence.kind = "leftover" if left else "outcome"
             divergence.error, divergence.location = error, explain.raised_at(error, run.owner)
@@ -191,30 +193,36 @@ def _check_outcome(run: Replayer, value: Any, error: BaseException | None) -> No
 def _changed_otherwise(run: Replayer) -> Iterator[Difference]:
     """Compare what the entry did to its arguments and its state."""
     assert run.arguments is not None
-    changes, values = run.arguments, run.arguments.values()
-    now, recorded = run.inputs.redactor.data(changes.found(), "in"), run.tape.changed
-    if run.tape.version == 1:
-        for name in dict.fromkeys(key.partition("[")[0] for key in now):
-            run.verdict.cannot_compare(
-                f"This older tape does not hold what the entry did to `{name}`."
-            )
-        return
-    if redacted.same(run.inputs.redactor, recorded, now):
-        for name in dict.fromkeys(key.partition("[")[0] for key in now):
-            run.compared(f"What the entry left in `{name}`", values[name])
-        return
-    for name in dict.fromkeys(key.partition("[")[0] for key in {**recorded, **now}):
-        if name not in values:  # The caller supplied it, or it is no longer among the `state=`.
+    changes, values, cannot_compare = (
+        run.arguments,
+        run.arguments.values(),
+        run.verdict.cannot_compare,
+    )
+    now, recorded = changes.found(), run.tape.changed
+    changed_now = {key.partition("[")[0] for key in now}
+    # The others were supplied by the caller, or are no longer among the `state=`.
+    for name, value in values.items():
+        if run.tape.version == 1:
+            if name in changed_now:
+                cannot_compare(f"This older tape does not hold what the entry did to `{name}`.")
             continue
         old, new = (_after(name, changes.before.get(name), side) for side in (recorded, now))
-        attribute = name.removeprefix("self.")
-        if not (found := _compare(run, old, new, name)):
-            continue
-        if run.bodies.is_stale(values[name]) or run.bodies.is_stale_attribute(
-            changes.receiver, attribute
+        if name + SHARED in recorded:
+            cannot_compare(f"Other runs had `{name}` too, so what this one did to it is not known.")
+        elif not (found := _compare(run, old, new, name) if old is not new else []):
+            if name in changed_now:
+                run.compared(f"What the entry left in `{name}`", value)
+        elif run.bodies.is_stale(value) or run.bodies.is_stale_attribute(
+            changes.receiver, name.removeprefix("self.")
         ):
-            run.verdict.cannot_compare(
+            cannot_compare(
                 f"`{name}` ends with another value, and a body that replay skips changed it."
+            )
+        elif run.tape.yields and (
+            name not in changed_now or all(e.replayed is ABSENT for e in found)
+        ):
+            cannot_compare(
+                f"`{name}` lacks a change, which the generator's consumer may have made."
             )
         else:
             yield from found

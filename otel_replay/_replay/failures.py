@@ -47,6 +47,8 @@ class Noticing(Steering):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
+        self._callers = sys.exception()
+        """`replay()` may itself be called from an `except` block."""
         self._tasks: list[tuple[int, asyncio.Task[Any]]] = []
         self._raised: list[tuple[Failure, TracebackType | None]] = []
 
@@ -101,15 +103,17 @@ class Noticing(Steering):
     def under_way(self) -> list[Failure]:
         """Those that a `finally`, an `except` or the end of a `with` block is busy with."""
         found: list[object] = [sys.exception()]
-        for each in sys._current_exceptions().values():
-            found += each if isinstance(each, tuple) else [each]  # A tuple before Python 3.12.
+        for thread, each in sys._current_exceptions().items():
+            if thread in self.dispatcher.native_ids:
+                found += each if isinstance(each, tuple) else [each]  # A tuple before Python 3.12.
         for loop in list(self.queues):
             for task in asyncio.all_tasks(loop):
                 found += _handled_in(task)
         return [
             Failure(error, "the application", unnoticed=True)
             for error in found
-            if isinstance(error, Exception) and _users_head(first_member(error), self._owner)
+            if isinstance(error, Exception) and error is not self._callers
+            if _users_head(first_member(error), self._owner)
         ]
 
 

@@ -16,6 +16,8 @@ from PIL import Image
 
 from otel_replay._core.matching import value_differences
 from otel_replay._core.values import Codec, canonical
+from otel_replay._wire.inputs import Inputs
+from otel_replay._wire.redact import Redactor, Rules
 
 
 def form(value, **options):
@@ -79,7 +81,23 @@ def test_it_is_compared_in_full(name):
 
 def test_a_report_names_the_cell():
     old, new = (Codec().encode(MAKERS["a cell"](n))[0] for n in (1, 2))
-    assert value_differences(old, new, "result") == [("result.seats (column 1)[0]", 1.0, 2.0)]
+    assert value_differences(old, new, "result") == [("result.seats[0]", 1.0, 2.0)]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        pd.DataFrame([["ann", "sesame"]], columns=["user", "password"]),
+        pd.DataFrame([["sesame", "sesame2"]], columns=["password", "password"]),
+        pd.Series({"user": "ann", "password": "sesame"}),
+        pl.DataFrame({"password": ["sesame"]}),
+        ElementTree.fromstring("<user><password>sesame</password></user>"),
+    ],
+    ids=type,
+)
+def test_it_is_redacted_by_its_names(value):
+    stored = str(Inputs(Redactor(Rules()), {}).value(value, "in")[0])
+    assert "REDACTED" in stored and "sesame" not in stored
 
 
 def test_long_text_is_compared_in_part_and_says_so():

@@ -108,6 +108,8 @@ def test_an_object_with_plain_attributes_is_compared_in_full(cases):
         ("changed_for_a_while", ["`self.busy`"]),
         ("state through a tool", ["`self.history` ends with another value"]),
         ("no_form", ["input of tool send holds a", "result holds a builtins:list_it"]),
+        ("changed by the consumer", ["consumer may have made"]),
+        ("shared with another run", ["Other runs had `seen`"]),
         ("cookie changed", ["cookie currency"]),
     ],
 )
@@ -115,6 +117,11 @@ def test_what_cannot_be_compared_is_listed(cases, name, words):
     replay = cases[name].replay
     assert replay["status"] == "reproduced", replay.get("report") or replay
     assert [each for each in words if each not in " ".join(replay["unverified"])] == []
+
+
+def test_a_changed_argument_is_redacted_by_its_name(cases):
+    stored = str(cases["secret by name"].tape.changed)
+    assert "REDACTED" in stored and "sesame" not in stored
 
 
 def test_a_receivers_secrets_stay_off_the_tape(cases):

@@ -4,8 +4,10 @@ import functools
 import hashlib
 import re
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
+from otel_replay._core.http import grouped
 from otel_replay._core.values.classes import instance_dict, library_name
 
 Form = Callable[[Any, int | None], tuple[Any, bool]]
@@ -40,6 +42,7 @@ def _table(columns: Callable[[Any], dict[str, Any]]) -> Form:
                 data[name] = f"<{rows} numbers, sha256 {digest}>"
             else:
                 data[name], whole = _listed(column, listed), whole and rows <= listed
+        data["(columns)"] = list(data)  # Their order counts.
         return data if whole else data | {"(rows)": rows}, whole
 
     return form
@@ -65,9 +68,22 @@ def _with_index(value: Any, columns: dict[str, Any]) -> dict[str, Any]:
 
 
 def _named(names: Any, columns: Any) -> dict[str, Any]:
-    """With its position, since the order of columns counts and their names may repeat."""
-    pairs = enumerate(zip(names, columns, strict=True))
-    return {f"{name} (column {at})": column for at, (name, column) in pairs}
+    """Each under its own name, by which it is redacted. One that repeats a name gets a space."""
+    named: dict[str, Any] = {}
+    for name, column in zip(map(str, names), columns, strict=True):
+        while name in named:
+            name += " "
+        named[name] = column
+    return named
+
+
+def _series(series: Any, room: int | None) -> tuple[Any, bool]:
+    """A row of a frame has names as its index, so its values stand under those."""
+    labels = series.index.to_list() if len(series) <= min(_MOST_COLUMNS, room or inf) else [None]
+    if not all(type(label) is str for label in labels):
+        return _LONG_SERIES(series, room)
+    values = _named(labels, series.to_list())
+    return {str(series.name): values, "(index)": list(values)}, True
 
 
 def _whole(form: Callable[[Any], Any]) -> Form:
@@ -84,24 +100,30 @@ def _image(image: Any, room: int | None) -> tuple[Any, bool]:
 
 
 def _element(element: Any) -> Any:
-    return [element.tag, dict(element.attrib), element.text, element.tail, list(element)]
+    content = {str(element.tag): element.text, "(attributes)": dict(element.attrib)}
+    return content | {"(children)": list(element), "(tail)": element.tail}
 
 
 def _mail(message: Any) -> Any:
     """Its id and its boundary name the machine, or are drawn when it is first written out."""
     left_out = ("message-id", "content-type")
     headers = [(name, str(text)) for name, text in message.items() if name.lower() not in left_out]
-    return {"headers": headers, "type": message.get_content_type(), "body": message.get_payload()}
+    return {
+        "headers": grouped(headers),
+        "type": message.get_content_type(),
+        "body": message.get_payload(),
+    }
 
 
 _COLUMN = _table(lambda column: {"values": column})
+_LONG_SERIES = _table(lambda series: _with_index(series, _named([series.name], [series])))
 _ARROW = _table(lambda table: _named(table.schema.names, table.columns))
 
 _FORMS: dict[str, Form] = {
     "pandas:DataFrame": _table(
         lambda frame: _with_index(frame, _named(frame.columns, (c for _, c in frame.items())))
     ),
-    "pandas:Series": _table(lambda series: _with_index(series, _named([series.name], [series]))),
+    "pandas:Series": _series,
     "pandas:Index": _COLUMN,
     **dict.fromkeys(
         (f"pandas:{name}" for name in ("Interval", "NAType", "NaTType", "Period")), _whole(str)
@@ -121,7 +143,7 @@ _FORMS: dict[str, Form] = {
     "email:Message": _whole(_mail),
     "functools:partial": _whole(lambda call: [call.func, call.args, call.keywords]),
     "re:Match": _whole(lambda found: [found.re, found.span(), found[0], found.groups()]),
-    "sqlite3:Row": _whole(lambda row: list(zip(row.keys(), row, strict=True))),
+    "sqlite3:Row": _whole(lambda row: _named(row.keys(), row)),
     "string:Template": _whole(lambda template: template.template),
     "xml:Element": _whole(_element),
 }

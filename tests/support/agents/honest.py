@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import functools
 import hashlib
 import os
@@ -270,6 +271,35 @@ def _sorts(names, recorded, now):
         names.sort()
 
 
+@replayable
+def _collects(passwords):
+    passwords.append("open sesame")
+
+
+@replayable
+def _streams(history):
+    yield send("x")
+
+
+def _consume():
+    history = []
+    for item in _streams(history):
+        history.append(item)
+
+
+@replayable
+async def _counts(seen):
+    seen.append(await asend("x"))
+
+
+async def _beside_another_run():
+    seen = []
+    other = contextvars.Context().run(asyncio.create_task, _counts(seen))
+    await asyncio.sleep(0)
+    await _counts(seen)
+    await other
+
+
 class Agent:
     def __init__(self):
         self.history = ["earlier"]
@@ -445,6 +475,9 @@ CASES = {name: (replayable(entry),) * 2 for name, entry in _ENTRIES.items()} | {
     "appends another": (_appends, lambda: _appends(["earlier"], "user")),
     "no longer sorts": (_sorts, lambda: _sorts(["b", "a"], True, False)),
     "now sorts": (_sorts, lambda: _sorts(["b", "a"], False, True)),
+    "secret by name": (_collects, lambda: _collects([])),
+    "changed by the consumer": (_streams, _consume),
+    "shared with another run": (_counts, _beside_another_run),
     "state": (agent.edits,) * 2,
     "state through a tool": (agent.through_a_tool,) * 2,
 }
