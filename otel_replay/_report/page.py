@@ -44,6 +44,8 @@ class Findings(Protocol):
     divergence: Divergence | None
     reason: str
     changes: list[str]
+    unverified: list[str]
+    live_calls: list[str]
     notes: list[str]
 
     @property
@@ -171,6 +173,8 @@ def _replay(report: Findings) -> dict[str, Any]:
         "divergence": report.divergence and _divergence(report.divergence),
         "reason": report.reason,
         "changes": report.changes,
+        "unverified": report.unverified,
+        "live_calls": report.live_calls,
         "notes": report.notes,
     }
 

@@ -46,6 +46,7 @@ SAMPLES = {
     ),
     "edges": Sample("asyncio.run(edges(url))"),
     "helped": Sample("helped()", module="more_agents"),
+    "checkout": Sample("checkout(['earlier'])", module="more_agents"),
     "faulty_hook": Sample("break_a_hook(reads)", status="partial"),
     "long_run": Sample("long_run()"),
     "real_model": Sample("plan_outing(model_url, 'Lisbon')", module="real_model_agent"),

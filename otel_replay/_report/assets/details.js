@@ -178,16 +178,17 @@ function outcomeDetail() {
   return section("Result", box(outcome.result));
 }
 
-const remarks = () => [...replay.changes, ...replay.notes].map(paragraph);
+const remarks = () => [...replay.changes, ...replay.unverified, ...replay.live_calls, ...replay.notes].map(paragraph);
 
 function replayCard() {
+  const live = replay.live_calls.length, doubts = replay.unverified.length;
   const titles = {
-    reproduced: "Reproduced, with no live call",
+    reproduced: `Reproduced, with ${live ? "live calls at import" : "no live call"}${doubts ? `, ${doubts} unverified` : ""}`,
     altered: "Altered: the replay ran to the end, but not as recorded",
     partial: "Partial replay",
     unusable: "The tape could not be replayed",
   };
-  const kind = replay.status === "reproduced" ? "good" : "warn";
+  const kind = replay.status === "reproduced" && !live && !doubts ? "good" : "warn";
   return card(kind, titles[replay.status], replay.reason && paragraph(replay.reason), remarks());
 }
 

@@ -25,3 +25,19 @@ def helped():
     for thread in threads:
         thread.join()
     return found
+
+
+class Cart:
+    def __init__(self, items):
+        self.items = items
+
+    @tool
+    def pay(self):
+        paid, self.items = len(self.items), []
+        return paid
+
+
+@replayable
+def checkout(history):
+    """A tool whose body changes its receiver, and an entry that changes its argument."""
+    history.append(Cart(["tea", "milk"]).pay())
