@@ -105,11 +105,11 @@ def names() -> list[str]:
     return list(SHAPES)
 
 
-def wall_time(name: str) -> float:
-    def timed() -> float:
-        start = time.perf_counter()
+def wall_and_cpu(name: str) -> tuple[float, float]:
+    def timed() -> tuple[float, float]:
+        wall, cpu = time.perf_counter(), time.process_time()
         run(name)
-        return time.perf_counter() - start
+        return time.perf_counter() - wall, time.process_time() - cpu
 
     return contender.record(Path(), timed)
 

@@ -143,6 +143,7 @@ class Watcher:
                     self._in_code[other] = place
                 else:
                     del self._in_code[other]
+            frames.clear()  # It holds this frame, and the cycle would keep all threads' locals.
             if perf_counter() - began < _PREEMPTED:  # Or else they may have moved on meanwhile.
                 return
 

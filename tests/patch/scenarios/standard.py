@@ -24,6 +24,7 @@ import freezegun
 import gevent
 import trustme
 import uvloop
+from opentelemetry import trace
 
 from tests.patch.scenarios.world import URL, act
 
@@ -48,7 +49,6 @@ def use_datetime():
 def use_random():
     random.seed(7)
     own = random.Random(7)
-    # Span ids come from the shared generator too, so only a generator of one's own repeats.
     shared = random.random() < 1, random.getrandbits(8) < 256, type(random.gauss())
     return shared, own.random(), own.getrandbits(8), own.gauss(), own.randrange(100)
 
@@ -185,3 +185,8 @@ def use_freezegun():
 def use_gevent():
     gevent.spawn_raw(act, "raw")
     return gevent.spawn(act).get(), gevent.get_hub().threadpool.spawn(act, "pooled").get()
+
+
+def use_opentelemetry():
+    with trace.get_tracer("scenario").start_as_current_span("work") as span:
+        return span.is_recording()
