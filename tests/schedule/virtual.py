@@ -27,7 +27,7 @@ class Clock(selectors.SelectSelector):
 
     def select(self, timeout=None):
         assert timeout is not None, "The program waits for ever."
-        self.now += timeout
+        self.now += timeout or 0.0001  # Or code that polls would wait for ever.
         self.turns += 1
         return []
 
@@ -92,15 +92,6 @@ def steps_of(seeds, recording):
         async def as_completed(self, step):
             """Given coroutines, it would start them in the order of their addresses."""
             return [await each for each in asyncio.as_completed(self._start(step))]
-
-        async def poll(self, step):
-            """The time stands still while a task is ready."""
-            task, polls = asyncio.create_task(interpreter.awaited(step.id, 0)), 0
-            while not task.done():
-                polls += 1
-                block(0.0005)
-                await asyncio.sleep(0)
-            return polls, await self.gather(step)
 
     def block(seconds):
         clock.now += seconds
