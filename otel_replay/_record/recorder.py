@@ -178,7 +178,7 @@ class Recorder:
         self.safely(self._fail, Uninspectable(why))
 
     def open(self, flow: Flow, call: Call) -> Crossing:
-        opaque = flow.mode == "opaque" or self._finished
+        opaque = flow.mode == "opaque" or self.schedule.closed
         if flow.mode == "ordered":
             if (error := sys.exception()) is not None:
                 self.see_error(error)
@@ -214,7 +214,7 @@ class Recorder:
         if role == "app" and kind != "timer" and flow.mode == "ordered":
             self.schedule.count_read()
         value = live()
-        if self._finished:  # The tape's end is being written.
+        if self.schedule.closed:  # The tape's end is being written.
             return value
         kept = Draw(name, value, self._draws) if kind == "rng" else value
         inbox.append(((kind, name, site.key, role, frame.f_lineno, flow.id, flow.within), kept))

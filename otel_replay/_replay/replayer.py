@@ -189,7 +189,7 @@ class Replayer:
         own = place.role == "app" and not self.reads.at_import(place.site.key)
         read = self.reads.take(flow, name, place.site.key, own)
         if read is None and own:
-            self.schedule.may_have_outlived()
+            self.schedule.may_have_outlived(None if kind == "timer" else place.frame)
             if self._past_the_cut():
                 self.verdict.cut()
             what = f"a {kind} ({name})" if kind == "timer" else f"a {kind} read ({name})"

@@ -28,8 +28,8 @@ class Parking:
         """It is running that instruction, and may block in it."""
         self._owner, self._place, self._reads = owner, place, reads
         self._lost_turn, self._park, self._note_first = lost_turn, park, note_first
-        self._running: dict[int, int] = {}
-        """For each frame that is traced, its instruction."""
+        self._running: dict[int, tuple[int, int]] = {}
+        """For each frame that is traced, its instruction and the reads that came before that."""
         self._events = 0
 
     def start(self) -> bool:
@@ -46,31 +46,32 @@ class Parking:
         if not self._owner.is_users(site_of(frame)):
             return None
         frame.f_trace, frame.f_trace_opcodes = self._step, True
-        self._running[id(frame)] = instruction(frame)
+        self._running[id(frame)] = instruction(frame), self._reads()
         return self._step
 
     def _step(self, frame: FrameType, event: str, argument: Any) -> None:
         if sys.gettrace() != self._enter:  # A generator's frame, from an earlier stretch.
             frame.f_trace, frame.f_trace_opcodes = None, False
             return
-        before, now = self._running.get(id(frame), -1), instruction(frame)
-        self._running[id(frame)] = now
+        (before, reads), now = self._running.get(id(frame), (-1, 0)), instruction(frame)
+        if now != before:
+            self._running[id(frame)] = now, self._reads()
         self._events += 1
         if self._events == 1:
             self._note_first(frame)
-        is_past = (now != before or event == "exception") and self._is_at(frame, before)
+        is_past = (now != before or event == "exception") and self._is_at(frame, before, reads)
         if is_past or self._lost_turn():
             self._park()
         elif self._events > _MOST_EVENTS:
             self.is_there = True
             stop_parking()
         else:
-            self.is_there = self._is_at(frame, now)
+            self.is_there = self._is_at(frame, now, self._reads())
 
-    def _is_at(self, frame: FrameType, offset: int) -> bool:
-        return may_be_at(self._place, offset) and self._place == position(
-            frame, self._owner, self._reads(), offset
-        )
+    def _is_at(self, frame: FrameType, offset: int, reads: int) -> bool:
+        """The instruction may read, and the others may have come before that or after."""
+        counts = range(reads, self._reads() + 1) if may_be_at(self._place, offset) else ()
+        return any(self._place == position(frame, self._owner, each, offset) for each in counts)
 
 
 def stop_parking() -> None:

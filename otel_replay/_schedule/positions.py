@@ -17,9 +17,16 @@ _FLOORS = frozenset(
         *("Handle._run", "BaseEventLoop._run_once"),
     }
 )
+_GIVES_RESULT = {"Future.set_result", "Future.set_exception"}
 _OFFSET = 0xFFFF
+# Places that are in none of the user's instructions.
 AT_THE_START = 1
-"""The place of a job that has had its first turn, and has not run any code yet."""
+"""A job has had its first turn, and has not run any code yet."""
+ON_ITS_WAY = 2
+"""No more of the user's code comes before the thread's next call, or the result of its job."""
+
+Trail = tuple[int, list[int]]
+"""A position, and the offset in each frame from there inward."""
 
 
 def instruction(frame: FrameType) -> int:
@@ -36,20 +43,33 @@ def instruction(frame: FrameType) -> int:
 
 
 def position(frame: FrameType | None, owner: Owner, reads: int, at: int | None = None) -> int:
-    """0 if it runs none of the user's code. `reads` tells the rounds of a loop apart."""
-    users = []
+    """0 if it runs none of the run's code. `reads` tells the rounds of a loop apart."""
+    return trail(frame, owner, reads, at)[0]
+
+
+def trail(frame: FrameType | None, owner: Owner, reads: int, at: int | None = None) -> Trail:
+    users, offsets, names = [], [], set()
     while frame is not None and not _is_floor(frame):
         if owner.is_users(site_of(frame)):
             users.append(frame)
-        elif frame.f_code.co_qualname == "Watcher.start_job":
-            return AT_THE_START
-        if is_a_tasks_first(frame):
-            break
-        frame = frame.f_back
-    if not users:
-        return 0
-    mark = zlib.crc32(f"{site_of(users[0]).key}/{len(users)}/{reads}".encode(errors="replace"))
-    return (mark | 1) << 16 | (instruction(users[0]) if at is None else at) & _OFFSET
+        elif not users:
+            offsets.append(frame.f_lasti)
+            names.add(frame.f_code.co_qualname)
+        frame = None if is_a_tasks_first(frame) else frame.f_back
+    if users:
+        mark = zlib.crc32(f"{site_of(users[0]).key}/{len(users)}/{reads}".encode(errors="replace"))
+        offset = instruction(users[0]) if at is None else at
+        return (mark | 1) << 16 | offset & _OFFSET, offsets[::-1]
+    if "Watcher.start_job" in names:
+        return AT_THE_START, []
+    in_a_job = "_WorkItem.run" in names or (frame and frame.f_code.co_qualname == "Job.run")
+    return ON_ITS_WAY if in_a_job and not names & _GIVES_RESULT else 0, []
+
+
+def since(woken: Trail | None, now: Trail) -> int:
+    """A thread in the same call as when it was woken has yet to return, or is making it again."""
+    is_again = woken is not None and now[0] == woken[0] and now[1] < woken[1][: len(now[1])]
+    return ON_ITS_WAY if is_again else now[0]
 
 
 def may_be_at(place: int, offset: int) -> bool:

@@ -152,14 +152,21 @@ class Steering:
         while self._next_resume() and not self._has_callbacks_to_go():
             self._resume()
 
-    def may_have_outlived(self) -> None:
+    def may_have_outlived(self, reading: FrameType | None = None) -> None:
         """This thread has left the tape. If the run's end overtook it, it waits for that end."""
         resumes = self.dispatcher.resumes()
-        if resumes and resumes[-1].how == "outlived":
+        if resumes and resumes[-1].how == "outlived" and self._was_reading(resumes[-1], reading):
             while self._next_resume():
                 self._resume()
             self._pause(Wake(resumes[-1].key, "the run's end"))
             raise Unwind
+
+    def _was_reading(self, last: Turn, frame: FrameType | None) -> bool:
+        """Only a read that was under way as the run ended is missing from the tape."""
+        if frame is None or not self._has_places:
+            return frame is None or bool(last.place)
+        reads = self.dispatcher.reads()
+        return last.place in (position(frame, self._owner, each) for each in (reads - 1, reads))
 
     def _has_callbacks_to_go(self) -> bool:
         return asyncio._get_running_loop() is not None and self.dispatcher.may_start_callback()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 import threading
 import types
 from _thread import RLock
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
 from otel_replay._run.debugger import thread_frames
-from otel_replay._schedule.positions import position
+from otel_replay._schedule.positions import Trail, since, trail
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake
 
 if TYPE_CHECKING:
@@ -87,6 +88,7 @@ class Watcher:
         self._last_turn_of = {self._thread: -1}
         self._in_code: dict[int, int | None] = {self._thread: None}
         """The threads that run the run's own code, and where others last found each standing."""
+        self._woken_at: dict[int, Trail | None] = {}
         self._reads: dict[int, int] = {}
         """How many each thread has made since it was last woken."""
         self._started = 0
@@ -103,12 +105,13 @@ class Watcher:
         if not self._turns & 255:
             self._spill()
         thread = threading.get_ident()
+        here = trail(sys._getframe(), self._owner, 0) if self._jobs else None
         with self._lock:
             self._look_at_others(thread)
             if self._in_code.get(thread):
                 self._resume(thread)
             self._add(thread, key, how, timeout)
-            self._reads[thread] = 0
+            self._reads[thread], self._woken_at[thread] = 0, here
 
     def _add(
         self, thread: int, key: int, how: How, timeout: float | None = None, place: int = 0
@@ -136,7 +139,8 @@ class Watcher:
             others = [each for each in self._in_code if each != thread]
             frames = thread_frames()
             for other in others:
-                place = position(frames.get(other), self._owner, self._reads.get(other, 0))
+                now = trail(frames.get(other), self._owner, self._reads.get(other, 0))
+                place = since(self._woken_at.get(other), now)
                 if self._in_code[other] not in (None, place):
                     self._resume(other)
                 if place:
@@ -174,7 +178,7 @@ class Watcher:
             if thread in self._last_turn_of:
                 if thread != self._thread or self._started >= MOST_UNCOUNTED:
                     self._resume(thread)
-                self._in_code[thread] = None
+                self._in_code[thread] = self._woken_at[thread] = None
             self._started += 1
 
     def count_read(self) -> None:
@@ -238,7 +242,7 @@ class Watcher:
 
     def drop_job(self, start: Wake) -> None:
         if self._jobs.get(start.key) is None:
-            self.end_job(start)
+            self._jobs.pop(start.key, None)
 
     def start_job(self, start: Wake) -> bool:
         self._jobs[start.key] = threading.get_ident()
@@ -246,6 +250,9 @@ class Watcher:
         return True
 
     def end_job(self, start: Wake) -> None:
+        if not self.closed:
+            with self._lock:  # Others may still come between the job's end and its result.
+                self._in_code[threading.get_ident()] = None
         self._jobs.pop(start.key, None)
 
     def submit(self, job: Job, pool: Any, submit: Callable[[Any], Any], work: Any) -> Any:
