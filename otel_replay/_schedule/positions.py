@@ -17,7 +17,6 @@ _FLOORS = frozenset(
         *("Handle._run", "BaseEventLoop._run_once"),
     }
 )
-_GIVES_RESULT = {"Future.set_result", "Future.set_exception"}
 _OFFSET = 0xFFFF
 # Places that are in none of the user's instructions.
 AT_THE_START = 1
@@ -62,8 +61,7 @@ def trail(frame: FrameType | None, owner: Owner, reads: int, at: int | None = No
         return (mark | 1) << 16 | offset & _OFFSET, offsets[::-1]
     if "Watcher.start_job" in names:
         return AT_THE_START, []
-    in_a_job = "_WorkItem.run" in names or (frame and frame.f_code.co_qualname == "Job.run")
-    return ON_ITS_WAY if in_a_job and not names & _GIVES_RESULT else 0, []
+    return ON_ITS_WAY if frame and frame.f_code.co_qualname == "Job.run" else 0, []
 
 
 def since(woken: Trail | None, now: Trail) -> int:

@@ -6,6 +6,7 @@ import asyncio
 import sys
 import threading
 import types
+import weakref
 from _thread import RLock
 from collections import deque
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
 from otel_replay._run.debugger import thread_frames
-from otel_replay._schedule.positions import Trail, since, trail
+from otel_replay._schedule.positions import ON_ITS_WAY, Trail, since, trail
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake
 
 if TYPE_CHECKING:
@@ -88,6 +89,9 @@ class Watcher:
         self._last_turn_of = {self._thread: -1}
         self._in_code: dict[int, int | None] = {self._thread: None}
         """The threads that run the run's own code, and where others last found each standing."""
+        self._futures: dict[int, weakref.ref[Any]] = {}
+        self._finishing: dict[int, weakref.ref[Any]] = {}
+        """For a worker whose job has ended, the future that it has yet to fulfil."""
         self._woken_at: dict[int, Trail | None] = {}
         self._reads: dict[int, int] = {}
         """How many each thread has made since it was last woken."""
@@ -123,6 +127,8 @@ class Watcher:
         self._thread, self._started, self._last_turn_of[thread] = thread, 0, self._turns
         self._turns += 1
         self._in_code[thread] = None
+        if key >= 0:
+            self._finishing.pop(thread, None)
 
     def _resume(self, thread: int) -> None:
         """It has gone on since the last turn, though nothing that we see woke it."""
@@ -139,8 +145,7 @@ class Watcher:
             others = [each for each in self._in_code if each != thread]
             frames = thread_frames()
             for other in others:
-                now = trail(frames.get(other), self._owner, self._reads.get(other, 0))
-                place = since(self._woken_at.get(other), now)
+                place = self._place_of(other, frames.get(other))
                 if self._in_code[other] not in (None, place):
                     self._resume(other)
                 if place:
@@ -150,6 +155,12 @@ class Watcher:
             frames.clear()  # It holds this frame, and the cycle would keep all threads' locals.
             if perf_counter() - began < _PREEMPTED:  # Or else they may have moved on meanwhile.
                 return
+
+    def _place_of(self, thread: int, frame: FrameType | None) -> int:
+        if future := self._finishing.get(thread):  # It may be at another run's job by now.
+            return ON_ITS_WAY if getattr(future(), "_state", "") == "RUNNING" else 0
+        now = trail(frame, self._owner, self._reads.get(thread, 0))
+        return since(self._woken_at.get(thread), now)
 
     def _any_ready(self) -> bool:
         ready = self._ready
@@ -206,6 +217,7 @@ class Watcher:
         self.closed = True
         self._ready.clear()
         self._jobs.clear()
+        self._futures.clear()
 
     def _note_hash(self, key: int, made: Any) -> Any:
         if not self.closed:
@@ -250,13 +262,17 @@ class Watcher:
         return True
 
     def end_job(self, start: Wake) -> None:
-        if not self.closed:
-            with self._lock:  # Others may still come between the job's end and its result.
-                self._in_code[threading.get_ident()] = None
         self._jobs.pop(start.key, None)
+        if (future := self._futures.pop(start.key, None)) and not self.closed:
+            with self._lock:  # Others may still come between the job's end and its result.
+                thread = threading.get_ident()
+                self._in_code[thread], self._finishing[thread] = None, future
 
     def submit(self, job: Job, pool: Any, submit: Callable[[Any], Any], work: Any) -> Any:
-        return self._note_hash(job.flow.id, submit(lambda: job.run(work)))
+        future = submit(lambda: job.run(work))
+        if job.start.key in self._jobs:
+            self._futures[job.start.key] = weakref.ref(future)
+        return self._note_hash(job.flow.id, future)
 
     def cancel_queued(self, pool: Any) -> None:
         pass

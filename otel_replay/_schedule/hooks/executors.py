@@ -100,6 +100,6 @@ INTEGRATIONS = [
             Target("concurrent.futures:Future.add_done_callback", _add_done_callback, "ordered"),
             Target("asyncio.tasks:run_coroutine_threadsafe", _run_coroutine_threadsafe, "ordered"),
         ],
-        private=[f"{_POOL}._adjust_thread_count"],
+        private=["concurrent.futures:Future._state", f"{_POOL}._adjust_thread_count"],
     )
 ]
