@@ -20,11 +20,13 @@ not count, since replay has none of them. Replay keeps the run's callbacks in a 
 ready the turn says "idle" and has no count, so that a cold process or an edit does not shift it.
 
 *Threads.* The interpreter runs one thread at a time too, and mostly switches where one blocks. So
-the code from a turn to the thread's next call, sleep or wait usually ran in one piece. If another
-thread took a turn meanwhile, it did not: it waited for a lock, blocked in C, or was preempted. The
-recorder cannot see where, but notes a *resume* turn once it sees that thread again. Replay stops
-the thread where it finds it blocking (hooks/locks.py, parking.py) and lets it go on at that turn.
-If it guesses wrong, the calls or the outcome differ, and the report names the race.
+the code from a turn to the thread's next call, sleep or wait usually runs in one piece. It does not
+if the thread waits for a native lock, blocks in C, or is preempted. So whoever takes a turn looks
+where each thread stands that is in the middle of such a stretch (positions.py). Once that thread
+is found to have moved on, it gets a *resume* turn, which holds the place where it had stood. Replay
+traces that stretch, stops the thread at that place (parking.py, hooks/locks.py), and lets it go on
+at the resume. If that is not exact enough, the calls or the outcome differ, and the report names
+the race.
 
 *Sets.* Tasks and futures lie in sets, ordered by their addresses. The recorder notes those hashes,
 and replay makes objects that have them (hashes.py).
