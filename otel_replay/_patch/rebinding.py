@@ -2,21 +2,37 @@
 
 `from time import monotonic`, or `clock=time.monotonic` as a default, keeps the function that stood
 there at import. Production may import the application before the patches and a replay after them,
-so such references are found and changed. Every module is treated alike, wherever its file lies.
+so such references are found and changed. Every module is searched, wherever its file lies.
 """
 
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any
 
-from otel_replay._patch.walker import is_ours, members, module_of, places, put
+from otel_replay._patch.walker import held_at, is_ours, members, module_of, places, put
+from otel_replay._run.owner import is_installed
 
 # From a global: a class, its static method, the function behind a decorator, and its default.
 _DEPTH = 4
 _class_name = vars(type)["__name__"].__get__
 _globals = vars(ModuleType)["__dict__"].__get__
+
+
+@dataclass
+class _Search:
+    """Where a function was looked for and found. Each `replay()` patches anew and undoes it."""
+
+    function: object
+    modules: set[str] = field(default_factory=set)
+    places: dict[tuple[int, Any], Any] = field(default_factory=dict)
+    """The holders, by their address and the key."""
+
+
+_searches: dict[int, _Search] = {}
+_models: dict[int, Any] = {}
 
 
 def rebind(swaps: Iterable[tuple[object, object]]) -> None:
@@ -25,11 +41,19 @@ def rebind(swaps: Iterable[tuple[object, object]]) -> None:
     if not pairs:
         return
     new_for = {id(old): new for old, new in pairs}
+    searches = {
+        id(old): _searches.get(id(new)) or _searches.setdefault(id(old), _Search(old))
+        for old, new in pairs
+    }
 
     def is_stale(value: Any) -> bool:
-        return id(value.__func__ if type(value) is staticmethod else value) in new_for
+        return _address(value) in new_for
 
-    modules = _that_may_hold({*new_for, *map(id, new_for.values())})
+    loaded = _loaded()
+    done = set.intersection(*(search.modules for search in searches.values()))
+    # An installed module seldom changes what it holds, but a test's may.
+    fresh = {name for name in loaded if name not in done or _is_loose(loaded[name])}
+    modules = _that_may_hold({*new_for, *map(id, new_for.values())}, loaded, fresh)
     searched = set(map(id, modules))
 
     def enters(value: Any) -> bool:
@@ -42,7 +66,14 @@ def rebind(swaps: Iterable[tuple[object, object]]) -> None:
 
     fields = set()
     for holder, key, old in list(places(modules, is_stale, enters, _DEPTH)):
-        new = new_for[id(old.__func__ if type(old) is staticmethod else old)]
+        searches[_address(old)].places[id(holder), key] = holder
+    for search in searches.values():
+        search.modules |= fresh
+    known = [(h, key) for search in searches.values() for (_, key), h in search.places.items()]
+    for holder, key in known:
+        if not is_stale(old := held_at(holder, key)):
+            continue
+        new = new_for[_address(old)]
         # In a class, what was not bound to the instance must not become a method.
         becomes_method = type(new) is FunctionType and type(old) is not FunctionType
         if type(old) is staticmethod or (becomes_method and issubclass(type(holder), type)):
@@ -55,26 +86,37 @@ def rebind(swaps: Iterable[tuple[object, object]]) -> None:
         _rebuild_models(modules, fields)
 
 
-def _that_may_hold(functions: set[int]) -> list[ModuleType]:
-    """The modules that have one of these by name, or have imported a module that does.
+def _address(value: Any) -> int:
+    return id(value.__func__ if type(value) is staticmethod else value)
 
-    Looking inside all the others too would take a second where thousands are loaded.
-    """
-    loaded = {
+
+def _loaded() -> dict[str, ModuleType]:
+    return {
         name: module
         for name, module in sys.modules.copy().items()
         if issubclass(type(module), ModuleType) and type(name) is str and not is_ours(name)
     }
+
+
+def _is_loose(module: ModuleType) -> bool:
+    file = _globals(module).get("__file__")
+    return not is_installed(file) if type(file) is str else "__builtins__" in _globals(module)
+
+
+def _that_may_hold(
+    functions: set[int], loaded: dict[str, ModuleType], among: set[str]
+) -> list[ModuleType]:
+    """The modules that have one of these by name, or have imported a module that does.
+
+    Looking inside all the others too would take a second where thousands are loaded.
+    """
     ways = set(functions)
     for name, module in loaded.items():
         if _has_any(module, functions):
             # `import a.b` binds only `a`.
             ways |= {id(module), id(loaded.get(name.partition(".")[0], module))}
-    return [
-        module
-        for name, module in loaded.items()
-        if _has_any(module, ways) and name not in sys.builtin_module_names
-    ]
+    names = (name for name in loaded if name in among and name not in sys.builtin_module_names)
+    return [loaded[name] for name in names if _has_any(loaded[name], ways)]
 
 
 def _has_any(module: ModuleType, ids: set[int]) -> bool:
@@ -83,9 +125,11 @@ def _has_any(module: ModuleType, ids: set[int]) -> bool:
 
 def _rebuild_models(modules: list[ModuleType], changed: set[int]) -> None:
     """pydantic compiles a model's default factories into its validator."""
-    for _, _, model in list(places(modules, lambda v: issubclass(type(v), type), bool, 0)):
+    classes = places(modules, lambda value: issubclass(type(value), type), bool, 0)
+    for model in list((_models | {id(each): each for _, _, each in classes}).values()):
         held = members(model)
         fields = held.get("__pydantic_fields__", held.get("model_fields"))
         if type(fields) is dict and not changed.isdisjoint(map(id, list(fields.values()))):
+            _models[id(model)] = model
             with suppress(Exception):
                 model.model_rebuild(force=True, raise_errors=False)

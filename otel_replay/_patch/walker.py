@@ -123,17 +123,17 @@ def put(holder: Any, key: Any, value: Any) -> Callable[[], None]:
 
     Raises AttributeError or TypeError if the place cannot be changed.
     """
-    before = _get(holder, key)
+    before = held_at(holder, key)
     _set(holder, key, value)
 
     def undo() -> None:
-        if _get(holder, key) is value:
+        if held_at(holder, key) is value:
             _set(holder, key, before)
 
     return undo
 
 
-def _get(holder: Any, key: Any) -> Any:
+def held_at(holder: Any, key: Any) -> Any:
     if issubclass(type(holder), dict):
         return dict.get(holder, key, _ABSENT)
     return members(holder, 1 << 60).get(key, _ABSENT)

@@ -89,7 +89,9 @@ def replay(folder, threads):
         found["reproduced"] = report.status == "reproduced"
         found["same"] = found["reproduced"] and json.loads(json.dumps(report.result)) == live
         if not found["same"]:
-            found["report"] = f"{report.status}: {report.divergence or report.changes} {report.notes}"
+            found["report"] = (
+                f"{report.status}: {report.divergence or report.changes} {report.notes}"
+            )
             found["race"] = bool(_RACE.search(" ".join(found["report"].split())))
         finished = {step for step, what, _ in live if what == "done"}
         interpreter.PROGRAMS[seed], found["change"] = generator.changed(root, seed, finished)

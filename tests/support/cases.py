@@ -118,7 +118,6 @@ def record_all(agent):
 
 
 def replay_all(agent):
-    from otel_replay import _integrations
     from otel_replay._cli.outcome import report_json
     from otel_replay._replay import run_replay
     from otel_replay._replay.options import Options
@@ -126,7 +125,6 @@ def replay_all(agent):
     from otel_replay._sources.loading import choose_run
     from otel_replay._wire.reader import read_tape
 
-    _integrations.install(["clock", "rng", "replay"])  # Once, which saves each replay a second.
     traces = {spans[0].trace_id: spans for spans in iter_traces(Path("tape.jsonl"))}
     found, cases = {}, _cases(agent)
     for name, trace_id in json.load(sys.stdin).items():
