@@ -25,10 +25,14 @@ _FLAGS = re.IGNORECASE | re.DOTALL
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _QUOTED = r"""'[^']*'|"[^"]*\""""
 _QUOTED_OR_COMMENT = re.compile(f"{_QUOTED}|{_COMMENT}", _FLAGS)
+_SETTINGS = (
+    "busy_timeout|cache_size|compile_options|foreign_keys|journal_mode|optimize|read_uncommitted"
+    "|synchronous"
+)
 # What a store does as it is opened. It neither reads the data nor changes it.
 _HOUSEKEEPING = re.compile(
     r"\s*(?:$|(?:BEGIN|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE)\b"
-    r"|PRAGMA\s+(?:[\w.]+\s*=|(?:journal_mode|foreign_keys|read_uncommitted|optimize)\b)"
+    rf"|PRAGMA\s+(?:[\w.]+\s*=|(?:{_SETTINGS})\b)"
     r"|CREATE\s[\w\s]*?\bIF\s+NOT\s+EXISTS\b(?!.*\bAS\s+SELECT\b))",
     _FLAGS,
 )
