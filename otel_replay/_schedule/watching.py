@@ -205,7 +205,7 @@ class Watcher:
             self._look_at_others(me := threading.get_ident())
             self.seen()
             jobs = self._jobs.copy()
-            threads = (set(jobs.values()) & self._last_turn_of.keys()) - {me}
+            threads = [each for each in self._last_turn_of if each != me and each in jobs.values()]
             for index, thread in enumerate(threads, self._turns):
                 key, place = self._last_turn_of[thread] - index, self._in_code.get(thread) or 0
                 self._write((Turn(key, None, "outlived", None, place), None))
