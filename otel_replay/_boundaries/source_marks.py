@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
+from otel_replay._core.errors import ours
 from otel_replay._run.owner import Owner
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -36,7 +37,7 @@ def _mark(code: CodeType, identity: int) -> str:
         module = _parsed("".join(linecache.getlines(code.co_filename)), code.co_filename)
         found = module.functions.get((code.co_firstlineno, code.co_name))
         texts = sorted(map(_text, module.reached_from(found or [])))
-    except (SyntaxError, ValueError, RecursionError, SystemError):
+    except ours(SyntaxError, ValueError, RecursionError, SystemError):
         return ""
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16] if found else ""
 

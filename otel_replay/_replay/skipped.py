@@ -27,6 +27,7 @@ from otel_replay._wire.redact.ledger import PLACEHOLDER
 
 _OF_THE_TRANSPORT = re.compile(r"(key|token|auth\w*|headers|credentials?|secret)$", re.IGNORECASE)
 _NOT_SHOWN = Shown("another value (the tape has only its digest)")
+_PLAIN: frozenset[type] = frozenset({str, int, float, bool, type(None), ModuleType})
 _MOST_LOOKED_AT = 1000
 
 
@@ -228,8 +229,8 @@ def _mutable_in(value: Any) -> Iterator[Any]:
     while waiting and len(seen) < _MOST_LOOKED_AT:
         cls: type = type(each := waiting.pop())
         kind = kind_of(cls)
-        is_constant = cls in (str, int, float, bool, type(None)) or (kind and not kind.shared)
-        if is_constant or id(each) in seen or is_code(cls) or issubclass(cls, ModuleType):
+        is_constant = cls in _PLAIN or (kind and not kind.shared)
+        if is_constant or id(each) in seen or is_code(cls):
             continue
         seen.add(id(each))
         if not (is_resource(cls) or natural_form(cls)):
