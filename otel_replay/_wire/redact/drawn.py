@@ -13,6 +13,7 @@ from typing import Any
 
 from otel_replay._wire.redact.edits import Lazy
 from otel_replay._wire.redact.ledger import CREDENTIAL, Ledger
+from otel_replay._wire.redact.picks import picked
 
 _MOST_KEPT = 10_000
 _LONGEST_SECRET, _SHORTEST_SPELLED = 256, 6
@@ -28,19 +29,20 @@ _BITS = Lazy(r"bits\((\d++)\)\Z")
 class Draw:
     """One random value. Any thread may make one, and so tell the run's `Drawn` of it."""
 
-    __slots__ = ("name", "secret", "value", "was_stored")
+    __slots__ = ("instead", "name", "secret", "value", "was_stored")
 
     def __init__(self, name: str, value: Any, fresh: "deque[Draw]") -> None:
         self.name, self.value = name, value
         self.secret = 0
         """Which of the run's drawn secrets it is, if it is one."""
+        self.instead = value
         self.was_stored = False
         fresh.append(self)
 
     def stored(self) -> Any:
         """What goes on the tape."""
         self.was_stored = True
-        return _stand_in(self) if self.secret else self.value
+        return self.instead
 
 
 class Drawn:
@@ -62,13 +64,17 @@ class Drawn:
         # Ids that are made from the time begin alike, so only the whole tells them apart.
         digits = secret.replace("-", "").lower()
         found = [d for d in found if "-" not in str(d.value) or d.value.replace("-", "") in digits]
-        for draw in found or self._spelling(secret):
+        sampled: dict[str, dict[int, int]] = {}
+        for draw in found or self._spelling(secret) or self._picked(secret):
             if draw.secret:
                 continue
             if draw.was_stored:
                 self.exposed.append(draw.name)
             self._hidden += 1
             draw.secret = self._hidden
+            draw.instead = _stand_in(draw)
+            if draw.name.startswith("sample/0.."):
+                draw.instead = _repeating_alike(draw, sampled.setdefault(draw.name, {}))
             # Elsewhere it would give the secret away, and on replay it would differ.
             for form in _forms(draw) if found else ():
                 self._ledger.learn(form, CREDENTIAL)
@@ -80,6 +86,9 @@ class Drawn:
             self._draws.append(draw := self.fresh.popleft())
             for mark in _marks_of(draw.value):
                 self._by_mark.setdefault(mark, []).append(draw)
+
+    def _picked(self, secret: str) -> list[Draw]:
+        return picked(secret, reversed(self._draws)) if len(secret) >= _SHORTEST_SPELLED else []
 
     def _spelling(self, secret: str) -> list[Draw]:
         """The last draws, if each chose one character of the secret, as `random.choices` does."""
@@ -125,6 +134,16 @@ def _forms(draw: Draw) -> list[str]:
         made = uuid.UUID(digits, version=None if "-" in draw.value else 4)
         forms += [str(made), made.hex]
     return forms
+
+
+def _repeating_alike(draw: Draw, given: dict[int, int]) -> int:
+    """`sample` draws again after a repeat, so stand-ins must repeat just where the values did."""
+    if draw.value not in given:
+        span = _RANGE.re.search(draw.name)
+        size = int(span[2]) + 1 if span else 1
+        tries = ((draw.instead + step) % size for step in range(len(given) + 1))
+        given[draw.value] = next((each for each in tries if each not in given.values()), 0)
+    return given[draw.value]
 
 
 def _stand_in(draw: Draw) -> Any:

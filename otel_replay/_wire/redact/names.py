@@ -41,7 +41,7 @@ _PUBLIC_TOKENS = (
 )
 _PUBLIC_KEYS = (
     "idempotency cache partition sort primary foreign row object s3 public pub publishable dedup "
-    "dedupe deduplication shard start evaluated next"
+    "dedupe deduplication shard start evaluated next occurrence"
 )
 _ABOUT_A_SECRET = "id ids uuid name names arn url uri path file type version fingerprint at"
 _ORDINARY = (
