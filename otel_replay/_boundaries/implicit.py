@@ -9,6 +9,7 @@ import functools
 import hashlib
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Iterator
 from types import CellType, FunctionType
@@ -39,6 +40,7 @@ _ROOM, _ROOM_IN_ALL = 300, 1000
 _LONGEST_SHOWN = 200
 _SEARCHED = 2000
 _SHORTEST_SETTING = 8
+_LOWEST_TELLING_ID = 1000
 # These numbers depend on what else the process has redacted.
 _UNSTEADY = Lazy(r"(?<=\[REDACTED)-\d+(?=\])|(?<=[A-Z])-[is]\d+(?=\])")
 _TOKEN = Lazy(r'[^\s"]+')
@@ -162,6 +164,8 @@ class Implicit:
         has_text = '"' in text and not path.endswith(CLASS)
         if has_text and any(map(text[:_SEARCHED].__contains__, self._local)):
             return made | {"local": True}
+        if type(part.value) in (bool, int, float) and _is_local_number(path, part.value):
+            return made | {"local": True}
         if part.discreet or len(text) > _LONGEST_SHOWN or (has_text and _may_be_secret(text)):
             return made
         return made | {"value": data}
@@ -182,6 +186,27 @@ def _environment(count: int) -> list[str]:
     return [
         canonical(v)[1:-1] if len(v) >= _SHORTEST_SETTING else canonical(v) for v in values if v
     ]
+
+
+def _is_local_number(path: str, value: float) -> bool:
+    """Small numbers are equal by chance, so for them the name must agree too."""
+    name = path.rpartition(".")[2].strip("_").upper()
+    if value in (os.getpid(), threading.get_ident(), threading.get_native_id()) and (
+        value >= _LOWEST_TELLING_ID or name.endswith("PID")
+    ):
+        return True
+    settings = _settings_named(name, len(os.environ))
+    if type(value) is bool:
+        return bool(settings)
+    return abs(value) < 2**63 and any(
+        text.removesuffix(".0") == repr(value).removesuffix(".0") for text in settings
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _settings_named(name: str, count: int) -> list[str]:
+    """The values of the environment variables whose names end in this word."""
+    return [v for key, v in os.environ.items() if f"_{key.upper()}".endswith(f"_{name}")]
 
 
 @functools.lru_cache(maxsize=1024)

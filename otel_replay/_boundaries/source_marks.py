@@ -1,6 +1,6 @@
 """A short mark of a tool's source, to tell whether the body that replay skips has changed.
 
-It covers the function, and the functions, methods and variables of its file that it names. It is
+It covers the function, and what it names of its file's functions, methods and variables. It is
 taken of the syntax tree, so comments, formatting and the file's place do not count.
 """
 
@@ -48,6 +48,7 @@ class _Module:
         """By their first lines and names, as code objects give them."""
         self._globals = _definitions(tree.body)
         self._siblings: dict[ast.AST, dict[str, list[ast.AST]]] = {}
+        self._classes = {each.name: each for each in tree.body if isinstance(each, ast.ClassDef)}
         for node in ast.walk(tree):
             if isinstance(node, _FUNCTIONS):
                 first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
@@ -55,7 +56,16 @@ class _Module:
                     node
                 )
             elif isinstance(node, ast.ClassDef):
-                self._siblings |= dict.fromkeys(node.body, _definitions(node.body))
+                self._siblings |= dict.fromkeys(node.body, self._members(node))
+
+    def _members(self, cls: ast.ClassDef) -> dict[str, list[ast.AST]]:
+        """With those that it inherits from classes of this file."""
+        lineage, found = [cls], dict[str, list[ast.AST]]()
+        for each in lineage:
+            found = _definitions(each.body) | found
+            bases = (self._classes.get(_root(base)) for base in each.bases)
+            lineage += [base for base in bases if base and base not in lineage]
+        return found
 
     def reached_from(self, roots: list[ast.AST]) -> list[ast.AST]:
         found = list(roots)
@@ -66,6 +76,11 @@ class _Module:
         return found
 
     def _named_in(self, definition: ast.AST) -> Iterator[ast.AST]:
+        for decorator in getattr(definition, "decorator_list", ()):
+            if any(
+                isinstance(each, _FUNCTIONS) for each in self._globals.get(_root(decorator), ())
+            ):
+                yield decorator
         nodes = list(_walk(definition))
         own = {node.arg for node in nodes if isinstance(node, ast.arg)}
         own |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
@@ -93,7 +108,30 @@ def _definitions(statements: list[ast.stmt]) -> dict[str, list[ast.AST]]:
                 | ast.AnnAssign(ast.Name(name))
             ):
                 found.setdefault(name, []).append(statement)
+            case ast.Assign(targets):
+                for name in (_root(each) for target in targets for each in _unpacked(target)):
+                    found.setdefault(name, []).append(statement)
+            case ast.AugAssign(changed) | ast.Expr(ast.Call(ast.Attribute() as changed)):
+                if any(
+                    isinstance(e, ast.Assign | ast.AnnAssign) for e in found.get(_root(changed), ())
+                ):
+                    found[_root(changed)].append(statement)
+            case ast.Import(aliases) | ast.ImportFrom(_, aliases):
+                for alias in aliases:
+                    if alias.asname:
+                        found.setdefault(alias.asname, []).append(alias)
     return found
+
+
+def _unpacked(target: ast.expr) -> list[ast.expr]:
+    return target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+
+
+def _root(node: ast.AST) -> str:
+    """The name with which an expression such as `rates["eu"].update()` begins."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
 
 
 def _fields(node: ast.AST) -> Iterator[tuple[str, Any]]:

@@ -59,7 +59,9 @@ class Calls:
             if not (
                 other := next((e for e in others if not self._bodies.differences(e, now)), None)
             ):
-                return self._changed(event, found)
+                divergence = self._changed(event, found)
+                divergence.causes += _lasting_cure(now.paths_of(event, divergence.differences))
+                return divergence
             event = other
         self._bodies.answered(event, call, now, event.name in self._options.enter)
         return self._claim(event, attempt)
@@ -145,6 +147,15 @@ def _way_past(found: list[Difference]) -> list[str]:
         return []
     options = " ".join(f"--ignore {shlex.quote(path)}" for path in paths)
     return [f"To go on past this with the recorded answer: {options}"]
+
+
+def _lasting_cure(paths: list[str]) -> list[str]:
+    if not 0 < len(paths) <= 3:
+        return []
+    return [
+        "To leave out what differs by machine or process, and record again: "
+        f"@tool(skip={json.dumps(paths)})"
+    ]
 
 
 def _identity_text(call: Attempt) -> str:

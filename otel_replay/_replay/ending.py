@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 CANCELLED = "the code cancelled a call that ran to its end in the recording."
 
+_SQLITE = "the SQLite database"
 _MOST_LISTED = 8
 _MOST_SHOWN = 3
 
@@ -64,14 +65,19 @@ def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
 
 def _sum_up_changes(run: Replayer) -> None:
     verdict = run.verdict
+    run.overtaking.sum_up(verdict)
     for text in verdict.seen:
         verdict.change(text)
     if verdict.seen and (race := verdict.race()):
         verdict.note(race)
     for default in verdict.evidence.defaults:
         verdict.change(f"the default of {verdict.describe(None, default)}")
-    # A replay that meets a leak stops there, so this one has gone another way.
+    # A replay that meets a leak stops there, so this one has gone another way. Only SQLite
+    # goes on, with a copy, and has then said so.
+    met_sqlite = any(f"used {_SQLITE}" in text for text in verdict.report.changes)
     for leak in run.tape.leaks:
+        if met_sqlite and _SQLITE in leak.what:
+            continue
         verdict.change(
             f"the recorded run had a leak that this one did not meet: {leak.what} at {leak.place}"
         )

@@ -25,6 +25,7 @@ from otel_replay._replay.crossing import ReplayedCrossing
 from otel_replay._replay.failures import Noticing, NoticingFormat1
 from otel_replay._replay.handles import Handle
 from otel_replay._replay.options import Options
+from otel_replay._replay.overtaking import Overtaking
 from otel_replay._replay.reads import Reads
 from otel_replay._replay.redacted import Yields
 from otel_replay._replay.skipped import SkippedBodies
@@ -65,6 +66,7 @@ class Replayer:
         implicit = Implicit(self.inputs, self.owner, entry, self.salt)
         self.bodies = SkippedBodies(tape, implicit, self.inputs, self.owner, self.verdict)
         self.calls = Calls(tape, options, self.verdict, self.inputs.redactor, self.bodies)
+        self.overtaking = Overtaking(tape, self.schedule.dispatcher)
         self.arguments: ArgumentChanges | None = None
         self.reads = Reads(tape)
         self.entered: list[Event] = []
@@ -131,6 +133,8 @@ class Replayer:
             if self.options.keep_calls:
                 self.verdict.report.calls.append(attempt)
             answer = self.calls.answer(attempt, call)
+            if isinstance(answer, Event):
+                self.overtaking.begins(answer, flow, lambda: bool(self.calls.matcher.find(attempt)))
         if isinstance(answer, Divergence):
             if all(event.flow != flow.id for event in self.calls.matcher.left(None)):
                 self.schedule.may_have_outlived()
@@ -235,7 +239,7 @@ class Replayer:
         if event is not None:
             message = (
                 f"the replay stalled: the tape's next answer is for {event.kind} {event.name}, "
-                "which nobody waits for."
+                f"which nobody waits for.{self.overtaking.why_stalled(event)}"
             )
         details = list(explain.who_waits(self.schedule, self.owner))
         self.verdict.diverged(

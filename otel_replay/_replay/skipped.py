@@ -1,8 +1,10 @@
 """What a tool's body would have used besides its arguments: its receiver, closure and source."""
 
+import functools
 import gc
 import inspect
 import re
+import sys
 from collections.abc import Iterator
 from math import inf
 from types import FunctionType, MethodType, ModuleType
@@ -29,6 +31,8 @@ _OF_THE_TRANSPORT = re.compile(r"(key|token|auth\w*|headers|credentials?|secret)
 _NOT_SHOWN = Shown("another value (the tape has only its digest)")
 _PLAIN: frozenset[type] = frozenset({str, int, float, bool, type(None), ModuleType})
 _MOST_LOOKED_AT = 1000
+_TOKEN = re.compile(r"[0-9a-f]{8,}|(?=.*[a-z])(?=.*[A-Z])[\w-]{16,}")
+_EPOCH_SECONDS = 1e9, 1e10
 
 
 class Sighting:
@@ -54,6 +58,15 @@ class Sighting:
             old, new = event.implicit.get(path), self.prints.get(path)
             if old is None or new is None or old.get("digest") != new.get("digest"):
                 yield path, old, new
+
+    def paths_of(self, event: Event, found: list[Difference]) -> list[str]:
+        """The parts in which these differences lie, as `skip=` names them."""
+        return [
+            path
+            for path, _, _ in self.differing(event)
+            if not path.endswith(CLASS)
+            and any(re.match(rf"input\.{re.escape(path)}\b", each.path) for each in found)
+        ]
 
 
 class SkippedBodies:
@@ -96,6 +109,7 @@ class SkippedBodies:
         self._to_come.pop(event.step, None)
         if not entered:
             self._check_source(event, call)
+            self._list_local_functions(event, call, now)
             self._remember(event, call, now)
 
     def let_go(self) -> None:
@@ -126,6 +140,10 @@ class SkippedBodies:
             return "it is older than the run"
         if local:
             return "it holds a setting or a path of this machine"
+        if self._may_be_from_secrets(value):
+            return "it looks like what the run drew from `secrets`, which is not recorded"
+        if self._is_time_of_import(value, holder):
+            return "it is a time from before the run"
         if old == {} or new == {} or (redacted and old and new):
             return "it is too large to compare" if {} in (old, new) else "one side is redacted"
         cls: type = type(holder)
@@ -136,6 +154,17 @@ class SkippedBodies:
         if (old is None or new is None) and not self._is_all_users(holder):
             return "only one side has it"
         return None
+
+    def _may_be_from_secrets(self, value: Any) -> bool:
+        is_token = type(value) is bytes or (type(value) is str and bool(_TOKEN.fullmatch(value)))
+        return is_token and any("read secrets or os.urandom" in note for note in self._tape.notes)
+
+    def _is_time_of_import(self, value: Any, holder: Any) -> bool:
+        if type(value) is not float or not _EPOCH_SECONDS[0] < value < _EPOCH_SECONDS[1]:
+            return False
+        names = type(holder).__module__, self._tape.entry.partition(":")[0]
+        modules = (vars(sys.modules[name]) for name in names if name in sys.modules)
+        return any(each is value for module in modules for each in list(module.values()))
 
     def _was_changed_unseen(self, event: Event, path: str, links: tuple[Link, ...]) -> bool:
         earlier = (each for each in self._to_come.values() if each.step < event.step)
@@ -193,6 +222,29 @@ class SkippedBodies:
                 f"skips its body. To run it: --enter {event.name}"
             )
 
+    def _list_local_functions(self, event: Event, call: Call, now: Sighting) -> None:
+        """The tape has only a function's name, which says little of a lambda or a local one."""
+        given = call.input if type(call.input) is dict else {}
+        held = {
+            path: part.value
+            for path, part in now.parts.items()
+            if event.implicit and self._has_local_function(part.value)
+            if not self._is_older(part.links, None)
+        }
+        for name, value in (given | held).items():
+            if self._has_local_function(value):
+                self._verdict.cannot_compare(
+                    f"`{name}` of tool {event.name} holds a lambda or a local function, which was "
+                    f"not compared in full. To run it: --enter {event.name}"
+                )
+
+    def _has_local_function(self, value: Any) -> bool:
+        return any(
+            "<" in each.__qualname__
+            and self._owner.is_users_module(each.__globals__.get("__name__"))
+            for each in _functions_in(value)
+        )
+
     def _remember(self, event: Event, call: Call, now: Sighting) -> None:
         evidence = self._verdict.evidence
         for holder, _ in (link for part in now.parts.values() for link in part.links):
@@ -221,6 +273,15 @@ def _difference(path: str, old: Print | None, new: Print | None, now: Sighting) 
     if new is None:
         return [Difference(shown, recorded, ABSENT)]
     return [Difference(shown, recorded, fields_of(replayed))]
+
+
+def _functions_in(value: Any) -> Iterator[FunctionType]:
+    waiting = [value]
+    for each in waiting:
+        if type(each) is FunctionType:
+            yield each
+        elif type(each) in (list, tuple, set, frozenset, dict, functools.partial):
+            waiting += gc.get_referents(each)[: max(_MOST_LOOKED_AT - len(waiting), 0)]
 
 
 def _mutable_in(value: Any) -> Iterator[Any]:

@@ -54,6 +54,36 @@ def test_only_what_the_body_does_counts(tmp_path, old, new, counts):
     assert (mark(tmp_path, SOURCE) != mark(tmp_path, SOURCE.replace(old, new))) is counts
 
 
+REACHING = """
+from math import floor as rounded
+RATES = {}
+RATES["eu"] = 1
+RATES.update(us=2)
+LOW, HIGH = 3, 4
+
+def retry(times):
+    return lambda function: function
+
+class Base:
+    def fee(self):
+        return 5
+
+    def unused(self):
+        return 6
+
+class Shop(Base):
+    @retry(7)
+    def sell(self):
+        return rounded(RATES["eu"] * self.fee() + HIGH)
+"""
+
+
+@pytest.mark.parametrize("old", ["floor", "1", "2", "4", "5", "6", "7"])
+def test_what_the_body_reaches_in_its_file_counts(tmp_path, old):
+    edited = REACHING.replace(old, "ceil" if old == "floor" else "9")
+    assert (mark(tmp_path, REACHING) != mark(tmp_path, edited)) is (old != "6")
+
+
 def test_code_without_a_file_has_no_mark():
     code = eval("lambda: 1").__code__
     assert _mark(code, id(code)) == ""
