@@ -3,6 +3,7 @@
 import atexit
 import os
 import subprocess
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -19,6 +20,10 @@ from otel_replay._replay.options import Report
 _KERNEL_ALLOWS = (*DEVICES, "/dev/shm", "/dev/stdout", "/dev/stderr")
 # A sealed process may not remove its own folder, and one that is killed removes nothing.
 _SWEEP = 'read -r _; chmod -R u+rwx "$1"; rm -rf "$1"; [ -z "$2" ] || [ -s "$2" ] || rm -f "$2"'
+_REFUSED = (
+    "Possible cause: replay's seal has the kernel refuse the writes and connections of C code, "
+    'which sees "Permission denied". To let it really write somewhere: --allow-write PATH.'
+)
 
 _until_the_end, _never_closed = ExitStack(), ExitStack()
 
@@ -54,7 +59,28 @@ class Seal:
     def add_to(self, report: Report) -> Report:
         report.live_calls += self.gatekeeper.live_calls()
         report.notes += filter(None, [landlock.gap()])
+        if landlock.version() and _was_refused(report):
+            (report.divergence.causes if report.divergence else report.notes).insert(0, _REFUSED)
         return report
+
+
+def _was_refused(report: Report) -> bool:
+    """Whether the replay met a refusal that the recording did not."""
+    divergence = report.divergence
+    if divergence is None:
+        return report.status == "altered" and _tells_of_refusal(report.error)
+    differences = divergence.differences
+    if any(_tells_of_refusal(each.recorded) for each in differences):
+        return False
+    seen = divergence.error, *divergence.details, *(each.replayed for each in differences)
+    return any(map(_tells_of_refusal, seen))
+
+
+def _tells_of_refusal(value: object) -> bool:
+    if isinstance(value, BaseException):
+        value = traceback.format_exception(value, limit=0)  # With its causes.
+    text = str(value)
+    return "PermissionError" in text or "permission denied" in text.lower()
 
 
 def _sweep_afterwards(folder: str, output: str) -> None:

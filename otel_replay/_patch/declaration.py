@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
-Treatment = Literal["recorded", "forbidden on replay", "kept off the tape", "ordered"]
+Treatment = Literal[
+    "recorded", "forbidden on replay", "copied on replay", "kept off the tape", "ordered"
+]
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,7 @@ cannot be hooked.
 |---|---|
 | recorded | What the call gives is on the tape, and a replay answers from there. |
 | forbidden on replay | The call is a leak while recording, and a replay stops it. |
+| copied on replay | A replay hands the call a scratch copy. A database statement is also a leak. |
 | kept off the tape | The library's own housekeeping, which is no part of a run. |
 | ordered | The call tells the run about its tasks, threads and waits. |
 

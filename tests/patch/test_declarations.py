@@ -114,7 +114,8 @@ def test_the_doctor_says_what_is_patched_and_why_not(doctor):
     for line in (
         "fine (fine 2.0, declared >=1,<2): patched. fine 2.0 is outside the versions",
         "  recorded             fine:ask",
-        "fine: not patched. It is patched only for: replay.",
+        "  More is patched for: replay.",
+        "  copied on replay     _sqlite3:Cursor.execute",
         "strange: failed. This version of strange cannot be hooked (AttributeError",
         "crashes: not patched. It cannot be imported (ZeroDivisionError",
         "  forbidden on replay  socket:socket.connect",
@@ -122,6 +123,9 @@ def test_the_doctor_says_what_is_patched_and_why_not(doctor):
     ):
         assert f"\n{line}" in f"\n{text}"
     assert "only for: ." not in text
+    assert "): not patched. It is patched only for: replay." in text
+    assert not re.search(r"^(fine|_sqlite3)\b.*: not patched", text, re.MULTILINE)
+    assert all(row["targets"] for row in rows if row["status"] == "patched")
     assert " is outside the versions" not in text.replace("fine 2.0 is outside the versions", "")
     assert not (doctor.folder / "ran").exists()
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support.app import App
 from tests.support.servers import Server
 
-CLIENTS = ["MySQLdb", "pymssql", "pyodbc", "oracledb", "curl_cffi", "confluent_kafka"]
+CLIENTS = ["MySQLdb", "pymssql", "pyodbc", "oracledb", "curl_cffi", "confluent_kafka", "zmq"]
 AGENT = """
     import importlib, sqlite3, threading
     from otel_replay import replayable

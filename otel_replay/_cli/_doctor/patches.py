@@ -20,6 +20,7 @@ from otel_replay._patch.registry import NAMESAKE, REGISTRY
 from otel_replay._record.settings import Settings
 
 _ABSENT = "It is not installed."
+_ONLY_FOR = "It is patched only for:"
 
 
 @dataclass
@@ -60,11 +61,11 @@ def _row(integration: Integration) -> Row:
         return row
     applied = REGISTRY.applied.get(integration)
     if applied is None:
-        row.reason = f"It is patched only for: {', '.join(integration.needs)}."
+        row.reason = f"{_ONLY_FOR} {', '.join(integration.needs)}."
     elif applied.failure:
         row.status, row.reason = "failed", applied.failure
-    elif applied.skipped:
-        row.reason = applied.skipped
+    elif applied.skipped or not applied.changes:
+        row.reason = applied.skipped or "This version has nothing to patch."
     else:
         row.status, row.reason = "patched", untested(integration)
         row.targets = [{"path": each.path, "treatment": each.treatment} for each in applied.changes]
@@ -97,13 +98,19 @@ def _is_own(integration: Integration, file: str | None) -> bool:
 
 
 def lines(rows: list[Row]) -> Iterator[str]:
+    patched = {row.module for row in rows if row.status == "patched"}
+    more = [row for row in rows if row.module in patched and row.reason.startswith(_ONLY_FOR)]
     for row in rows:
-        if row.reason == _ABSENT:
+        if row.reason == _ABSENT or row in more:
             continue
         version = f"{row.distribution or 'Python'} {row.installed}" if row.installed else ""
         versions = ", ".join(filter(None, [version, row.declared and f"declared {row.declared}"]))
         yield f"{row.module}{versions and f' ({versions})'}: {row.status}. {row.reason}".rstrip()
         for target in row.targets:
             yield f"  {target['treatment']:<20} {target['path']}"
+        if row.module in patched:
+            patched.remove(row.module)
+            reasons = dict.fromkeys(each.reason for each in more if each.module == row.module)
+            yield from (f"  More is patched for:{each.removeprefix(_ONLY_FOR)}" for each in reasons)
     if absent := dict.fromkeys(row.module for row in rows if row.reason == _ABSENT):
         yield f"Not installed: {', '.join(absent)}."

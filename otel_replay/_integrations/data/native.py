@@ -1,8 +1,13 @@
 """Clients whose C code passes by Python's sockets. Each way in is a leak, and stopped on replay."""
 
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
 from otel_replay._boundaries.outside import forbidden
 from otel_replay._patch.c_types import in_c_type
 from otel_replay._patch.declaration import Change, Integration
+from otel_replay._run.owner import site_of
 
 _STATEMENTS = "execute executemany callproc"
 _ENDINGS = "commit rollback"
@@ -108,6 +113,29 @@ _CLIENTS: dict[str, tuple[str, str, dict[str, str]]] = {
             "cimpl._AdminClientImpl": f"__init__ list_topics {_KAFKA_ADMIN}",
         },
     ),
+    "zmq": ("pyzmq>=25,<28", "a ZeroMQ peer", {"Socket": "connect bind send recv"}),
+}
+_UNDER_A_NOTEBOOK = ("zmq", "tornado", "asyncio", "jupyter_client", "otel_replay")
+
+
+def _is_inproc(frame: FrameType, socket: Any, address: Any = "", *args: Any) -> bool:
+    return str(address).startswith("inproc://") or _by_a_notebook(frame)
+
+
+def _stays_inside(frame: FrameType, socket: Any, *args: Any) -> bool:
+    return socket.closed or socket.last_endpoint.startswith(b"inproc://") or _by_a_notebook(frame)
+
+
+def _by_a_notebook(frame: FrameType | None) -> bool:
+    """Jupyter's kernel talks to its page this way, from threads of its own too."""
+    while frame is not None and site_of(frame).package in _UNDER_A_NOTEBOOK:
+        frame = frame.f_back
+    return frame is not None and site_of(frame).package == "ipykernel"
+
+
+_UNLESS: dict[str, Callable[..., bool]] = {
+    **dict.fromkeys(("zmq:Socket.connect", "zmq:Socket.bind"), _is_inproc),
+    **dict.fromkeys(("zmq:Socket.send", "zmq:Socket.recv"), _stays_inside),
 }
 
 
@@ -117,7 +145,8 @@ def _ways_out(module: str, server: str, classes: dict[str, str]) -> list[Change]
         for name in names.split():
             dotted = f"{cls}.{name}".lstrip(".")
             what = f"a call to {server} by {module}.{dotted.removesuffix('.__init__')}"
-            target = forbidden(f"{module}:{dotted}", what, optional=bool(changes))
+            path = f"{module}:{dotted}"
+            target = forbidden(path, what, optional=bool(changes), unless=_UNLESS.get(path))
             changes.append(in_c_type(target) if cls else target)
     return changes
 

@@ -193,16 +193,21 @@ async def _queued(real: Any, connection: Any, function: Any, /, *args: Any, **kw
 
 
 def _note_use(connection: Any, sql: str, frame: FrameType) -> None:
+    flow = at_boundary()
+    if flow and flow.run.watches(flow) and (file := _file_used(connection, sql)):
+        note_database(f"the SQLite database {file}", frame)
+
+
+def note_database(what: str, frame: FrameType) -> None:
+    """A leak while recording. On replay the statement runs on a copy, and the verdict says so."""
     flow, scratch = at_boundary(), Scratch.current
-    if not (flow and flow.run.watches(flow) and (file := _file_used(connection, sql))):
-        return
     if scratch is None:
-        reach(lambda: f"a statement on the SQLite database {file}", frame)
-    elif (flow.mode != "opaque" or flow is PROCESS.seal) and not at_prompt(frame):
+        reach(lambda: f"a statement on {what}", frame)
+    elif flow and (flow.mode != "opaque" or flow is PROCESS.seal) and not at_prompt(frame):
         user = flow.run.owner.user_frame(frame) or frame
         place = f"{os.path.basename(user.f_code.co_filename)}:{user.f_lineno}"
         flow.run.note(
-            f"{place} used the SQLite database {file} outside any boundary, so it got a scratch "
+            f"{place} used {what} outside any boundary, so it got a scratch "
             "copy of this machine's, and nothing was compared. Put @tool on the function.",
             "" if scratch.stands_for_the_tape else "leak",
         )
@@ -252,7 +257,7 @@ def _close(real: Any, connection: Any, /) -> None:
 
 def _hooks(cls: str, hooks: dict[str, Any]) -> list[Any]:
     return [
-        in_c_type(Target(f"_sqlite3:{cls}.{name}", hook, "forbidden on replay", always=True))
+        in_c_type(Target(f"_sqlite3:{cls}.{name}", hook, "copied on replay", always=True))
         for names, hook in hooks.items()
         for name in names.split()
     ]
@@ -276,7 +281,7 @@ INTEGRATIONS = [
     ),
     Integration(
         "aiosqlite",
-        [Target("aiosqlite:Connection._execute", _queued, "forbidden on replay")],
+        [Target("aiosqlite:Connection._execute", _queued, "copied on replay")],
         versions="aiosqlite>=0.19,<1",
         private=["aiosqlite:Connection._connection"],
     ),

@@ -7,6 +7,7 @@ from contextlib import closing
 import aiosqlite
 import confluent_kafka
 import curl_cffi
+import duckdb
 import MySQLdb
 import oracledb
 import psycopg
@@ -14,6 +15,7 @@ import psycopg2
 import pycurl
 import pymssql
 import pyodbc
+import zmq
 
 from tests.patch.scenarios.world import URL, act
 
@@ -41,6 +43,21 @@ async def use_aiosqlite():
     async with aiosqlite.connect(":memory:") as database:
         await database.create_function("act", 0, act)
         return await database.execute_fetchall("SELECT act()")
+
+
+def use_duckdb():
+    import pyarrow
+
+    words = pyarrow.table({"word": ["found among the caller's variables"]})
+    with duckdb.connect("scenario.duckdb") as database:
+        return database.execute("SELECT * FROM words").fetchall(), len(words)
+
+
+def use_zmq():
+    with zmq.Context() as context, context.socket(zmq.PUSH) as push:
+        push.linger = 0
+        push.connect(f"tcp://{HOST}:{PORT}")
+        return push.send(b"word")
 
 
 def use_psycopg():
