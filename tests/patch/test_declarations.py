@@ -119,9 +119,9 @@ def test_the_doctor_says_what_is_patched_and_why_not(doctor):
         "strange: failed. This version of strange cannot be hooked (AttributeError",
         "crashes: not patched. It cannot be imported (ZeroDivisionError",
         "  forbidden on replay  socket:socket.connect",
-        "Not installed: absent",
     ):
         assert f"\n{line}" in f"\n{text}"
+    assert re.search(r"^Not installed: .*\babsent\b", text, re.MULTILINE)
     assert "only for: ." not in text
     assert "): not patched. It is patched only for: replay." in text
     assert not re.search(r"^(fine|_sqlite3)\b.*: not patched", text, re.MULTILINE)
