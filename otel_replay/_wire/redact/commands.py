@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _WORD = (
     r"""\\?["']?(?P<value>(?<=["'])[^\n"'\\]{1,500}+(?=\\?["'])|[^\s"'`\\-][^\s"'`\\]{0,500}+)"""
 )
+_QUOTED = r"""b?\\?["'](?P<value>[^\s"'\\,)+%.][^\s"'\\]{0,500}+)\\?["']"""
+_COMPARED = Lazy(rf"""(?<!\w)(?P<name>\w{{2,80}}+)(?:["'][\])])? ?[=!]==? ?{_QUOTED}""")
 _OPTIONS = r"(?: (?:[^\n|;&]|(?<=\\)\n){0,300}?)?"
 
 # Each is tried only if the text holds its first item. A `name` in it decides in place of the label.
@@ -26,6 +28,34 @@ _PLACES = (
     ("curl ", CREDENTIAL, Lazy(rf"curl{_OPTIONS} (?:-u ?|--user[ =])[^\s:]{{0,200}}+:{_WORD}")),
     ("ENV ", "", Lazy(rf"ENV (?P<name>\w{{2,80}}+) {{1,20}}+(?!=){_WORD}")),
     ("value:", "", Lazy(rf"name: [\"']?(?P<name>[\w-]{{2,80}}+)[\"']?\r?\n +value: {_WORD}")),
+    ("==", "", _COMPARED),
+    ("!=", "", _COMPARED),
+    (
+        "alue=",
+        "",
+        # An XML element that names a setting: <add key="ApiKey" value="…"/>.
+        Lazy(
+            r"""(?i:key|name)=\\?["'](?P<name>[\w.:-]{2,80}+)\\?["']"""
+            rf"""(?:\s{{1,40}}+type=\S{{1,40}}+)?\s{{1,40}}+[Vv]alue=(?=\\?["']){_WORD}"""
+        ),
+    ),
+    (
+        "ParameterValue",
+        "",
+        Lazy(
+            r"""ParameterKey["']?[=:] ?["']?(?P<name>\w{2,80}+)["']?[,\s]{1,40}+["']?"""
+            rf"""ParameterValue["']?[=:] ?{_WORD}"""
+        ),
+    ),
+    (
+        'variable "',
+        "",
+        # Terraform.
+        Lazy(
+            r'variable "(?P<name>[\w-]{2,80}+)" \{[^{}]{0,500}?'
+            rf'\sdefault {{0,20}}+= (?="){_WORD}'
+        ),
+    ),
     (" '", CREDENTIAL, Lazy(rf"(?:IDENTIFIED BY|identified by) (?='){_WORD}")),
     (
         "password",

@@ -8,10 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from otel_replay._wire.redact import formats, names
 from otel_replay._wire.redact.assignments import Found, assignments
 from otel_replay._wire.redact.commands import in_commands
+from otel_replay._wire.redact.edits import Lazy, placer
 from otel_replay._wire.redact.keywords import CLUES, QuickTest
+from otel_replay._wire.redact.tables import in_tables
 
 if TYPE_CHECKING:
     from otel_replay._wire.redact.scanner import Scanner
+
+_CODES = r"(?:\x1b\[[\d;]{0,40}+[mK])++"
+_COLOURS, _COLOURED = Lazy(_CODES), Lazy(rf"(?s){_CODES}.")
 
 
 class Defaults(NamedTuple):
@@ -24,8 +29,23 @@ class Defaults(NamedTuple):
 
 
 def _in_text(text: str, scanner: Scanner) -> Iterator[Found]:
+    if "\x1b[" not in text:
+        return _in_plain_text(text, scanner)
+    return _in_coloured_text(text, scanner)
+
+
+def _in_plain_text(text: str, scanner: Scanner) -> Iterator[Found]:
     yield from assignments(text, scanner)
     yield from in_commands(text, scanner)
+    yield from in_tables(text, scanner)
+
+
+def _in_coloured_text(text: str, scanner: Scanner) -> Iterator[Found]:
+    """A terminal's colour codes may stand anywhere between a name and its value."""
+    # Each character is taken with the codes before it, as if they were its escape.
+    end_of = placer(_COLOURED.re.finditer(text + " "))
+    for found in _in_plain_text(_COLOURS.re.sub("", text), scanner):
+        yield found._replace(start=end_of(found.start + 1) - 1, end=end_of(found.end))
 
 
 CURRENT = Defaults(names.label, _in_text, QuickTest(CLUES, formats.KEYS), follows_values=True)

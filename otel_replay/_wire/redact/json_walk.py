@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from otel_replay._core.errors import ours
-from otel_replay._wire.redact import names
+from otel_replay._wire.redact import names, tables
 from otel_replay._wire.redact.edits import Edit, Lazy, in_literal, shifted, unescaped
 
 if TYPE_CHECKING:
@@ -34,6 +34,10 @@ class _Container:
     # The label that a first item, or a "name" field, gives to the value beside it.
     named: str | None = None
     items: int = 0
+    # The shared word of `ParameterKey` and `ParameterValue`, and the label that the first gives.
+    pair: tuple[str, str] | None = None
+    # The labels of a table's secret columns, held by the table, its list of rows, and each row.
+    columns: dict[int, str] | None = None
 
 
 class JsonWalk:
@@ -42,6 +46,7 @@ class JsonWalk:
         self._scanner = scanner
         self._label = scanner.rules.label
         self._text = text
+        self._follows_values = scanner.rules.defaults.follows_values
 
     def run(self, at: int, whole: bool) -> int:
         """Read one value, or if `whole` all that there is. Returns where the JSON ends."""
@@ -75,7 +80,10 @@ class JsonWalk:
 
     def _own_label(self, token: re.Match[str], key: str, inside: _Container) -> str | None:
         if inside.is_list:
-            return inside.named
+            in_column = inside.in_list and inside.columns and inside.columns.get(inside.items)
+            return in_column or inside.named
+        if inside.pair and inside.pair[0] == names.pair_filled_by(key):
+            return names.stronger(self._label(key), inside.pair[1])
         if key in names.VALUE_KEYS:
             after = _NAME_NEXT.re.match(self._text, token.end())
             return inside.named or (after and self._label(after[1])) or self._label(key)
@@ -94,14 +102,23 @@ class JsonWalk:
         if inside.label and inside.is_list:
             self._scanner.tangled = True
         label = names.stronger(label, names.inherited(inside.label, key))
-        return _Container(is_list, key, inside.is_list, label)
+        opened = _Container(is_list, key, inside.is_list, label)
+        if is_list and key in tables.COLUMN_KEYS and self._follows_values:
+            headings = self._short_value(token.start(_OPEN))
+            inside.columns = inside.columns or tables.secret_columns(headings, self._label)
+        elif is_list and (key in tables.ROW_KEYS or (inside.is_list and not inside.in_list)):
+            opened.columns = inside.columns
+        return opened
 
     def _is_schema(self, at: int) -> bool:
+        value = self._short_value(at)
+        return isinstance(value, dict) and names.is_schema(value)
+
+    def _short_value(self, at: int) -> object:
         try:
-            value, _ = json.JSONDecoder().raw_decode(self._text[at : at + _LONGEST_SCHEMA])
+            return json.JSONDecoder().raw_decode(self._text[at : at + _LONGEST_SCHEMA])[0]
         except ours(ValueError, RecursionError):
-            return False
-        return names.is_schema(value)
+            return None
 
     def _scalar(self, token: re.Match[str], kind: int, key: str, inside: _Container) -> None:
         literal = token[kind]
@@ -110,6 +127,8 @@ class JsonWalk:
         own = self._own_label(token, key, inside)
         above = names.inherited(inside.label, key)
         value = unescaped(literal)
+        if kind != _STRING and self._scanner.spares_number(above, key, value):
+            above = None
         if label := self._scanner.verdict(names.stronger(own, above), value):
             name = self._scanner.field(value, label, doubtful=bool(own) == inside.is_list)
             if name != literal:
@@ -118,6 +137,8 @@ class JsonWalk:
             self.edits += shifted(in_literal(literal, self._scanner.scan(value)), token.start(kind))
             if key in names.NAME_KEYS:
                 inside.named = inside.named or self._label(value)
+            elif self._follows_values and (pair := names.pair_named_by(key)):
+                inside.pair = (pair, label) if (label := self._label(value)) else inside.pair
             elif inside.is_list and not inside.items and (label := self._label(value)):
                 last = _LAST_OF_TWO.re.match(self._text, token.end())
                 if last and (inside.in_list or not names.is_name_list(inside.key, last[1])):

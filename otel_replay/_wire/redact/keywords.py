@@ -13,7 +13,8 @@ Clues = Sequence[tuple[int, Lazy[bytes]]]
 """Expressions for text in lower case, each with a byte that the text must hold, or 0."""
 
 END = rb"""\d{0,9}+(?:[\\"'=:>\]*]|[ \t]{1,8}+[=:']| is|\n  )"""
-_REST = rb"(?:\.?[\w-]){0,40}+" + END
+# A name also ends where a table's cell does, at a colour code, and before a comparison.
+_REST = rb"(?:\.?[\w-]){0,40}+(?:%b|[,;]\w| {0,80}+(?:[|\r\n]|\\n)|[\t\x1b]| ?!=)" % END
 
 # What may hide or mark a secret without a name: an escape, an option, a query or a URL.
 SIGNS: Clues = (

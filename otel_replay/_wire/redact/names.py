@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
+from otel_replay._core.text import words
 from otel_replay._wire.redact.edits import Lazy
 from otel_replay._wire.redact.ledger import CREDENTIAL
+from otel_replay._wire.redact.looks import chunks
 
 _NOT_IN_NAME = Lazy(r"[\W_]+")
 _OAUTH_CODE = Lazy(r"[\w.%/~-]{20}|(?:\[|%5B)REDACTED")
@@ -50,6 +52,15 @@ _ORDINARY = (
     *("allowcredentials", "oldpwd"),
 )
 _ABOUT = frozenset(_ABOUT_A_SECRET.split())
+# Beside a credential, a number or a date under such a word describes it.
+_DESCRIBING = words("""
+    expires expire expiry expiration exp iat nbf ttl lifetime duration age timeout interval at in on
+    time timestamp date created updated issued modified rotated valid seconds secs ms minutes hours
+    days port id version count limit max min size length bits quota remaining retries year
+""")
+_SHORT_SECRETS = words("pin otp totp code cvv cvc")
+_NAME_OF_PAIR = Lazy(r"(\w{1,40}?)_?(?:[Kk]ey|[Nn]ame)\Z")
+_VALUE_OF_PAIR = Lazy(r"(\w{1,40}?)_?[Vv]alue\Z")
 _IN_QUERY = frozenset(
     {"sig", "signature", "xamzsignature", "xgoogsignature", "oauthsignature"}
     | {"appid", "hmac", "sessionid", "jsessionid"}
@@ -91,6 +102,27 @@ def inherited(above: str | None, key: str) -> str | None:
     if above is None or is_strong(above) or not key:
         return above
     return None if _ABOUT.intersection(endings(key)[-1:]) else WEAK
+
+
+def is_ordinary_number(key: str, text: str) -> bool:
+    """Whether a number or a date in a field of `credentials` or the like is no secret itself."""
+    parts = [part.lower() for part in chunks(key)]
+    if not parts or not _SHORT_SECRETS.isdisjoint(parts[-1:]):
+        return False
+    # A long whole number under an unknown name may be a PIN: {"passwords": {"ada": 482913}}.
+    return len(text) < 4 or not text.isdigit() or not _DESCRIBING.isdisjoint(parts)
+
+
+@lru_cache(maxsize=2048)
+def pair_named_by(key: str) -> str | None:
+    """What `ParameterKey` shares with `ParameterValue`, whose name it holds."""
+    found = _NAME_OF_PAIR.re.match(key)
+    return found[1] if found else None
+
+
+def pair_filled_by(key: str) -> str | None:
+    found = _VALUE_OF_PAIR.re.match(key) if key.endswith("alue") else None
+    return found[1] if found else None
 
 
 def is_query_credential(name: str, start: str) -> bool:

@@ -91,6 +91,15 @@ class Scanner:
         is_longer = " " not in value and _GLUED.re.search(value)
         return CREDENTIAL if is_longer or _LOOKS[label](rest) else None
 
+    def spares_number(self, above: str | None, key: str, text: str) -> bool:
+        """Whether a number or a date stays, though its container has the label `above`."""
+        return (
+            above == CREDENTIAL
+            and self.rules.defaults.follows_values
+            and names.is_ordinary_number(key, text)
+            and not self.ledger.is_learned(text)
+        )
+
     def field(self, value: str, label: str, doubtful: bool = False) -> str:
         """The placeholder for the whole value of a secret field."""
         bare = without_scheme(value) if label == CREDENTIAL else value

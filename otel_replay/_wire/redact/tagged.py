@@ -1,9 +1,11 @@
 """Redact tagged data: arguments, results and exceptions as the value codec writes them."""
 
 import base64
+from collections.abc import Callable
+from itertools import starmap
 from typing import Any
 
-from otel_replay._wire.redact import names, pieces
+from otel_replay._wire.redact import names, pieces, tables
 from otel_replay._wire.redact.bodies import unlabelled_edits
 from otel_replay._wire.redact.edits import edited, edited_bytes, to_bytes, to_text
 from otel_replay._wire.redact.events import Events
@@ -119,10 +121,29 @@ class TaggedWalk:
                 own = next(filter(None, labels), own)
             elif key == "token" and any(each.lower().startswith("logprob") for each in fields):
                 own = None
+            elif self._follows_values and key in tables.ROW_KEYS:
+                value = self._rows(value, fields)
+            elif self._follows_values and (pair := names.pair_filled_by(key)):
+                beside = (_name(fields[k]) for k in fields if names.pair_named_by(k) == pair)
+                own = names.stronger(own, next(filter(None, map(self._label, beside)), None))
             redacted[key] = self._named(value, own, label, key)
         return redacted
 
+    def _rows(self, rows: Any, table: dict[str, Any]) -> Any:
+        """The rows, with the cells of secret columns redacted."""
+        headings = (_listed(table.get(key)) for key in tables.COLUMN_KEYS)
+        columns = tables.secret_columns(next(filter(None, headings), None), self._label)
+
+        def cell(at: int, value: Any) -> Any:
+            return self.value(value, columns[at], doubtful=True) if at in columns else value
+
+        return _mapped(rows, lambda _, row: _mapped(row, cell)) if columns else rows
+
     def _named(self, value: Any, own: str | None, above: str | None, key: str) -> Any:
+        if above and not names.is_strong(own):
+            number = _number(value)
+            if number and self._scanner.spares_number(above, key, number):
+                above = None
         label = own if above is None else names.stronger(own, names.inherited(above, key))
         return self.value(value, label, not own, key)
 
@@ -169,6 +190,24 @@ class TaggedWalk:
         else:
             redacted = edited_bytes(raw, unlabelled_edits(self._scanner, raw))
         return encoded if redacted is raw else base64.b64encode(redacted).decode()
+
+
+def _number(data: Any) -> str:
+    """The text of a number or a date."""
+    if isinstance(data, dict):
+        return str(data.get("value")) if data.get("$") in ("decimal", "date", "datetime") else ""
+    return str(data) if isinstance(data, int | float) else ""
+
+
+def _listed(data: Any) -> list[Any]:
+    """The items of a list or a tuple."""
+    items = data.get("items") if isinstance(data, dict) and "$" in data else data
+    return items if isinstance(items, list) else []
+
+
+def _mapped(data: Any, change: Callable[[int, Any], Any]) -> Any:
+    items = list(starmap(change, enumerate(_listed(data))))
+    return data if not items else items if isinstance(data, list) else {**data, "items": items}
 
 
 def _name(data: Any) -> str:
