@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 
 from otel_replay._core import http
-from otel_replay._core.calls import Call
+from otel_replay._core.calls import Call, Upload
 from otel_replay._core.diff import Difference, names_path
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import Attempt, Matcher, canonical_body, summary
@@ -52,7 +52,7 @@ class Calls:
     def _with_implicit(self, event: Event, attempt: Attempt, call: Call) -> Event | Divergence:
         """Among the calls with these arguments, a tool's receiver and closure decide."""
         if call.function is None or attempt.parent is not None:
-            return self._claim(event, attempt)
+            return self._claim(event, attempt, call)
         now = self._bodies.sighting(call)
         if (found := self._bodies.differences(event, now)) and not self._tolerated(event, found):
             others = self.matcher.equal(attempt)
@@ -64,7 +64,7 @@ class Calls:
                 return divergence
             event = other
         self._bodies.answered(event, call, now, event.name in self._options.enter)
-        return self._claim(event, attempt)
+        return self._claim(event, attempt, call)
 
     def _changed(self, event: Event, found: list[Difference]) -> Divergence:
         found = [each for each in found if not (self._ignored(each) or _is_artefact(each))]
@@ -81,10 +81,12 @@ class Calls:
             causes=_way_past(found),
         )
 
-    def _claim(self, event: Event, attempt: Attempt) -> Event:
+    def _claim(self, event: Event, attempt: Attempt, call: Call) -> Event:
         self.matcher.claim(event)
         flow = attempt.parent, attempt.flow, event.flow
-        if (latest := self._latest.get(flow, 0)) > event.step:
+        # An upload is matched only after the calls that its source makes.
+        latest = self._latest.get(flow, 0)
+        if latest > event.step and not isinstance(call.input, Upload):
             self._verdict.reordered(latest, event.step)
         self._latest[flow] = event.step
         if event.request and not event.body.whole:

@@ -86,6 +86,8 @@ class ReplayedCrossing:
                     actual = None, error
         if wake:
             cancellation = await self._run.schedule.await_turn(wake) or cancellation
+            if step and step.type == "cancelled" and not cancellation:
+                cancellation = await self._late_cancellation(wake)
         elif step is None or step.type == "cancelled":
             await asyncio.get_running_loop().create_future()  # Until it is cancelled again.
         if not self._run.active:
@@ -99,6 +101,17 @@ class ReplayedCrossing:
             if cancellation and not (expected or (busy and PROCESS.cancellation_pending())):
                 self._diverge(CANCELLED)
         return self._give(step, actual)
+
+    async def _late_cancellation(self, due: Wake) -> asyncio.CancelledError | None:
+        """Changed code may take longer to cancel, and what it does meanwhile says more."""
+        run, task = self._run, asyncio.current_task()
+        if not run.active or run.failed or task is None:
+            return None
+        key, before = run.schedule.dispatcher.spare_key(), task.cancelling()
+        last = Wake(key, due.what, due.flow, lambda: task.cancelling() > before, delay=0.0)
+        if cancellation := await run.schedule.await_turn(last):
+            run.verdict.saw(f"step {due.key} was cancelled later than in the recording")
+        return cancellation
 
     @passes_errors
     def close(self, live: Callable[[], object] | None = None) -> None:

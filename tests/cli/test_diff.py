@@ -31,7 +31,7 @@ def get(key):
     return ANSWERS.get(str(key), "fine")
 
 @tool
-def put(key):
+def put(item):
     return None
 
 @tool
@@ -138,7 +138,7 @@ def changes(done):
     ("a", "b", "expected"),
     [
         ("plain", "plain", []),
-        ("plain", "other answer", [("changed", 2, 2, "result"), ("changed", 4, 4, "input.key")]),
+        ("plain", "other answer", [("changed", 2, 2, "result"), ("changed", 4, 4, "input.item")]),
         ("plain", "inserted", [("only_b", None, 2), ("only_b", None, 3)]),
         ("inserted", "plain", [("only_a", 2, None), ("only_a", 3, None)]),
         ("plain", "swapped", [("moved", 3, 2)]),
@@ -169,7 +169,7 @@ def test_changed_parallel_calls_go_with_their_like(diff):
 def test_ids_and_times_are_shown_but_do_not_count(diff):
     done = diff("stamped", "stamped again")
     assert done.exit_code == 0
-    assert all(text in done.stdout for text in ("The same", "uuid4", "clock time", "input.key"))
+    assert all(text in done.stdout for text in ("The same", "uuid4", "clock time", "input.item"))
     assert "response.id: " in diff("stamped", "stamped again", "--full").stdout
 
 

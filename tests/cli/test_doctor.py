@@ -175,7 +175,7 @@ def test_a_jaeger_that_is_down(app, pipeline):
     [
         (["--file", "out"], "OTEL_EXPORTER_OTLP_ENDPOINT"),
         (["--endpoint", "http://127.0.0.1:port", "--file", "out"], "must be a URL"),
-        (["--endpoint", "http://{}"], "--jaeger, --tempo or --file"),
+        (["--endpoint", "http://{}"], "--jaeger, --tempo, --source or --file"),
     ],
 )
 def test_wrong_usage(app, arguments, words):
