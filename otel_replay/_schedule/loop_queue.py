@@ -30,6 +30,10 @@ class Gate(asyncio.Future[None]):
         self.cancellation = () if msg is None else (msg,)
         return True
 
+    def done(self) -> bool:
+        """A cancelled future is done, and AnyIO does not cancel the task that waits for one."""
+        return self.cancellation is not None or super().done()
+
     def add_done_callback(self, fn: Any, /, *, context: Context | None = None) -> None:
         self._wake_task = partial((context or Context()).run, fn, self)
 
