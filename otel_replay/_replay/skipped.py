@@ -90,7 +90,7 @@ class SkippedBodies:
         return [
             difference
             for path, old, new in now.differing(event)
-            if self._excuse(event, now, path, old, new) is None
+            if self._why_incidental(event, now, path, old, new) is None
             for difference in _difference(path, old, new, now)
         ]
 
@@ -98,8 +98,8 @@ class SkippedBodies:
         """List what could not be compared, and remember what the skipped body would have done."""
         tool, cannot_compare = f"tool {event.name}", self._verdict.cannot_compare
         for path, old, new in now.differing(event):
-            if excuse := self._excuse(event, now, path, old, new):
-                cannot_compare(f"`{path}` of {tool} differs, and {excuse}.")
+            if reason := self._why_incidental(event, now, path, old, new):
+                cannot_compare(f"`{path}` of {tool} differs, and {reason}.")
         for path, made in now.prints.items():
             same = event.implicit.get(path, {}).get("digest") == made.get("digest")
             if event.implicit and same and (why := self._in_part(path, made, now)):
@@ -123,7 +123,7 @@ class SkippedBodies:
     def is_stale_attribute(self, holder: Any, name: str) -> bool:
         return (id(holder), name) in self._stale_links
 
-    def _excuse(
+    def _why_incidental(
         self, event: Event, now: Sighting, path: str, old: Print | None, new: Print | None
     ) -> str | None:
         """Why a difference need not mean that the code has changed. Empty for a credential."""
