@@ -488,3 +488,26 @@ def test_a_response_that_ends_when_its_reader_is_cancelled(app):
     """)
     recorded = app.record("print(json.dumps(asyncio.run(agent.run())))").json
     assert app.replay().reproduced == recorded == ["a", False]
+
+
+def test_anyio_spares_a_call_that_is_already_cancelled(app):
+    # A second cancellation would keep `asyncio.timeout` from raising TimeoutError.
+    app.write(
+        TOOLS
+        + """
+    import anyio
+
+    @replayable
+    async def run():
+        task = asyncio.current_task()
+        with anyio.CancelScope() as scope:
+            asyncio.get_running_loop().call_later(0.01, lambda: (task.cancel(), scope.cancel()))
+            try:
+                await afetch("slow", 60)
+            except asyncio.CancelledError:
+                return task.uncancel()
+    """
+    )
+    live = app.record(RUN_ASYNC).json
+
+    assert app.replay().reproduced == live == 0
