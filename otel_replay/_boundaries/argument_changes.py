@@ -4,12 +4,10 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
-from otel_replay._wire.inputs import Inputs
+from otel_replay._wire.inputs import SCALARS, Inputs
 
 SHARED = "[?]"
 """After a name: another open run had the same object, so the change may not be this run's."""
-
-_SCALARS = (str, bytes, int, float, bool, type(None))
 
 
 class _Use:
@@ -26,7 +24,7 @@ class ArgumentChanges:
         self, inputs: Inputs, arguments: Mapping[str, Any], receiver: Any, state: tuple[str, ...]
     ) -> None:
         self._inputs, self.receiver, self._state = inputs, receiver, state
-        self._arguments = {k: v for k, v in arguments.items() if type(v) not in _SCALARS}
+        self._arguments = {k: v for k, v in arguments.items() if type(v) not in SCALARS}
         self._uses: dict[str, _Use] = {}
         self.before = self._snapshot()
 

@@ -151,7 +151,8 @@ class _Describer:
     """Makes a tool's `Call`. A copy in another process looks at its function afresh."""
 
     def __init__(self, function: Any, skip: Iterable[str]) -> None:
-        self._function, self._skip = function, skip if isinstance(skip, str) else tuple(skip)
+        self._function = function
+        self._skip = frozenset([skip] if isinstance(skip, str) else skip)
         self._describe: Callable[..., Call] | None = _describer(function, self._skip)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -162,7 +163,7 @@ class _Describer:
         return self._describe(args, kwargs)
 
 
-def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
+def _describer(function: Any, skip: frozenset[str]) -> Callable[..., Call]:
     if isinstance(function, functools.partial):  # What it has bound counts too.
         whole = _describer(function.func, skip)
         return lambda args, kwargs: whole(function.args + args, function.keywords | kwargs)
@@ -172,10 +173,9 @@ def _describer(function: Any, skip: Iterable[str]) -> Callable[..., Call]:
         signature = inspect.signature(lambda *args, **kwargs: None)
     inner, bound = innermost(function)
     roots = {"self", *(inner.__code__.co_freevars if inner else ())}
-    skipped = frozenset([skip] if isinstance(skip, str) else skip)
-    implicit = frozenset(each for each in skipped if each.partition(".")[0] in roots)
+    implicit = frozenset(each for each in skip if each.partition(".")[0] in roots)
     first = receiver_of(signature)
-    left_out = skipped_names(signature, skipped - implicit) | implicit | {first}
+    left_out = skipped_names(signature, skip - implicit) | implicit | {first}
     name = getattr(function, "__name__", type(function).__name__)
     defaults = defaults_of(signature)
     # Even where `self` is older than the run, Calendar.delete must not pass for Mailbox.delete.

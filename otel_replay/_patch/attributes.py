@@ -22,14 +22,19 @@ _wrappers: dict[tuple[Target, int], tuple[Any, Switch]] = {}
 
 def locate(path: str) -> tuple[Any, str]:
     """What holds `module:Class.name`, and that name. Raises if there is no such attribute."""
-    module, _, dotted = path.partition(":")
-    *holders, name = dotted.split(".")
-    holder = functools.reduce(inside, holders, importlib.import_module(module))
+    holder, name = holder_of(path)
     getattr(holder, name)
     return holder, name
 
 
-def inside(holder: Any, name: str) -> Any:
+def holder_of(path: str) -> tuple[Any, str]:
+    """As `locate`, but the last name need not exist."""
+    module, _, dotted = path.partition(":")
+    *holders, name = dotted.split(".")
+    return functools.reduce(_inside, holders, importlib.import_module(module)), name
+
+
+def _inside(holder: Any, name: str) -> Any:
     """Datadog's profiler puts an object in a class's place, which gives that class as a base."""
     return resolve_bases([getattr(holder, name)])[0]
 

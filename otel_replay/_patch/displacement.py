@@ -88,8 +88,5 @@ def _module_of(patch: Patch) -> str:
 
 
 def _patch_again(old: Patch, applied: Applied, holder: Any) -> None:
-    patch = Patch(old.change, holder, old.name)
-    patch.apply()
-    applied.undo.callback(patch.undo)
-    applied.patches.append(patch)
+    applied.add(patch := Patch(old.change, holder, old.name))
     rebind([(patch.original, patch.replacement)] if patch.is_global else [])

@@ -1,7 +1,6 @@
 """What is installed under the name that a declaration gives."""
 
 import functools
-import importlib
 import re
 import sys
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
-from otel_replay._patch.attributes import inside
+from otel_replay._patch.attributes import holder_of
 from otel_replay._patch.declaration import Integration
 
 
@@ -49,10 +48,7 @@ def untested(integration: Integration) -> str:
 
 def check_private(path: str) -> None:
     """Raise unless the name is an attribute, or one that the class's code uses on instances."""
-    module, _, dotted = path.partition(":")
-    holder = importlib.import_module(module)
-    *holders, name = dotted.split(".")
-    holder = functools.reduce(inside, holders, holder)
+    holder, name = holder_of(path)
     if not (name and isinstance(holder, type)) or hasattr(holder, name):
         getattr(holder, name or "__name__")
     elif not any(name in names for names in _names_in(holder)):

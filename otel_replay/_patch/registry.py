@@ -37,6 +37,11 @@ class Applied:
     """Why there was nothing to patch."""
     finished: bool = False
 
+    def add(self, patch: Patch) -> None:
+        patch.apply()
+        self.undo.callback(patch.undo)
+        self.patches.append(patch)
+
 
 class Registry:
     def __init__(self) -> None:
@@ -211,10 +216,7 @@ def _apply_one(change: Change, applied: Applied) -> None:
             if change.optional:
                 return
             raise
-        patch = Patch(change, holder, name)
-        patch.apply()
-        applied.undo.callback(patch.undo)
-        applied.patches.append(patch)
+        applied.add(Patch(change, holder, name))
     applied.changes.append(change)
 
 

@@ -44,7 +44,8 @@ class CallWriter:
             body = inputs.body(call.request, call.input, self._given)
         self._before = inputs.snapshot(call.watch)
         name = inputs.name(call, self._request, body or b"", self._given)
-        parts = {} if call.function is None or flow.within is not None else run.implicit.parts(call)
+        is_outer_tool = call.function is not None and flow.within is None
+        parts = run.implicit.parts(call) if is_outer_tool else {}
         self._implicit = run.implicit.snapshot(parts) if parts else {}
         prints = parts and run.implicit.prints(parts, run.implicit.redacted(self._implicit))
         # Only now, since the input may have shown a value that was just drawn to be a secret.
@@ -58,7 +59,7 @@ class CallWriter:
             self._write_body(body, True)
         if prints:
             journal.add("implicit", self.number, prints, size=40 * len(prints))
-        if call.function is not None and flow.within is None:
+        if is_outer_tool:
             self._write_source(name)
         self.span = run.tracer.start_span(span_name, self._parent(flow), attributes=attributes)
         run.crossings[self.number] = self

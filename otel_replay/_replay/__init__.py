@@ -58,13 +58,14 @@ def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
         raise TypeError("replay() cannot be called from inside a replay.")
     let_go = _integrations.install([*tape.header["captures"], "replay"])
     try:
-        if not (danger := _integrations.unsafe_to_replay() or lacking_plug_in(tape)):
-            kind = entry_kind(tape.entry)
-            tape = without_first_try(tape)
-            with scratch_for(tape) as scratch:
-                report = _set_up(kind, tape, app, options) if kind else _replay(tape, app, options)
-                report.writes += writes_of(scratch)
-            danger = _integrations.unsafe_to_replay()  # The code may have imported more.
+        if refusal := _integrations.unsafe_to_replay() or lacking_plug_in(tape):
+            return Report("unusable", reason=refusal)
+        kind = entry_kind(tape.entry)
+        tape = without_first_try(tape)
+        with scratch_for(tape) as scratch:
+            report = _set_up(kind, tape, app, options) if kind else _replay(tape, app, options)
+            report.writes += writes_of(scratch)
+        danger = _integrations.unsafe_to_replay()  # The code may have imported more.
         return Report("unusable", reason=danger) if danger else report
     finally:
         let_go()

@@ -258,7 +258,7 @@ def _outcome_differs(
         for each in found:
             verdict.change(verdict.describe(None, each))
         return
-    place = error and explain.raised_at(error, run.owner)
+    place = error and verdict.report.error_place
     divergence = Divergence("outcome", message, differences=found, error=error)
     divergence.location = place or explain.definition(run.entry.function)
     verdict.diverged(divergence)

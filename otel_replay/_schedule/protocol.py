@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from types import FrameType
 
     from otel_replay._run import Flow
-    from otel_replay._run.owner import Place
+    from otel_replay._run.owner import Owner, Place
     from otel_replay._schedule.hooks.threads import Job
     from otel_replay._schedule.loop_queue import LoopQueue
 
@@ -28,6 +28,11 @@ def at_once() -> bool:
 
 def never() -> bool:
     return False
+
+
+def spawn_at(owner: Owner, parent: Flow, kind: str, place: Place, name: str) -> Flow:
+    """The flow of a new task or job. A recording and its replay must give it the same id."""
+    return parent.spawn(f"{kind} {owner.library_of(place.site)} {name}", place.role == "app")
 
 
 @dataclass(slots=True, eq=False)

@@ -24,7 +24,7 @@ from otel_replay._schedule.loop_queue import LoopQueue, Timer
 from otel_replay._schedule.order import is_call
 from otel_replay._schedule.parking import Parking, stop_parking
 from otel_replay._schedule.positions import AT_THE_START, position
-from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, at_once, never
+from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, at_once, never, spawn_at
 
 if TYPE_CHECKING:
     from otel_replay._schedule.hooks.threads import Job
@@ -75,11 +75,14 @@ class Steering:
     def when_all_work_is_over(self, action: Callable[[], None]) -> None:
         """Once the entry has ended: jobs and tasks on other loops may still be running."""
         self._when_over.append(action)
-        self._at_work -= {w for w in self._at_work.copy() if _is_finished_task(w)}
+        self._forget_finished_tasks()
         for work in self._at_work.copy():
             if isinstance(work, asyncio.Task):
                 work.add_done_callback(self._work_ended)
         self._work_ended(None)
+
+    def _forget_finished_tasks(self) -> None:
+        self._at_work -= {work for work in self._at_work.copy() if _is_finished_task(work)}
 
     def _work_ended(self, work: object) -> None:
         self._at_work.discard(work)
@@ -90,8 +93,7 @@ class Steering:
         return self._tape.hashes.get(key, key)
 
     def spawn(self, parent: Flow, kind: str, place: Place, name: str) -> Flow:
-        library = self._owner.library_of(place.site)
-        return parent.spawn(f"{kind} {library} {name}", place.role == "app")
+        return spawn_at(self._owner, parent, kind, place, name)
 
     def flow_for_callback(self, parent: Flow) -> Flow | None:
         return parent.spawn("callback")
@@ -385,7 +387,7 @@ class Steering:
             task = hashes.Task(self.hash_of(key), coro, loop=loop, **options)
         self._at_work.add(task)
         if len(self._at_work) & 1023 == 0:
-            self._at_work -= {w for w in self._at_work.copy() if _is_finished_task(w)}
+            self._forget_finished_tasks()
         return task
 
     def create_future(self, key: int, live: Callable[[], Any], loop: Any) -> Any:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
 from otel_replay._run.debugger import thread_frames
 from otel_replay._schedule.positions import ON_ITS_WAY, Trail, since, trail
-from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake
+from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, spawn_at
 
 if TYPE_CHECKING:
     from otel_replay._run import Flow
@@ -226,8 +226,7 @@ class Watcher:
         return made
 
     def spawn(self, parent: Flow, kind: str, place: Place, name: str) -> Flow:
-        library = parent.run.owner.library_of(place.site)
-        return parent.spawn(f"{kind} {library} {name}", place.role == "app")
+        return spawn_at(parent.run.owner, parent, kind, place, name)
 
     def flow_for_callback(self, parent: Flow) -> Flow:
         return parent.spawn("callback")

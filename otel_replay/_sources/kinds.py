@@ -8,18 +8,18 @@ from otel_replay._sources.store import TraceStore
 _GROUP = "otel_replay.sources"
 # Listed here and not in our metadata, so that no other package can take these names.
 _OURS = {
-    "jaeger": "otel_replay._sources.jaeger:Jaeger",
-    "tempo": "otel_replay._sources.tempo:Tempo",
+    "jaeger": EntryPoint("jaeger", "otel_replay._sources.jaeger:Jaeger", _GROUP),
+    "tempo": EntryPoint("tempo", "otel_replay._sources.tempo:Tempo", _GROUP),
 }
 
 
 def kinds() -> dict[str, EntryPoint]:
     theirs = {point.name.lower(): point for point in entry_points(group=_GROUP)}
-    return theirs | {name: EntryPoint(name, value, _GROUP) for name, value in _OURS.items()}
+    return theirs | _OURS
 
 
 def entry_point(kind: str) -> EntryPoint:
-    known = kinds()
+    known = _OURS if kind in _OURS else kinds()
     if kind not in known:
         raise TapeError(
             f"There is no kind of trace store called {kind!r}. These are installed: "

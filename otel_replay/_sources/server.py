@@ -82,8 +82,7 @@ class Server:
         except (Damaged, TapeError) as error:
             raise self._unreadable(error) from None
 
-    def spans(self, answer: Answer) -> list[Span]:
-        documents = self.documents(answer)
+    def spans(self, documents: list[Any]) -> list[Span]:
         try:
             return read_document(documents)
         except (Damaged, TapeError) as error:

@@ -59,7 +59,7 @@ class TraceStore:
 
     def spans(self, answer: "Answer") -> list[Span]:
         """The spans in an answer that is OTLP JSON, or Jaeger's."""
-        return self._server.spans(answer)
+        return self._server.spans(self._server.documents(answer))
 
     def span(
         self,

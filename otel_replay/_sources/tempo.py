@@ -23,11 +23,12 @@ class Tempo(TraceStore):
                 return []
             raise self.failure(v2, answer)
 
-        document = answer.json()
+        documents = self._server.documents(answer)
+        document = documents[0]
         if answer.status == 206 or document.get("status") in ("PARTIAL", 1):
             reason = self._quote(str(document.get("message", "no reason given")))
             self.withheld = (
                 f"{self} returned only part of trace {trace_id} ({reason}). Raise Tempo's "
                 "max_bytes_per_trace, or load the trace from your archive with --file."
             )
-        return self.spans(answer)
+        return self._server.spans(documents)

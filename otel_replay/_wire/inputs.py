@@ -9,7 +9,7 @@ from otel_replay._core.values import Codec
 from otel_replay._wire.journal import input_bytes
 from otel_replay._wire.redact import Joiner, Redactor
 
-_SCALARS = (str, bytes, int, float, bool, type(None))
+SCALARS = (str, bytes, int, float, bool, type(None))
 
 
 class Inputs:
@@ -21,7 +21,7 @@ class Inputs:
 
     def name_handle(self, name: str, value: object) -> None:
         """From now on the object is stored as its name alone."""
-        if not isinstance(value, _SCALARS):
+        if not isinstance(value, SCALARS):
             self._handles[id(value)] = name
             self._kept_alive.append(value)
 
@@ -40,7 +40,7 @@ class Inputs:
         return {
             name: self.codec.encode(value)[0]
             for name, value in objects.items()
-            if not isinstance(value, _SCALARS)
+            if not isinstance(value, SCALARS)
         }
 
     def request(self, request: http.Request, series: str) -> http.Request:

@@ -12,7 +12,7 @@ from otel_replay._run.owner import site_of
 _STATEMENTS = "execute executemany callproc"
 _ENDINGS = "commit rollback"
 _ORACLE = {
-    "Connection": f"{_ENDINGS} ping changepassword subscribe",
+    "Connection": f"__init__ {_ENDINGS} ping changepassword subscribe",
     "Cursor": f"{_STATEMENTS} callfunc parse",
 }
 _KAFKA_ADMIN = """
@@ -77,7 +77,6 @@ _CLIENTS: dict[str, tuple[str, str, dict[str, str]]] = {
         "Oracle",
         {
             **_ORACLE,
-            "Connection": f"__init__ {_ORACLE['Connection']}",
             "ConnectionPool": "__init__ acquire",
         },
     ),
@@ -86,7 +85,6 @@ _CLIENTS: dict[str, tuple[str, str, dict[str, str]]] = {
         "Oracle",
         {
             **_ORACLE,
-            "Connection": f"__init__ {_ORACLE['Connection']}",
             "SessionPool": "__init__ acquire",
         },
     ),

@@ -83,8 +83,10 @@ def in_commands(text: str, scanner: Scanner) -> Iterator[Found]:
     for lines in _KEY_LINES.re.finditer(text):
         for line in _KEY_LINE.re.finditer(text, *lines.span(1)):
             yield Found(*line.span(), line[0], CREDENTIAL)
-    for needle, fixed, place in _PLACES:
-        for found in place.re.finditer(text) if needle in text else ():
+    # An expression that is listed under two needles runs once.
+    places = {place: fixed for needle, fixed, place in _PLACES if needle in text}
+    for place, fixed in places.items():
+        for found in place.re.finditer(text):
             value = found["value"]
             label = scanner.verdict(fixed or scanner.rules.label(found["name"]), value)
             if label and not is_template(value):

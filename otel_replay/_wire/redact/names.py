@@ -45,13 +45,12 @@ _PUBLIC_KEYS = (
     "idempotency cache partition sort primary foreign row object s3 public pub publishable dedup "
     "dedupe deduplication shard start evaluated next occurrence"
 )
-_ABOUT_A_SECRET = "id ids uuid name names arn url uri path file type version fingerprint at"
 _ORDINARY = (
     *(kind + "token" for kind in _PUBLIC_TOKENS.split()),
     *(kind + "key" for kind in _PUBLIC_KEYS.split()),
     *("allowcredentials", "oldpwd"),
 )
-_ABOUT = frozenset(_ABOUT_A_SECRET.split())
+_ABOUT = words("id ids uuid name names arn url uri path file type version fingerprint at")
 # Beside a credential, a number or a date under such a word describes it.
 _DESCRIBING = words("""
     expires expire expiry expiration exp iat nbf ttl lifetime duration age timeout interval at in on

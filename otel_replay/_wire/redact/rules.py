@@ -68,9 +68,9 @@ class Rules:
 
     def _label(self, name: str) -> str | None:
         default = self.defaults.label(name)
-        if default == CREDENTIAL or self.own_names.isdisjoint(names.endings(name)):
+        if default == CREDENTIAL or not self.own_names:
             return default
-        return FIELD
+        return default if self.own_names.isdisjoint(names.endings(name)) else FIELD
 
     def describe(self) -> dict[str, Any]:
         """The rules as JSON, less the function and any pattern that is unsafe on a tape."""

@@ -183,9 +183,10 @@ class TaggedWalk:
 
     def _binary(self, encoded: str, label: str | None) -> str:
         raw = base64.b64decode(encoded)
-        # Raw bytes under a weak name are a key, unless there are too many for one.
-        is_key = label and not names.is_strong(label) and 16 <= len(raw) <= 128
-        if raw and (label := CREDENTIAL if is_key else label if names.is_strong(label) else None):
+        if label and not names.is_strong(label):
+            # Raw bytes under a weak name are a key, unless there are too many for one.
+            label = CREDENTIAL if 16 <= len(raw) <= 128 else None
+        if label and raw:
             redacted = to_bytes(self._scanner.field(to_text(raw), label))
         else:
             redacted = edited_bytes(raw, unlabelled_edits(self._scanner, raw))

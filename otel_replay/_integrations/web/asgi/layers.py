@@ -36,7 +36,7 @@ def own_module(app: Any, path: str, middleware: type) -> str:
     endpoints inside a function or a class, and does not import our middleware.
     """
     found = list(layers(app))
-    routes = [members(each) for each in found if "endpoint" in members(each)]
+    routes = [held for held in map(members, found) if "endpoint" in held]
     routes.sort(key=lambda route: not (route.get("path") and path.endswith(route["path"])))
     handlers = [*(route["endpoint"] for route in routes), *reversed(found)]
     modules = [(str(getattr(each, "__module__", "")), each) for each in handlers]
