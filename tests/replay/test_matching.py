@@ -2,6 +2,8 @@ import itertools
 
 import pytest
 
+from tests.support.cases import differences
+
 GUARDS = [
     "Exception",
     "BaseException",
@@ -16,10 +18,6 @@ GUARDS = [
 @pytest.fixture(scope="module")
 def cases(play):
     return play("matching")
-
-
-def differences(case):
-    return [tuple(each.values()) for each in case.divergence["differences"]]
 
 
 def test_the_order_of_fields_and_volatile_headers_do_not_count(cases):

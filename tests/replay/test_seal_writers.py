@@ -68,7 +68,7 @@ UNKNOWN = """
             raise RuntimeError(os.strerror(ctypes.get_errno()))
         return os.environ.get("RESULT")
 """
-NO_KERNEL = {"OTEL_REPLAY_KERNEL_SEAL": "off"}
+NO_KERNEL = {landlock.VARIABLE: "off"}
 
 
 def contents(folder):

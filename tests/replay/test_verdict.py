@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.support.cases import differences
+
 PRODUCTION = {
     "OPENAI_ORG_ID": "org-acme",
     "OPENAI_PROJECT_ID": "proj-agents",
@@ -17,10 +19,6 @@ PRODUCTION = {
 @pytest.fixture(scope="module")
 def cases(play):
     return play("honest", record_env=PRODUCTION)
-
-
-def differences(case):
-    return [tuple(each.values()) for each in case.divergence["differences"]]
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,10 @@ class Case:
         return [span for span in self.spans if span.name.startswith(start)]
 
 
+def differences(case):
+    return [tuple(each.values()) for each in case.divergence["differences"]]
+
+
 def record_and_replay(app, source, routes=(), record_env=None, replay_env=None, **how):
     """The cases by name. Replay has no server, no key, and `CHANGED` in its environment."""
     app.write(Path(source).read_text())

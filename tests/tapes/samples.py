@@ -7,7 +7,6 @@ from pathlib import Path
 V1 = Path(__file__).parent / "v1"
 KEY = V1 / "sample-only.key"
 NEWEST = 2
-NAMES = sorted(path.name.partition(".")[0] for path in V1.glob("*.expected.json"))
 STORED = [
     (path.name.partition(".")[0], version)
     for version in range(1, NEWEST + 1)

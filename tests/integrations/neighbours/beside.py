@@ -55,9 +55,7 @@ class Beside:
         return otel_replay.load(self.root(shape).trace_id, file=self.app.tape)
 
     def replay(self, shape):
-        return self.app.cli(
-            "replay", self.root(shape).trace_id, "--file", self.app.tape, "--app", "agent", "--json"
-        )
+        return self.app.replay("--file", self.app.tape, trace=self.root(shape).trace_id)
 
     def assert_replays(self, shape):
         assert self.root(shape).attributes["otel_replay.replayable"], self.done.err

@@ -16,11 +16,9 @@ from pathlib import Path
 import httpx
 import openai
 
-from otel_replay import _integrations, replayable, tool
+from otel_replay import replayable, tool
 
 CHANGED = "CHANGED" in os.environ
-if CHANGED:  # Otherwise each case would put the patches in place anew, which is most of its time.
-    _integrations.install(["clock", "rng", "replay"])
 web = httpx.Client(base_url=os.environ["SERVER"])
 
 
