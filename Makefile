@@ -5,9 +5,15 @@ OLDEST_SDK = opentelemetry-sdk==1.30.0 opentelemetry-exporter-otlp==1.30.0 \
 CORE_TESTS = tests/boundaries tests/record tests/sources tests/wire/test_damage.py \
 	tests/wire/test_encryption.py
 
-.PHONY: test lint test-newest test-oldest services demo unchanged
+TESTS = -m "not slow"
+
+.PHONY: test test-all lint test-newest test-oldest services demo unchanged
 
 test: lint test-newest test-oldest
+
+# Also what takes too long for every change: other trace stores, and the corpus of frameworks.
+test-all: TESTS =
+test-all: test
 
 lint: .venv/installed
 	.venv/bin/ruff check
@@ -16,10 +22,10 @@ lint: .venv/installed
 	.venv/bin/lint-imports
 
 test-newest: .venv/installed services
-	.venv/bin/pytest -n 3 --dist loadfile
+	.venv/bin/pytest -n 3 --dist loadfile $(TESTS)
 
 test-oldest: .venv-oldest/installed services
-	.venv-oldest/bin/pytest -n 3 --dist loadfile $(CORE_TESTS)
+	.venv-oldest/bin/pytest -n 3 --dist loadfile $(TESTS) $(CORE_TESTS)
 
 # Builds Jaeger and a Collector once, if Go is installed. Without them, the tests that need them skip.
 services:
@@ -38,5 +44,6 @@ demo: .venv-demo/installed
 
 %/installed: pyproject.toml Makefile
 	$(PYTHON) -m venv $*
-	$*/bin/python -m pip install --quiet --disable-pip-version-check $(PACKAGES)
+	$*/bin/python -m pip install --quiet --disable-pip-version-check uv
+	$*/bin/uv pip install --quiet --python $* --compile-bytecode $(PACKAGES)
 	touch $@

@@ -13,7 +13,8 @@ from otel_replay._wire import encryption
 from otel_replay._wire.redact import Rules
 from otel_replay._wire.redact.patterns import READY
 
-_CAPTURES = ("clock", "rng", "secrets")
+_BY_DEFAULT = ("clock", "rng", "db", "files", "processes", "environment")
+_CAPTURES = (*_BY_DEFAULT, "secrets")
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
@@ -61,7 +62,7 @@ def read_settings(given: dict[str, Any]) -> Settings:
     return Settings(
         recipients=option("encrypt_to", (), _words, _recipients),
         app_packages=option("app_packages", (), _words, _packages),
-        captures=option("capture", ("clock", "rng"), _words, _captures),
+        captures=option("capture", _BY_DEFAULT, _words, _captures),
         instrument_httpx=option("instrument_httpx", False, _boolean, bool),
         attribute_length=number("attribute_length", 2000, 64),
         attributes_per_span=number("attributes_per_span", 3, 1),

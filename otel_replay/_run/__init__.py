@@ -102,7 +102,7 @@ class Run(Protocol):
     salt: int
     """Keeps the hashes of this run's tasks apart from those of other runs."""
     captures: frozenset[str]
-    """Which of "clock", "rng" and "secrets" are captured with no code change."""
+    """The values of `capture`, such as "clock" and "db": what is recorded with no code change."""
 
     @property
     def schedule(self) -> Schedule: ...
