@@ -40,15 +40,18 @@ def recorded_method(
     name: str = "",
     subclasses: Subclasses = False,
     optional: bool = False,
+    capture: str = "",
 ) -> Change:
     """Each call of `module:Class.method`, or of `module:function`, is an event of this kind.
 
     The method may be plain, async or a generator. `input` takes its arguments and gives what is
     recorded and compared: by default all of them but `self`. `name` defaults to the method's.
+    With `capture`, it is an event only in runs that were recorded with that value of the option.
     """
     holder, _, method = path.partition(":")[2].rpartition(".")
     describe = input or (arguments if holder else _function_arguments)
-    return declared(path, recording(kind, name or method, describe), subclasses, optional)
+    hook = recording(kind, name or method, describe, capture)
+    return declared(path, hook, subclasses, optional)
 
 
 def _function_arguments(*args: Any, **kwargs: Any) -> Any:
@@ -63,9 +66,9 @@ def declared(path: str, hook: Hook, subclasses: Subclasses, optional: bool) -> C
 
 
 @functools.cache
-def recording(kind: str, name: str, describe: Describe) -> Hook:
+def recording(kind: str, name: str, describe: Describe, capture: str = "") -> Hook:
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if (flow := _flow()) is None:
+        if (flow := _flow()) is None or (capture and capture not in flow.run.captures):
             return real(*args, **kwargs)
         try:
             call = Call(kind, name, describe(*args, **kwargs))

@@ -36,6 +36,21 @@ class Upload:
 
 
 @dataclass(slots=True)
+class Label:
+    """How a call's span follows OpenTelemetry's conventions. None of it is on the tape."""
+
+    operation: str
+    """The span's name, or its first word. Like `attributes`, it is always in the clear."""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    target: str = ""
+    """The rest of the name. Like `content`, it is redacted, and left out under encryption."""
+    content: Mapping[str, str] = field(default_factory=dict)
+    kind: Literal["client", "producer", "internal"] = "client"
+    libraries: tuple[str, ...] = ()
+    """Words in the scope names of other instrumentations that describe the same call."""
+
+
+@dataclass(slots=True)
 class Call:
     kind: str
     name: str
@@ -51,6 +66,9 @@ class Call:
     """A tool's `self`, whose attributes are compared, as the variables of its closure are."""
     skip: frozenset[str] = frozenset()
     """Those of them to leave out, such as `self` or `self.cache`."""
+    label: Label | None = None
+    opaque: bool = False
+    """Nothing that happens inside it is recorded, as below an HTTP client's hook."""
 
 
 class Later(NamedTuple):

@@ -48,16 +48,33 @@ class Attempt:
     def input(self) -> Any:
         return plain_input(self.request, self.body)
 
+    def mentions(self, text: str) -> bool:
+        """Whether a user may call it by this: a part of its URL, statement, key or path."""
+        if self.request:
+            return text in self.request.url
+        return self.kind != "tool" and any(text in each for each in _texts(self.input))
+
     def __str__(self) -> str:
         if self.request:
             model = f" {self.name}:" if self.kind == "model" and " " not in self.name else ""
             return f"{self.kind}{model} {self.request.method} {self.request.url[:200]}"
         given = self.input
-        if self.kind == "tool" and isinstance(given, dict):
-            listed = ", ".join(f"{name}={brief(value, 60)}" for name, value in given.items())
+        if isinstance(given, dict):
+            width = 60 if self.kind == "tool" else 160  # A statement, a path or a command.
+            listed = ", ".join(f"{name}={brief(value, width)}" for name, value in given.items())
         else:
             listed = "" if given is None else brief(given)
         return f"{self.kind} {self.name}({listed[:240]})"
+
+
+def _texts(given: Any) -> Iterator[str]:
+    if isinstance(given, str):
+        yield given
+    elif isinstance(given, dict):
+        for each in given.values():
+            yield from _texts(each)
+    elif isinstance(given, list):
+        yield " ".join(text for each in given for text in _texts(each))
 
 
 def summary(event: Event) -> str:

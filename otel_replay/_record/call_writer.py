@@ -86,6 +86,8 @@ class CallWriter:
         if request is not None:
             model = "" if name.startswith(f"{request.method} /") else name
             return labels.for_request(call.kind, request.method, request.url, model)
+        if call.label is not None:
+            return call.label.operation, {}  # The rest waits for the call's end.
         # An intercept's key may be a query's text, which is content and no label.
         hidden = self._run.settings.recipients and call.kind != "tool"
         return labels.for_call(call.kind, "" if hidden else name, call.call_id)
@@ -241,6 +243,8 @@ class CallWriter:
             journal.add("close", self.number, run.elapsed_ms())
         if self._usage:
             self.span.set_attributes(self._usage.labels())
+        if label := self._call.label:
+            client_spans.describe(run, self.span, label, run.label_text)
         run.tape.flush(self.span)
         del run.crossings[self.number]
         self.span.end()

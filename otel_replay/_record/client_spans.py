@@ -1,15 +1,45 @@
-"""The spans that HTTP instrumentations open under ours, which would export the whole URL."""
+"""Our spans for calls to other systems, and those that other instrumentations open for them."""
 
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
 
 from opentelemetry.sdk.trace import Span
-from opentelemetry.trace import Status
+from opentelemetry.trace import SpanKind, Status
+
+from otel_replay._core.calls import Label
+from otel_replay._core.spans import PART_SPAN_NAME
+
+_KINDS = {"client": SpanKind.CLIENT, "producer": SpanKind.PRODUCER, "internal": SpanKind.INTERNAL}
+_scopes: WeakKeyDictionary[object, set[str]] = WeakKeyDictionary()
+"""For each run, the instrumentations that have opened a span for a call to another system."""
+
+
+def see(run: object, span: Span) -> None:
+    if span.kind in (SpanKind.CLIENT, SpanKind.PRODUCER) and span.instrumentation_scope:
+        _scopes.setdefault(run, set()).add(span.instrumentation_scope.name.lower())
+
+
+def describe(run: object, span: Any, label: Label, clear: Callable[[str], str]) -> None:
+    """Make it the call's span, unless another instrumentation has made one.
+
+    Theirs may stand above ours, beside it or below it, so this is known only at the call's end.
+    """
+    if any(
+        library in scope for scope in tuple(_scopes.get(run, ())) for library in label.libraries
+    ):
+        span.update_name(PART_SPAN_NAME)
+        return
+    if target := label.target and clear(label.target):
+        span.update_name(f"{label.operation} {target}")
+    content = {key: shown for key, text in label.content.items() if (shown := clear(text))}
+    span.set_attributes({**label.attributes, **content})
+    span._kind = _KINDS[label.kind]  # The SDK has no public way to set it later.
 
 
 def scrub(span: Span, url: str, message: Callable[[str], str]) -> None:
-    """Give a client span the redacted URL, and keep raw exception text off it."""
+    """Give an HTTP instrumentation's span the redacted URL, and keep raw exception text off it."""
     parts = urlsplit(url)
     safe = {
         "http.url": url,

@@ -61,7 +61,7 @@ class RecordedCrossing:
     def __init__(self, run: Recorder, flow: Flow, call: Call) -> None:
         self._run, self._http = run, call.request is not None
         self._writer = writer = CallWriter(run, flow, call)
-        self._inner = Flow(run, "opaque" if self._http else "inside", writer.number)
+        self._inner = Flow(run, "opaque" if self._http or call.opaque else "inside", writer.number)
         self._inner.on_span = writer.scrub if self._http else None
         self._context: otel_context.Context | None = trace.set_span_in_context(writer.span)
         self._room = _BATCH

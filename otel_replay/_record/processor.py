@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace import Span, SpanProcessor
 
 from otel_replay._core import spans as names
 from otel_replay._core.errors import ours
+from otel_replay._record import client_spans
 from otel_replay._run import FLOW, PROCESS
 from otel_replay._run.log import log, warn_once
 
@@ -176,6 +177,7 @@ class ReplaySpanProcessor(SpanProcessor):
         if (flow := FLOW.get()) is None:
             return
         run: Any = flow.run
+        client_spans.see(run, span)
         if flow.on_span is not None:
             flow.on_span(span)
         elif getattr(run, "serves_request", False):

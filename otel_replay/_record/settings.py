@@ -13,7 +13,7 @@ from otel_replay._wire import encryption
 from otel_replay._wire.redact import Rules
 from otel_replay._wire.redact.patterns import READY
 
-_BY_DEFAULT = ("clock", "rng", "db", "files", "processes", "environment")
+_BY_DEFAULT = ("clock", "rng", "db", "files", "processes", "environment", "rpc", "tokens")
 _CAPTURES = (*_BY_DEFAULT, "secrets")
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 

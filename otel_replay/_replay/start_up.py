@@ -35,6 +35,7 @@ class _Offline:
     def __init__(self, tape: Tape) -> None:
         self.refused = ""
         self.owner = owner_of(tape)
+        self.captures = frozenset(tape.header["captures"])
 
     def fault(self, where: str, error: Exception) -> NoReturn:
         raise error

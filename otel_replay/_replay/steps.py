@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from otel_replay._core.matching import summary
+from otel_replay._core.matching import Attempt, summary
 from otel_replay._core.tape import Event, Tape
 from otel_replay._core.text import plural
 from otel_replay._replay.options import BadOption
@@ -11,11 +11,16 @@ _LISTED = 12
 
 
 def find_step(tape: Tape, wanted: int | str, enter: Sequence[str]) -> Event:
-    """The event with this number, or the only one with this name. Replay must come to it."""
+    """The event with this number, or the only one that goes by this. Replay must come to it."""
     if str(wanted).isdecimal():
         found = [event for event in tape.events if str(event.step) == str(wanted)]
     else:
-        found = [event for event in tape.events if event.name == wanted]
+        found = [event for event in tape.events if event.name == wanted] or [
+            event
+            for event in tape.events
+            if not (event.place or _not_entered(tape, event, enter))
+            if wanted == event.kind or Attempt.of(event).mentions(str(wanted))
+        ]
     if not found:
         raise BadOption(
             f"The tape has no step {wanted}: it has {plural(len(tape.events), 'step')}. "
@@ -37,7 +42,7 @@ def check_entered(tape: Tape, enter: Sequence[str]) -> None:
     for name in enter:
         calls = [event for event in tools if event.name == name]
         if not calls:
-            known = _listed(sorted({event.name for event in tools})) or "none"
+            known = _listed(sorted({e.name for e in tools if e.kind == "tool"})) or "none"
             raise BadOption(f"The run called no tool {name}. Its tools: {known}.")
         if all(missing := [_not_entered(tape, event, enter) for event in calls]):
             raise BadOption(f"{name} is only called inside another tool. Add {missing[0]}.")

@@ -35,7 +35,7 @@ class Call:
     kind: str
     name: str
     input: Any
-    """A tool's arguments by name; for a request, its `method`, `url`, `headers` and `body`."""
+    """Its arguments by name; for a request, its `method`, `url`, `headers` and `body`."""
 
 
 class Replay:
@@ -50,7 +50,7 @@ class Replay:
         self.calls = [Call(each.kind, each.name, _input(each)) for each in report.calls]
 
     def calls_to(self, name: str) -> list[Call]:
-        """The calls with this name, or of this kind: "tool", "model" or "http"."""
+        """The calls with this name, or of this kind, such as "tool", "http" or "db"."""
         return [call for call in self.calls if name in (call.name, call.kind)]
 
     @property

@@ -24,7 +24,7 @@ class WhatIf:
     answers: Mapping[Any, Any] = field(default_factory=dict)
     """By a step's number or name, what it gives in place of its recorded answer."""
     supply: Mapping[str, Any] = field(default_factory=dict)
-    """By a tool's name or a part of a URL, what a call that is not on the tape gets."""
+    """By its name or a part of its URL or input, what a call that is not on the tape gets."""
     clock: str | datetime | timedelta | None = None
     """When the run starts, or how much later than it did."""
 
@@ -104,7 +104,7 @@ class _Supplier:
 
     def answer(self, call: Attempt) -> list[Step] | None:
         for name, answer in self._answers.items():
-            if name == call.name or (call.request and name in call.request.url):
+            if name == call.name or call.mentions(name):
                 self.unused = [each for each in self.unused if each != name]
                 try:
                     return _steps(self._tape, call, None, answer)[0]

@@ -1,6 +1,7 @@
-"""Another result for a tool, with the types of the recorded one."""
+"""Another result for a call that is not HTTP, with the types of the recorded one."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from enum import Enum
 from typing import Any
@@ -14,6 +15,8 @@ from otel_replay._core.values.sharing import unshare
 from otel_replay._replay.options import BadOption
 from otel_replay._replay.what_if.written import Response, Written, encoded
 
+_MAIN_PART = {"db": "rows", "file": "content", "process": "stdout"}
+"""A result of these kinds may be a dict of parts. An answer that names none replaces this one."""
 _RECORDS = ("object", "model", "namedtuple")
 _SEQUENCES = ("tuple", "set", "frozenset", "deque")
 _MAPPINGS = ("ordereddict", "defaultdict", "counter")
@@ -34,20 +37,42 @@ def give(calls: Sequence[Event], answer: Any) -> tuple[list[Step], str]:
     values = [step.data for call in calls for step in call.steps if step.type == "value"]
     example = unshare(next((each for each in values if each not in (None, [], {})), None))
     yields = any(step.data != "coroutine" for step in later)
-    if isinstance(answer, Written):
-        if type(example) is str and example.startswith(("{", "[")):  # It gives JSON as text.
-            answer = answer.unfenced()
-        answer = answer.as_text() if type(example) is str and not yields else answer.data()
     # What the tool did to its arguments stays as recorded.
     extra = recorded[-1].extra if recorded else NOTHING
     if not yields:
-        data = _like(example, answer)
+        main = _MAIN_PART.get(calls[0].kind, "") if calls else ""
+        if type(example) is dict and main in example and "$" not in example:
+            data = _with_parts(example, main, answer)
+        else:
+            data = _like(example, _read(example, answer))
         return [*later, Step("value", data, extra)], f"returns {brief(plain(data))}"
+    answer = answer.data() if isinstance(answer, Written) else answer
     if not isinstance(answer, list):
         raise BadOption("it is a generator. Give a list of the items that it yields.")
     items = [_like(example, item) for item in answer]
     steps = [*later, *(Step("value", item) for item in items), Step("end", None, extra)]
     return steps, f"yields {brief(plain(items))}"
+
+
+def _read(example: Any, answer: Any) -> Any:
+    """What was written on a command line is text where the recorded result is, and else JSON."""
+    if not isinstance(answer, Written):
+        return answer
+    text = Codec().decode(example).decode("latin-1") if tag_of(example) == "bytes" else example
+    if type(text) is not str:
+        return answer.data()
+    return (answer.unfenced() if text.startswith(("{", "[")) else answer).as_text()
+
+
+def _with_parts(example: dict[str, Any], main: str, answer: Any) -> dict[str, Any]:
+    """Parts that are not given keep their recorded values."""
+    given = answer
+    if isinstance(answer, Written):
+        with suppress(BadOption):  # Text for the main part may look like broken JSON.
+            given = answer.data()
+    if not (type(given) is dict and given and given.keys() <= example.keys()):
+        given = {main: _read(example[main], answer)}
+    return example | {name: _like(example[name], value) for name, value in given.items()}
 
 
 def _like(example: Any, given: Any) -> Any:
