@@ -69,6 +69,21 @@ class Call:
     label: Label | None = None
     opaque: bool = False
     """Nothing that happens inside it is recorded, as below an HTTP client's hook."""
+    expendable: bool = False
+    """It is recorded unasked. Inside a tool it is left out when the budget is short."""
+    only_reads: bool = False
+    """Off the tape, it may get the answer that it had inside a skipped tool, as a cache would."""
+    if_missing: Any = None
+    """For set-up, which only a cold process may do: its answer off the tape, as tagged data."""
+
+
+class Bulk(NamedTuple):
+    """An expendable call's result that is made only if the budget has room for it."""
+
+    make: Callable[[], Any]
+    sample: Any
+    times: float
+    """How many times the sample's size it will have."""
 
 
 class Later(NamedTuple):

@@ -81,6 +81,10 @@ class Event:
     """The prints of a tool's receiver and closure, by path."""
     touched: tuple[str, ...] = field(default=(), repr=False)
     """The paths among those that changed during the call."""
+    optional: bool = field(default=False, repr=False)
+    """It is set-up, which a process that has done it already leaves out."""
+    thinned: bool = field(default=False, repr=False)
+    """Some of what happened inside it was left out, to save the budget."""
 
     @property
     def input(self) -> Any:

@@ -13,14 +13,20 @@ from opentelemetry.trace import StatusCode
 from otel_replay._boundaries.shapes import innermost
 from otel_replay._boundaries.source_marks import mark_of
 from otel_replay._core import http
-from otel_replay._core.calls import Call, End, Later, Upload
+from otel_replay._core.calls import Bulk, Call, End, Later, Upload
+from otel_replay._core.errors import ours
 from otel_replay._core.matching import digest
 from otel_replay._record import client_spans, labels
+from otel_replay._record.allowance import weigh
+from otel_replay._record.tape_writer import OverBudget
 from otel_replay._run import Flow
 
 if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
     from otel_replay._wire.redact import Joiner, StreamRedactor
+
+_CALL_SIZE = 50
+_LEFT_OUT = object()
 
 
 class CallWriter:
@@ -37,6 +43,13 @@ class CallWriter:
         """After how many chunks a read was cancelled."""
         self._usage: labels.Usage | None = None
         self._given, self._taken = ("in", "out") if flow.within is None else ("sub", "sub-out")
+        self._tool = flow.within if call.expendable else None
+        """The call inside which an expendable one is made."""
+        self.number = -1
+        self._outer = run.crossings.get(-1 if flow.within is None else flow.within, run).span
+        self.span: trace.Span = trace.NonRecordingSpan(self._outer.get_span_context())
+        if not self._has_room(call.input):
+            return
         inputs = run.inputs
         self._request = call.request and inputs.request(call.request, self._given)
         body = None
@@ -57,13 +70,42 @@ class CallWriter:
         journal.add("call", call.kind, name, who, call.call_id, flat, run.elapsed_ms())
         if body is not None:
             self._write_body(body, True)
+        if call.if_missing is not None:
+            journal.add("optional", self.number)
         if prints:
             journal.add("implicit", self.number, prints, size=40 * len(prints))
         if is_outer_tool:
             self._write_source(name)
-        self.span = run.tracer.start_span(span_name, self._parent(flow), attributes=attributes)
+        if self._tool is None or run.tape.allowance.take_span():
+            self.span = run.tracer.start_span(span_name, self._parent(), attributes=attributes)
         run.crossings[self.number] = self
         run.tape.spill(self.span)
+
+    def _has_room(self, value: Any) -> bool:
+        if self._tool is None or self._run.tape.has_room_inside(_CALL_SIZE + weigh(value)):
+            return True
+        self._leave_out()
+        return False
+
+    def _leave_out(self) -> None:
+        thinned = self._run.tape.allowance.thinned
+        if self._tool is not None and self._tool not in thinned:
+            thinned.add(self._tool)
+            self._run.journal().add("thinned", self._tool)
+
+    def _afforded(self, value: Any) -> Any:
+        """An expendable call's result. It is weighed first, since storing it takes far longer."""
+        if self._tool is None and not self._run.tape.has_room_for_result(weigh(value)):
+            raise OverBudget
+        if not self._has_room(value):
+            return _LEFT_OUT
+        try:
+            return value.make() if type(value) is Bulk else value
+        except ours(Exception):
+            if self._tool is None:
+                raise
+            self._leave_out()
+            return _LEFT_OUT
 
     def _write_source(self, name: str) -> None:
         run, function = self._run, innermost(self._call.function)[0]
@@ -92,14 +134,13 @@ class CallWriter:
         hidden = self._run.settings.recipients and call.kind != "tool"
         return labels.for_call(call.kind, "" if hidden else name, call.call_id)
 
-    def _parent(self, flow: Flow) -> otel_context.Context | None:
+    def _parent(self) -> otel_context.Context | None:
         run = self._run
         trace_id = trace.get_current_span().get_span_context().trace_id
         if trace_id == run.span.get_span_context().trace_id:
             return None
         # A new thread has no trace context, and the application may start a trace of its own.
-        outer = run.crossings.get(-1 if flow.within is None else flow.within)
-        return trace.set_span_in_context(outer.span if outer else run.span)
+        return trace.set_span_in_context(self._outer)
 
     def scrub(self, span: Any) -> None:
         """Sees each span that an HTTP instrumentation starts under this one."""
@@ -139,6 +180,8 @@ class CallWriter:
         self._write_what_waits()
         if type(value) is http.Head:
             self._write_head(value)
+            return
+        if self._call.expendable and (value := self._afforded(value)) is _LEFT_OUT:
             return
         kind, data = self._stored(value, error, "cancelling" in extra)
         if "sent" in extra:
@@ -243,9 +286,10 @@ class CallWriter:
             journal.add("close", self.number, run.elapsed_ms())
         if self._usage:
             self.span.set_attributes(self._usage.labels())
-        if label := self._call.label:
+        if (label := self._call.label) and self.span.is_recording():
             client_spans.describe(run, self.span, label, run.label_text)
-        run.tape.flush(self.span)
+        if self._tool is None:
+            run.tape.flush(self.span)
         del run.crossings[self.number]
         self.span.end()
 

@@ -10,6 +10,7 @@ from opentelemetry.trace import Span, Tracer
 from otel_replay._core import spans as names
 from otel_replay._core.limits import MAX_EVENTS, MAX_JOURNAL_BYTES
 from otel_replay._core.tape import Hash, Turn
+from otel_replay._record.allowance import Allowance
 from otel_replay._record.settings import Settings
 from otel_replay._wire.frames import FrameWriter
 from otel_replay._wire.journal import Journal, ReadSource
@@ -35,6 +36,7 @@ class TapeWriter:
         self._tracer = tracer
         self._budget = settings.max_bytes
         self._raw = 0
+        self.allowance = Allowance(settings.max_bytes)
 
     def catch_up(self, parent: Span) -> Journal:
         """The journal, with all that came before written. A row of reads gets one span a kind."""
@@ -68,7 +70,17 @@ class TapeWriter:
 
     def has_room_for_input(self, size: int) -> bool:
         """Inputs give way at half the budget, since replay can do with their digests."""
-        return self.written + (self.journal.waiting + size) // 2 < self._budget // 2
+        return self._used() + size // 2 - self.allowance.spent < self._budget // 2
+
+    def has_room_for_result(self, size: int) -> bool:
+        return self._used() + size // 2 - self.allowance.spent < self._budget
+
+    def has_room_inside(self, size: int) -> bool:
+        """For an expendable event inside a tool."""
+        return self.allowance.take(size, self._used())
+
+    def _used(self) -> int:
+        return self.written + self.journal.waiting // 2
 
     def spill(self, parent: Span) -> None:
         if self.journal.waiting > _SPILL:
@@ -82,7 +94,7 @@ class TapeWriter:
             raise OverBudget
         stream = self._frames.pack(frame)
         size = len(stream) * 4 // 3
-        if self.written + size > self._budget:
+        if self.written + size > self._budget + self.allowance.spent:
             raise OverBudget
         self.written += size
         parts = list(self.parts.cut(stream))

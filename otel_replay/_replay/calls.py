@@ -9,7 +9,7 @@ from otel_replay._core.calls import Call, Upload
 from otel_replay._core.diff import Difference, names_path
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import Attempt, Matcher, canonical_body, summary
-from otel_replay._core.tape import Event, Tape
+from otel_replay._core.tape import Event, Step, Tape
 from otel_replay._core.text import plural
 from otel_replay._replay import artefacts, causes
 from otel_replay._replay.options import Options
@@ -33,10 +33,16 @@ class Calls:
         self.matcher = Matcher(tape.events)
         self._latest: dict[tuple[int | None, int, int], int] = {}
         """The step of each flow's latest call."""
+        self._skipped: list[int] = []
+        self._set_up: dict[tuple[str, str], Attempt] = {}
+        """What was done to set up, and is not on the tape."""
         self._tape, self._options, self._verdict, self._redactor = tape, options, verdict, redactor
 
     def answer(self, attempt: Attempt, call: Call) -> Event | Divergence:
-        if event := self.matcher.find(attempt):
+        event = self.matcher.find(attempt)
+        if call.only_reads and (cached := self._read_in_a_tool(attempt, event)):
+            return cached
+        if event:
             return self._with_implicit(event, attempt, call)
         near = self.matcher.near(attempt)
         for event, found in near:
@@ -44,10 +50,42 @@ class Calls:
                 return self._with_implicit(event, attempt, call)
         if self._options.supply and (steps := self._options.supply(attempt)) is not None:
             self._verdict.change(f"{attempt} is not on the tape, and got a supplied answer")
-            return Event(0, attempt.kind, attempt.name, end_ms=0.0, steps=tuple(steps))
+            return _answering(attempt, tuple(steps))
+        if call.if_missing is not None:
+            self._set_up[attempt.kind, attempt.name] = attempt
+            return _answering(attempt, (Step("value", call.if_missing),))
         if not near:
             return self._unrecorded(attempt)
         return self._changed(*near[0])
+
+    def _read_in_a_tool(self, attempt: Attempt, own: Event | None) -> Event | None:
+        """A skipped tool may have filled a cache, so that the recorded run read only once."""
+        events = self._tape.events
+        tools = (step for step in self._skipped if events[step - 1].parent == attempt.parent)
+        inner = [e for step in tools for e in self.matcher.equal(replace(attempt, parent=step))]
+        inner = [event for event in inner if event.steps]
+        if not inner or (own and self.is_next(own)):
+            return None
+        self._verdict.note(
+            f"{attempt} is not on the tape, and got the answer that it had inside "
+            f"{events[(inner[-1].parent or 0) - 1].name}, which may have filled a cache."
+        )
+        return _answering(attempt, inner[-1].steps)
+
+    def is_next(self, event: Event) -> bool:
+        """Whether its flow has made all its earlier calls."""
+        left = (e for e in self.matcher.left(event.parent) if e.flow == event.flow)
+        return next(e for e in left if e is event or not e.optional) is event
+
+    def sum_up_set_up(self, parents: list[int | None]) -> None:
+        """Either process may have set up earlier. If both did so now, they must agree."""
+        left = [e for parent in parents for e in self.matcher.left(parent) if e.optional]
+        for event in left:
+            if other := self._set_up.pop((event.kind, event.name), None):
+                self._verdict.change(f"step {event.step}, {summary(event)}, is now {other}")
+        if self._set_up:
+            names = ", ".join(f"{kind} {name}" for kind, name in list(self._set_up)[:5])
+            self._verdict.note(f"Set-up that is not on the tape got empty answers: {names}.")
 
     def _with_implicit(self, event: Event, attempt: Attempt, call: Call) -> Event | Divergence:
         """Among the calls with these arguments, a tool's receiver and closure decide."""
@@ -83,9 +121,13 @@ class Calls:
 
     def _claim(self, event: Event, attempt: Attempt, call: Call) -> Event:
         self.matcher.claim(event)
+        if event.kind == "tool" and event.name not in self._options.enter:
+            self._skipped.append(event.step)
         flow = attempt.parent, attempt.flow, event.flow
         # An upload is matched only after the calls that its source makes.
         latest = self._latest.get(flow, 0)
+        if event.optional:
+            return event
         if latest > event.step and not isinstance(call.input, Upload):
             self._verdict.reordered(latest, event.step)
         self._latest[flow] = event.step
@@ -137,6 +179,11 @@ class Calls:
             nearest=summary(nearest) if nearest else "no call is left",
             causes=[causes.of_new_call(attempt)],
         )
+
+
+def _answering(attempt: Attempt, steps: tuple[Step, ...]) -> Event:
+    """An event that is not on the tape, and so takes no turn."""
+    return Event(0, attempt.kind, attempt.name, end_ms=0.0, steps=steps)
 
 
 def _is_artefact(difference: Difference) -> bool:

@@ -33,7 +33,7 @@ class ReplayedCrossing:
 
     def _match(self, given: Any) -> None:
         self._event = event = self._run.match(self._flow, self._call, given)
-        if event.name in self._run.options.enter and not event.request:
+        if event.name in self._run.options.enter and not (event.request or self._call.expendable):
             self._inner = Flow(self._run, "inside", event.step)
             self._run.entered.append(event)
 

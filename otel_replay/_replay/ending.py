@@ -66,6 +66,7 @@ def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
 def _sum_up_changes(run: Replayer) -> None:
     verdict = run.verdict
     run.overtaking.sum_up(verdict)
+    run.calls.sum_up_set_up([None, *(event.step for event in run.entered)])
     for text in verdict.seen:
         verdict.change(text)
     if verdict.seen and (race := verdict.race()):
@@ -145,6 +146,7 @@ def _steps_left(run: Replayer) -> tuple[list[Event | None], list[str]]:
     parents = [None, *(event.step for event in run.entered)]
     # A call with no answer was cut off by the run's end, and may not have begun this time.
     uncalled = [e for parent in parents for e in run.calls.matcher.left(parent) if e.steps]
+    uncalled = [event for event in uncalled if not event.optional]
     uncalled_steps = {event.step for event in uncalled}
     unread = [
         event

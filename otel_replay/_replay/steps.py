@@ -44,6 +44,11 @@ def check_entered(tape: Tape, enter: Sequence[str]) -> None:
         if not calls:
             known = _listed(sorted({e.name for e in tools if e.kind == "tool"})) or "none"
             raise BadOption(f"The run called no tool {name}. Its tools: {known}.")
+        if any(event.thinned for event in calls):
+            raise BadOption(
+                f"{name} cannot be entered: part of what it read and wrote was left off the tape, "
+                "to keep the run within its budget. Raise max_bytes, and record again."
+            )
         if all(missing := [_not_entered(tape, event, enter) for event in calls]):
             raise BadOption(f"{name} is only called inside another tool. Add {missing[0]}.")
 

@@ -142,6 +142,8 @@ class _Reader:
                 self.calls[number].fields["implicit"] = prints
             case ["touched", int(number), list(paths)] if _all_are(str, paths):
                 self.calls[number].fields["touched"] = tuple(paths)
+            case ["optional" | "thinned" as mark, int(number)]:
+                self.calls[number].fields[mark] = True
             case ["source", str(name), str(mark)]:
                 self.sources.setdefault(name, set()).add(mark)
             case ["changed", dict(changed)]:
