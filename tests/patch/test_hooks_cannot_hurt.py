@@ -1,6 +1,7 @@
 """Whatever breaks in an integration, the application's call happens once and gives its result.
 
-A new integration needs a function `use_<library>` in a file of scenarios/.
+A new integration needs a function `use_<library>` in a file of scenarios/. A file that is named
+after a family of the corpus runs in that family's environment.
 """
 
 import functools
@@ -18,6 +19,7 @@ import uvicorn
 from mcp.server import MCPServer
 from websockets.sync.server import serve
 
+from tests.corpus.family import NAMES, family, python_of
 from tests.integrations.neighbours import test_ddtrace
 from tests.patch.sabotage import while_recording
 from tests.support.app import App
@@ -105,7 +107,10 @@ def report_of(tmp_path_factory, datadog):
 
     @functools.cache
     def report(file):
-        done = app.run("-m", "tests.patch.sabotage", file, env=world.env, timeout=600)
+        how = {"env": world.env}
+        if file in NAMES:
+            how = {"env": world.env | family(file).variables(world.url), "python": python_of(file)}
+        done = app.run("-m", "tests.patch.sabotage", file, timeout=600, **how)
         return done, done.code or json.loads((app.folder / "report.json").read_text())
 
     with ExitStack() as stack:
@@ -114,7 +119,12 @@ def report_of(tmp_path_factory, datadog):
         yield report
 
 
-@pytest.mark.parametrize("module", LIBRARIES)
+def _case(module):
+    is_apart = FILES.get(LIBRARIES[module]) in NAMES
+    return pytest.param(module, marks=[pytest.mark.slow] * is_apart)
+
+
+@pytest.mark.parametrize("module", list(map(_case, LIBRARIES)))
 def test_a_broken_integration_only_ends_the_tape(report_of, module):
     assert LIBRARIES[module] in FILES, f"Write use_{LIBRARIES[module]} in tests/patch/scenarios."
     done, reports = report_of(FILES[LIBRARIES[module]])

@@ -83,9 +83,9 @@ class App:
         lines = (self.folder / name).read_text().splitlines()
         return next(number for number, line in enumerate(lines, 1) if text in line)
 
-    def run(self, *arguments, env=None, stdin="", timeout=120):
+    def run(self, *arguments, env=None, stdin="", timeout=120, python=sys.executable):
         done = subprocess.run(
-            [sys.executable, *map(str, arguments)],
+            [python, *map(str, arguments)],
             cwd=self.folder,
             env={**self.env, **(env or {})},
             input=stdin,

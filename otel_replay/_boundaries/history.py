@@ -1,0 +1,92 @@
+"""What a framework's object keeps from one run to the next, such as an agent's messages.
+
+To a run that is something from outside, like a row in a database. So the run's first use of the
+object is an event, which holds those attributes unless the run made the object itself.
+"""
+
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from otel_replay._boundaries.tool import cross
+from otel_replay._core.calls import Call
+from otel_replay._core.errors import ignoring
+from otel_replay._patch.declaration import Target
+from otel_replay._run import Flow, at_boundary
+from otel_replay._run.signals import PerRun
+
+
+class _Marks:
+    """A weak set, for objects that may have no hash."""
+
+    def __init__(self) -> None:
+        self._known: dict[object, weakref.ref[Any]] = {}
+
+    def has(self, holder: Any, flow: Flow | None = None) -> bool:
+        return (id(holder), flow and flow.within) in self._known
+
+    def add(self, holder: Any, flow: Flow | None = None) -> bool:
+        """Gives whether it was there already. A tool's body has marks of its own."""
+        key = id(holder), flow and flow.within
+        if not (was_there := key in self._known):
+            self._known[key] = weakref.ref(holder, partial(self._known.pop, key))
+        return was_there
+
+
+_used = _Marks()
+_made_in: PerRun[_Marks] = PerRun()
+_used_in: PerRun[_Marks] = PerRun()
+
+
+def keeps_history(path: str, attributes: Sequence[str], *methods: str) -> list[Target]:
+    """The class at `path` keeps these attributes, and no run reads them before one of `methods`.
+
+    An attribute may be dotted, and an instance need not have it.
+    """
+    name = path.partition(":")[2]
+
+    def made(real: Callable[..., Any], holder: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if flow := at_boundary():
+            _made_in.setdefault(flow.run, _Marks()).add(holder, flow)
+        return real(holder, *args, **kwargs)
+
+    def used(real: Callable[..., Any], holder: Any, /, *args: Any, **kwargs: Any) -> Any:
+        flow, is_new = at_boundary(), not _used.add(holder)
+        if flow and not _used_in.setdefault(flow.run, _Marks()).add(holder, flow):
+            _recall(flow, name, holder, attributes, is_new)
+        return real(holder, *args, **kwargs)
+
+    uses = (Target(f"{path}.{method}", used, always=True) for method in methods)
+    return [Target(f"{path}.__init__", made), *uses]
+
+
+def _recall(flow: Flow, name: str, holder: Any, attributes: Sequence[str], is_new: bool) -> None:
+    here = {}
+    for each in attributes:
+        with ignoring(AttributeError):
+            here[each] = attrgetter(each)(holder)
+    is_own = _made_in.setdefault(flow.run, _Marks()).has(holder, flow)
+    live = None if is_own else {"new": is_new, "kept": here}
+    if (found := cross(flow, Call("memory", name), lambda: live)) is live or found is None:
+        return
+    for each, present in here.items():
+        kept = found["kept"].get(each, present)
+        if not (is_new and _is_edited(present, kept, found["new"])):
+            owner, _, last = each.rpartition(".")
+            _put(attrgetter(owner)(holder) if owner else holder, last, present, kept)
+
+
+def _is_edited(start: Any, kept: Any, was_new: bool) -> bool:
+    """What the code gives a new object, such as example messages, must not be hidden."""
+    if was_new:
+        return bool(start)
+    return type(start) is type(kept) is list and start != kept[: len(start)]
+
+
+def _put(owner: Any, name: str, present: Any, kept: Any) -> None:
+    if type(present) is type(kept) is list:
+        present[:] = kept  # The application may hold this very list.
+    else:
+        setattr(owner, name, kept)
