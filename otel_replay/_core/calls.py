@@ -75,6 +75,30 @@ class Call:
     """Off the tape, it may get the answer that it had inside a skipped tool, as a cache would."""
     if_missing: Any = None
     """For set-up, which only a cold process may do: its answer off the tape, as tagged data."""
+    has_paths: bool = False
+    """Its input may name folders that are others on the machine that replays."""
+    may_be_new: bool = False
+    """A library's write, which may be filling a cache. Off the tape it is listed, and goes on."""
+    look: int = 0
+    """For a `Look`: how many times it has been made, this one included."""
+
+
+UNKNOWN: Any = object()
+
+
+class Look(NamedTuple):
+    """A question to the machine, such as a file's content. It takes no turn, and changes nothing.
+
+    Its `live` gives `UNKNOWN` for an answer that is nothing for the tape.
+    """
+
+    kind: str
+    name: str
+    input: dict[str, Any] | None = None
+    usual: Any = UNKNOWN
+    """The answer that is not stored, since a replay assumes it."""
+    called: str = ""
+    """The name of the variable or the file, which may show its content to be a secret."""
 
 
 class Bulk(NamedTuple):
@@ -84,6 +108,10 @@ class Bulk(NamedTuple):
     sample: Any
     times: float
     """How many times the sample's size it will have."""
+
+    @classmethod
+    def of(cls, size: int, make: Callable[[], Any]) -> "Bulk":
+        return cls(make, " " * 1000, size / 1000)
 
 
 class Later(NamedTuple):

@@ -154,7 +154,7 @@ class Matcher:
         self._unclaimed: dict[tuple[Any, ...], dict[int, Event]] = {}
         self._digests: dict[int, str] = {}
         for event in events:
-            if not event.place:
+            if not (event.place or event.look):
                 self._unclaimed.setdefault(_group(event), {})[event.step] = event
 
     def find(self, attempt: Attempt) -> Event | None:

@@ -72,11 +72,14 @@ class CallWriter:
             self._write_body(body, True)
         if call.if_missing is not None:
             journal.add("optional", self.number)
+        if call.look:
+            journal.add("look", self.number, call.look)
         if prints:
             journal.add("implicit", self.number, prints, size=40 * len(prints))
         if is_outer_tool:
             self._write_source(name)
-        if self._tool is None or run.tape.allowance.take_span():
+        is_minor = self._tool is not None or call.kind == "file"
+        if not call.look and (not is_minor or run.tape.allowance.take_span()):
             self.span = run.tracer.start_span(span_name, self._parent(), attributes=attributes)
         run.crossings[self.number] = self
         run.tape.spill(self.span)
@@ -288,7 +291,7 @@ class CallWriter:
             self.span.set_attributes(self._usage.labels())
         if (label := self._call.label) and self.span.is_recording():
             client_spans.describe(run, self.span, label, run.label_text)
-        if self._tool is None:
+        if self._tool is None and self.span.is_recording():
             run.tape.flush(self.span)
         del run.crossings[self.number]
         self.span.end()

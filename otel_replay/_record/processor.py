@@ -40,6 +40,7 @@ class ReplaySpanProcessor(SpanProcessor):
         encrypt_to: Iterable[str] = (),
         app_packages: Iterable[str] | None = None,
         capture: Iterable[str] | None = None,
+        environment: Iterable[str] | None = None,
         instrument_httpx: bool | None = None,
         attribute_length: int | None = None,
         attributes_per_span: int | None = None,
@@ -53,6 +54,7 @@ class ReplaySpanProcessor(SpanProcessor):
         options = {
             "app_packages": app_packages,
             "capture": capture,
+            "environment": environment,
             "instrument_httpx": instrument_httpx,
             "attribute_length": attribute_length,
             "attributes_per_span": attributes_per_span,

@@ -15,6 +15,7 @@ from otel_replay._wire.redact.patterns import READY
 
 _BY_DEFAULT = ("clock", "rng", "db", "files", "processes", "environment", "rpc", "tokens")
 _CAPTURES = (*_BY_DEFAULT, "secrets")
+_VARIABLE = re.compile(r"[\w.*?\[\]!-]+")
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
@@ -27,6 +28,7 @@ class Settings:
     recipients: list[bytes]
     app_packages: frozenset[str]
     captures: frozenset[str]
+    environment: tuple[str, ...]
     instrument_httpx: bool
     attribute_length: int
     attributes_per_span: int
@@ -63,6 +65,7 @@ def read_settings(given: dict[str, Any]) -> Settings:
         recipients=option("encrypt_to", (), _words, _recipients),
         app_packages=option("app_packages", (), _words, _packages),
         captures=option("capture", _BY_DEFAULT, _words, _captures),
+        environment=option("environment", (), _words, _variables),
         instrument_httpx=option("instrument_httpx", False, _boolean, bool),
         attribute_length=number("attribute_length", 2000, 64),
         attributes_per_span=number("attributes_per_span", 3, 1),
@@ -142,6 +145,14 @@ def _packages(names: Any) -> frozenset[str]:
     if not all(isinstance(name, str) for name in _listed(names)):
         raise ValueError("app_packages takes the names of top-level packages, such as 'myapp'.")
     return frozenset(name.partition(".")[0] for name in _listed(names))
+
+
+def _variables(names: Any) -> tuple[str, ...]:
+    if not all(isinstance(each, str) and _VARIABLE.fullmatch(each) for each in _listed(names)):
+        raise ValueError(
+            "environment takes a list of variables' names, such as ['FLAG_*', 'TIER']."
+        )
+    return tuple(_listed(names))
 
 
 def _captures(names: Any) -> frozenset[str]:

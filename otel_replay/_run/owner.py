@@ -48,7 +48,7 @@ _ROLES: dict[str, Role] = {
 # These draw an id for each request, for a header that is neither stored nor compared.
 _SDK_CLIENTS = ("openai._base_client", "anthropic._base_client")
 # These wrap the application's calls to threading and asyncio, and are not who makes them.
-_WRAPPERS = (
+WRAPPERS = (
     *("otel_replay.", "sentry_sdk.integrations.", "opentelemetry.instrumentation."),
     *("ddtrace.contrib.", "ddtrace.internal.wrapping.", "ddtrace.profiling."),
 )
@@ -231,7 +231,7 @@ class Owner:
             if back is None or is_a_tasks_first(frame) or back.f_code.co_qualname in _FLOORS:
                 own = app_task and name in ("sleep", "wait", "wait_for")
                 return Place(site, name, "app" if own else "quiet", frame)
-            if not f"{site.module}.".startswith(_WRAPPERS):
+            if not f"{site.module}.".startswith(WRAPPERS):
                 if role in ("plumbing", "debugger"):
                     return Place(site, via, "quiet", frame)
                 via = name

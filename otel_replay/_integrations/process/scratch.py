@@ -148,6 +148,15 @@ class Scratch:
             self._touched[path] = written or self._touched.get(path, False)
         return self._copy_of(path)
 
+    def provide(self, folder: str, link_to: str = "") -> None:
+        """A folder that the recorded machine had. To make it here does not count as a write."""
+        if self.status(path := self.resolve(folder)) or (link_to and self.lets_through(path)):
+            return
+        self.provide(os.path.dirname(path))
+        disk.symlink(link_to, self.take(path)) if link_to else disk.mkdir(self.take(path))
+        self._touched.pop(path, None)
+        self.changed()
+
     def restyle(self, path: str) -> str:
         """Where to change its mode, owner or times."""
         if self.lets_through(path) or self._is_taken(path) or not self.is_folder(path):

@@ -77,6 +77,10 @@ class Redactor:
         fetched = _FETCHES.re.fullmatch(call)
         return self.data({fetched[1]: value}, series)[fetched[1]] if fetched else value
 
+    def is_telling(self, name: str) -> bool:
+        """Whether a value under this name may be redacted for the name alone."""
+        return bool(self._scanner.rules.label(name))
+
     def url(self, url: str, series: str) -> str:
         self._begin("url", series)
         redacted = self._scanner.settled(lambda: self._each_header([("", url)]))[0][1]
