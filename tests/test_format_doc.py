@@ -180,6 +180,8 @@ class Reader:
                     self.turns += [turn(self.key(key), mark)] * times
             case ["hashes", *flat]:
                 self.hashes.update(pairs(flat))
+            case ["loaded", dict(), str()]:
+                pass
             case ["local", package]:
                 self.local.append(package)
             case ["fault", _]:

@@ -12,6 +12,7 @@ import click
 from otel_replay._cli import outcome
 from otel_replay._cli.common import tell
 from otel_replay._cli.gathering import Found
+from otel_replay._cli.watches import place_text, value_text
 from otel_replay._cli.workers import Result, Workers, failure
 from otel_replay._core.errors import TapeError
 from otel_replay._core.text import plural, printable
@@ -97,7 +98,23 @@ def batch_json(results: list[Result]) -> dict[str, Any]:
     }
 
 
+def _watched(results: list[Result]) -> Iterator[str]:
+    """Under each expression, a line for each value with its run."""
+    lines: dict[str, list[str]] = {}
+    for result in results:
+        run = f"{result['trace_id']} --run {result['run']}"
+        for found in result.get("watches", ()):
+            line = f"  {run}  step {found['step']:<3} {value_text(found)}"
+            lines.setdefault(place_text(found), []).append(line)
+    for place, values in lines.items():
+        yield from (click.style(place, fg="cyan", bold=True), *values, "")
+    remarks = [(n, count) for n, count in _all(results, "notes").items() if n.startswith("--watch")]
+    for note, count in remarks:
+        yield from (printable(f"{plural(count, 'run')}: {note}"), "")
+
+
 def summary(results: list[Result]) -> Iterator[str]:
+    yield from _watched(results)
     for status in _WORST_FIRST[:-1]:
         for group in _groups(results, status):
             divergence = group[0].get("divergence", {})

@@ -45,6 +45,8 @@ def report_json(report: Report) -> dict[str, Any]:
     if error := report.error or (report.divergence and report.divergence.error):
         data["error"] = error_text(error)
     data["unverified"] = report.unverified
+    if report.watches is not None:
+        data["watches"] = report.watches
     lists = {name: getattr(report, name) for name in (*LISTS, "notes")}
     lists["changes"] = change_list(report)
     return data | {name: texts for name, texts in lists.items() if texts}

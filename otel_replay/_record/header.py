@@ -50,6 +50,7 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     zone, offset = environment.time_zone(started)
     loop = asyncio._get_running_loop()
     factory = loop.get_task_factory() if loop else None
+    imported = run.tape.follow_imports(entry.package)
     header = {
         "entry": entry.name,
         "span": f"{run.salt:016x}",
@@ -70,7 +71,8 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         "hash_seed": environment.hash_seed(),
         "eager": factory is not None and factory is getattr(asyncio, "eager_task_factory", None),
         "variables": variables,
-        "environment": environment.describe(entry.source_file),
+        "environment": environment.describe(entry.source_file, entry.package),
+        "files": "".join(imported.files),
     }
     if plug_ins := plugged_in():
         header["plug_ins"] = sorted({each.module for each in plug_ins})

@@ -12,6 +12,7 @@ from otel_replay._core.limits import MAX_EVENTS, MAX_JOURNAL_BYTES
 from otel_replay._core.tape import Hash, Turn
 from otel_replay._record.allowance import Allowance
 from otel_replay._record.settings import Settings
+from otel_replay._run.loaded import Loaded, loaded
 from otel_replay._wire.frames import FrameWriter
 from otel_replay._wire.journal import Journal, ReadSource
 from otel_replay._wire.parts import RUN_DIGITS, PartWriter
@@ -37,6 +38,18 @@ class TapeWriter:
         self._budget = settings.max_bytes
         self._raw = 0
         self.allowance = Allowance(settings.max_bytes)
+        self._package, self._imported = "", Loaded({}, {})
+
+    def follow_imports(self, package: str) -> Loaded:
+        """What is loaded now, for the header. Each later frame says what has been added."""
+        self._package, self._imported = package, loaded(package)
+        return self._imported
+
+    def _note_imports(self) -> None:
+        if (now := loaded(self._package)) is not self._imported:
+            if any(new := now.since(self._imported)):
+                self.journal.records.insert(0, ["loaded", new.versions, "".join(new.files)])
+            self._imported = now
 
     def catch_up(self, parent: Span) -> Journal:
         """The journal, with all that came before written. A row of reads gets one span a kind."""
@@ -88,6 +101,7 @@ class TapeWriter:
 
     def flush(self, span: Span, keep_last: bool = True) -> None:
         """Send what is waiting: the last part on `span` itself, the rest on children of it."""
+        self._note_imports()
         frame = self.journal.take_frame()
         self._raw += len(frame)
         if self._raw > MAX_JOURNAL_BYTES or self.events > MAX_EVENTS:

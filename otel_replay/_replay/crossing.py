@@ -36,6 +36,7 @@ class ReplayedCrossing:
         if event.name in self._run.options.enter and not (event.request or self._call.expendable):
             self._inner = Flow(self._run, "inside", event.step)
             self._run.entered.append(event)
+            self._run.served(event)
 
     @scope
     def _draining(self) -> Iterator[None]:
@@ -179,6 +180,8 @@ class ReplayedCrossing:
         if step.type == "cancelled":
             self._diverge("this call was cancelled in the recording, and now nothing cancels it.")
         self._over = step.type == "end"
+        if self._event:
+            run.served(self._event)
         if step.type == "chunk" or step.type == "head":
             return step.data
         if step.type == "later":

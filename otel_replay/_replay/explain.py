@@ -115,7 +115,17 @@ def changed_environment(tape: Tape, source_file: str) -> list[Difference]:
         Difference(name, recorded, now[name])
         for name, recorded in tape.header["environment"].items()
         if recorded and now.get(name) and recorded != now[name]
+        if name != "commit" or not environment.is_same_commit(recorded, now[name])
     ]
+
+
+def other_commit(changed: list[Difference]) -> Iterator[str]:
+    for name, recorded, _ in changed:
+        if name == "commit":
+            yield (
+                f"The run was recorded on another commit, {recorded}. To replay it on that code, "
+                "with the packages that it had: otel-replay replay --as-recorded."
+            )
 
 
 def seed_mismatch(tape: Tape) -> str:

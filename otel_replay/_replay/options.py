@@ -29,6 +29,8 @@ class Options:
     """Answers a call that is not on the tape."""
     before: Callable[[Event, FrameType | None], object] | None = None
     """Called before each step is served, with the user's frame."""
+    on_step: Callable[[Event], object] | None = None
+    """Called each time that a step hands the code something, or a tool's body is entered."""
     on_divergence: Callable[[Divergence, FrameType | None], object] | None = None
     """Called before the agent is unwound, with the user's frame if it is still there."""
     on_raise: Callable[[BaseException], object] | None = None
@@ -57,6 +59,8 @@ class Report:
     live_calls: list[str] = field(default_factory=list)
     """What really reached the outside, because the user allowed it while the code was imported."""
     notes: list[str] = field(default_factory=list)
+    watches: list[dict[str, Any]] | None = None
+    """The values of `--watch`, in the order in which their lines were reached."""
     calls: list[Attempt] = field(default_factory=list)
     """Every call that the agent attempted, the diverging one too."""
 

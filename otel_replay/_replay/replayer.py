@@ -39,7 +39,10 @@ from otel_replay._schedule.protocol import Wake
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.redact import Draw, Redactor, Rules
 
-_AT_PROMPT = "otel-replay: calls made at the debugger's prompt are not on the tape, and never live."
+_AT_PROMPT = (
+    "otel-replay: calls made by --watch or at the debugger's prompt are not on the tape, and never "
+    "live."
+)
 
 
 class Replayer:
@@ -163,6 +166,10 @@ class Replayer:
             frame = self.user_frame()
             pause(lambda: before(event, frame))
 
+    def served(self, event: Event) -> None:
+        if event.step and (on_step := self.options.on_step):
+            pause(lambda: on_step(event))
+
     def _past_the_cut(self) -> bool:
         return bool(self.tape.cut) and self.schedule.order.head() is None
 
@@ -182,6 +189,7 @@ class Replayer:
                 Draw(name, read.value, self.inputs.redactor.drawn.fresh)
             if read.step:
                 self._before(self.tape.events[read.step - 1])
+                self.served(self.tape.events[read.step - 1])
             return read.value
         value = self.reads.stand_in(flow, kind, name, place.site.key, skipped)
         if place.role == "library":

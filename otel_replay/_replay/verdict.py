@@ -101,6 +101,7 @@ class Verdict:
             ]
             divergence.causes += filter(None, [self.race()])
             divergence.environment = explain.changed_environment(self._tape, self._source_file)
+            divergence.causes += explain.other_commit(divergence.environment)
             if stop_here := self._options.on_divergence:
                 pause(lambda: stop_here(divergence, frame))
         finally:

@@ -12,7 +12,7 @@ from otel_replay._core.matching import summary
 from otel_replay._core.tape import Event, Tape
 from otel_replay._core.text import printable
 from otel_replay._report.as_json import arguments_of, outcome_json, started_at
-from otel_replay._report.values import answer_line, answer_text
+from otel_replay._report.values import answer_line, answer_text, code_text
 
 _COLOURS = {"title": "red", "place": "cyan", "recorded": "red", "replayed": "green"}
 _WIDTH = 110
@@ -29,6 +29,7 @@ def timeline(tape: Tape) -> Iterator[str]:
     given = ", ".join(f"{name}={brief(value)}" for name, value in arguments_of(tape).items())
     yield click.style(printable(f"{tape.entry}({given})"), bold=True)
     yield f"trace {tape.trace_id}, run {tape.run_id}, {started_at(tape):%Y-%m-%d %H:%M:%S} UTC"
+    yield printable(code_text(tape))
     if tape.labels.get(names.FLAGGED):
         yield printable(f"flagged: {tape.labels.get(names.FLAG, '')}")
     yield ""
@@ -36,7 +37,7 @@ def timeline(tape: Tape) -> Iterator[str]:
     depths: dict[int | None, int] = {None: -1}
     for event in tape.events:
         depths[event.step] = depths[event.parent] + 1
-        yield from _event_lines(event, "  " * min(depths[event.step], 10))
+        yield from event_lines(event, depths[event.step])
     yield ""
     ((how, what),) = outcome_json(tape).items()
     endings = {"result": "returned", "error": "raised", "cut": "The tape has no end."}
@@ -57,7 +58,8 @@ def _answer(event: Event) -> str:
     return f"{answer_text(event, _WIDTH)}: {line}" if content.reply else line
 
 
-def _event_lines(event: Event, indent: str) -> Iterator[str]:
+def event_lines(event: Event, depth: int) -> Iterator[str]:
+    indent = "  " * min(depth, 10)
     took = "" if event.place or event.end_ms is None else f"{event.end_ms - event.start_ms:.0f}"
     margin = f"{event.step:>4} {event.start_ms:>7.0f} {took:>8}  {indent}"
     call, answer = printable(summary(event)), printable(f"-> {_answer(event)}")

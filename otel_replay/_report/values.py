@@ -6,7 +6,7 @@ from typing import Any
 
 from otel_replay._core.content import Content
 from otel_replay._core.diff import brief
-from otel_replay._core.tape import Event
+from otel_replay._core.tape import Event, Tape
 from otel_replay._core.text import plural
 
 _LINE = 140
@@ -23,6 +23,12 @@ def read_text(name: str, value: object, zone: tzinfo = UTC) -> str:
         pass  # The tape is untrusted.
     bits = name.partition("bits(")[2].rstrip(")")
     return f"{value} ({bits} random bits)" if bits else str(value)
+
+
+def code_text(tape: Tape) -> str:
+    environment = tape.header["environment"]
+    commit = f"commit {found}" if (found := environment.get("commit")) else "no commit recorded"
+    return f"{commit}, Python {environment.get('python')}"
 
 
 def answer_text(event: Event, width: int = _LINE) -> str:

@@ -2,44 +2,33 @@
 
 import functools
 import os
+import re
 import sys
 import time
 from pathlib import Path
 
 from otel_replay._core.errors import ours
-from otel_replay._run.owner import is_installed
+from otel_replay._run.loaded import loaded
 
 _COMMIT_VARIABLES = ("OTEL_REPLAY_COMMIT", "GIT_COMMIT", "GIT_SHA", "COMMIT_SHA", "SOURCE_COMMIT")
 
 
-def describe(source_file: str) -> dict[str, str]:
-    """Python, the commit, and the versions of the packages that are loaded."""
-    return {
-        "python": sys.version.partition(" ")[0],
-        "commit": _commit(source_file),
-        **_versions(len(sys.modules)),
-    }
+def describe(source_file: str, package: str = "") -> dict[str, str]:
+    """Python, the commit, and the versions of the distributions that are loaded."""
+    first = {"python": sys.version.partition(" ")[0], "commit": _commit(source_file)}
+    return first | loaded(package).versions | first
 
 
-@functools.lru_cache(maxsize=1)
-def _versions(module_count: int) -> dict[str, str]:
-    versions = {}
-    for name, module in sys.modules.copy().items():
-        if "." in name or name.startswith("_") or name in sys.stdlib_module_names:
-            continue
-        # Not getattr: that would run a lazy module's code.
-        members = object.__getattribute__(module, "__dict__") if type(module) is type(sys) else {}
-        version = members.get("__version__")
-        if isinstance(version, str) and is_installed(members.get("__file__") or ""):
-            versions[name] = version
-    return versions
+def is_same_commit(one: str, other: str) -> bool:
+    """Either may be the shorter."""
+    return one.startswith(other) or other.startswith(one)
 
 
 @functools.cache
 def _commit(source_file: str) -> str:
     for variable in _COMMIT_VARIABLES:
-        if commit := os.environ.get(variable):
-            return commit[:12]
+        if commit := os.environ.get(variable, "").strip():
+            return re.sub(r"^([0-9a-f]{12})[0-9a-f]+", r"\1", commit)[:60]  # It may end in -dirty.
     for git in (folder / ".git" for folder in Path(source_file).absolute().parents):
         try:
             if git.is_file():  # A worktree or a submodule keeps its state elsewhere.

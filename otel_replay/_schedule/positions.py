@@ -2,7 +2,7 @@
 
 import zlib
 from opcode import opmap
-from types import FrameType
+from types import CodeType, FrameType
 
 from otel_replay._run.owner import Owner, is_a_tasks_first, site_of
 
@@ -24,13 +24,21 @@ AT_THE_START = 1
 ON_ITS_WAY = 2
 """No more of the user's code comes before the thread's next call, or the result of its job."""
 
+AS_RECORDED: dict[int, tuple[dict[int, int], CodeType]] = {}
+"""By the id of code that `--watch` has added calls to, each instruction's offset without them."""
+
 Trail = tuple[int, list[int]]
 """A position, and the offset in each frame from there inward."""
 
 
 def instruction(frame: FrameType) -> int:
     """The one that is running, the same whether or not the interpreter has specialised it."""
-    code, at = frame.f_code.co_code, max(frame.f_lasti, 0)
+    at = _settled(frame.f_code.co_code, max(frame.f_lasti, 0))
+    watched = AS_RECORDED.get(id(frame.f_code))
+    return watched[0].get(at, _OFFSET) if watched else at
+
+
+def _settled(code: bytes, at: int) -> int:
     while code[at] == _CACHE and at:
         at -= 2
     earlier = at

@@ -35,6 +35,7 @@ def check_header(header: dict[str, Any]) -> dict[str, Any]:
         *header["handles"],
         *header["captures"],
         *header["environment"].values(),
+        header.get("files", ""),
     ]
     if not (
         all(isinstance(text, str) for text in texts)

@@ -32,7 +32,7 @@ class Journal:
         self.waiting = 0
         """A rough count of the bytes in the next frame."""
         self.bodies = BodyWriter()
-        self._sites: dict[tuple[str, str, str], int] = {}
+        self._sites: dict[tuple[str, str, str, int], int] = {}
 
     def add(self, *record: Any, size: int = 32) -> None:
         self.records.append(list(record))
@@ -57,9 +57,9 @@ class Journal:
 
     def reads(self, source: ReadSource, values: list[Any]) -> None:
         kind, name, site, role, line, *who = source
-        number = self._sites.get((name, site, role))
+        number = self._sites.get((name, site, role, line))
         if number is None:
-            number = self._sites[name, site, role] = len(self._sites)
+            number = self._sites[name, site, role, line] = len(self._sites)
             self.add("site", kind, name, site, role, line)
         if not (self.records and (last := self.records[-1])[0] == "reads" and last[1] == who):
             self.add("reads", who)

@@ -84,6 +84,8 @@ class _Reader:
         self.notes: list[str] = []
         self.local: list[str] = []
         self.sources: dict[str, set[str]] = {}
+        self.loaded: dict[str, str] = {}
+        self.files: list[str] = []
         self.changed: dict[str, Any] = {}
         self.fault = ""
         self.yields: list[Any] = []
@@ -91,6 +93,9 @@ class _Reader:
         self.outcome: Outcome | None = None
         self.bodies = BodyReader()
         self.now = 0.0
+        self._origins: dict[str, float] = {}
+        """For each steady clock, its value in ms when the run began, as far as its reads tell."""
+        self._timed_by_value: list[_Call] = []
         self._blobs = memoryview(b"")
         self._values = self._count = 0
 
@@ -129,7 +134,7 @@ class _Reader:
                     Turn(self._key(key), after, "stolen" if stolen else "woken", limit)
                 )
             case ["call", str(kind), str(name), who, str(call_id), request, int() | float() as at]:
-                self.now = _time(at)
+                self._advance(at)
                 self.calls[len(self.calls)] = self._event(
                     kind, name, who, call_id=call_id, request=_request(request)
                 )
@@ -164,7 +169,7 @@ class _Reader:
                 )
                 self._step(number, Step(kind, data, extra))
             case ["close", int(number), int() | float() as at]:
-                self.now = self.calls[number].fields["end_ms"] = _time(at)
+                self.calls[number].fields["end_ms"] = self._advance(at)
             case ["site", str(kind), str(name), str(site), str(role), int(line)]:
                 self.sites.append((kind, name, site, role, line))
             case ["reads", who, *pairs]:
@@ -176,6 +181,9 @@ class _Reader:
                 self.notes.append(text)
             case ["local", str(package)]:
                 self.local.append(package)
+            case ["loaded", dict(versions), str(files)] if _all_are(str, versions.values()):
+                self.loaded |= versions
+                self.files.append(files)
             case ["fault", str(why)]:
                 self.fault = f"A fault in recording ended the tape early: {why}"
             case ["yield", data]:
@@ -185,9 +193,27 @@ class _Reader:
             case ["run", dict(header)] if self.header is None:
                 self.header = check_header(header)
             case ["outcome", "value" | "error" as kind, data, int() | float() as at]:
-                self.outcome = Outcome(kind, data, _time(at))
+                self.outcome = Outcome(kind, data, self._advance(at))
             case _:
                 raise ValueError("an unknown record")
+
+    def _advance(self, at: float) -> float:
+        """To a time that the recorder measured. A clock that was set may have read later."""
+        self.now = _time(at)
+        while self._timed_by_value:
+            fields = self._timed_by_value.pop().fields
+            fields["start_ms"] = fields["end_ms"] = min(fields["start_ms"], self.now)
+        return self.now
+
+    def _follow_clock(self, name: str, value: float) -> None:
+        """Reads are stored with no time, but a clock's value tells when it was read."""
+        ms = value / 1e6 if name == "time" or name.endswith("_ns") else value * 1e3
+        if name == "time" and self.header:
+            origin = self.header["started"] / 1e6
+        else:
+            origin = self._origins.setdefault(name.removesuffix("_ns"), ms - self.now)
+        if self.now < ms - origin < _LONGEST_MS:
+            self.now = round(ms - origin, 1)
 
     def _tally(self, more: int) -> None:
         self._count += max(more, 0)
@@ -227,9 +253,12 @@ class _Reader:
             raise ValueError("a read that is no number or text")
         self._tally(1)
         step = None
+        if kind == "clock" and not isinstance(value, str):
+            self._follow_clock(name, value)
         if role == "app" and kind != "timer":
             event = self._event(kind, name, who, end_ms=self.now, place=f"{key}:{line}")
             event.steps.append(Step("value", value))
+            self._timed_by_value.append(event)
             step = event.step
         self.reads.append(Read(kind, name, key, role, line, *self._who(who), value, step))
 
@@ -245,6 +274,10 @@ class _Reader:
             )
         if self.header is None:
             raise tape_error("unfinished", f"The tape ends before the run's arguments. {cut}")
+        if self.files:
+            environment = self.header["environment"]
+            self.header["environment"] = environment | self.loaded | environment
+            self.header["files"] = "".join([self.header.get("files", ""), *self.files])
         payload = (names.DATA, names.PART, names.MANIFEST)
         return Tape(
             trace_id=run.trace_id,

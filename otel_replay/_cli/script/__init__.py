@@ -17,6 +17,7 @@ from opentelemetry import trace
 from otel_replay import _integrations
 from otel_replay._boundaries.entry import replayable
 from otel_replay._boundaries.tool import intercept
+from otel_replay._cli import probes
 from otel_replay._cli.script.stdio import captured
 from otel_replay._integrations.process.script import EXIT_HANDLERS
 
@@ -32,7 +33,7 @@ def is_script(entry_name: str) -> bool:
 def script_entry(file: str) -> Callable[[list[str], list[bool]], dict[str, Any]]:
     """Makes `file` the main module, not yet run. Raises OSError or SyntaxError."""
     path = Path(os.path.expanduser(file)).absolute()
-    code = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+    code = probes.compiled(path.read_bytes(), str(path))
     sys.path.insert(0, str(path.resolve().parent))
     _new_main(path)
 
