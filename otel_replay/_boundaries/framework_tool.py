@@ -46,12 +46,16 @@ def tool_did(owner: object, name: str, /, *args: Any, **kwargs: Any) -> None:
             pass
 
 
-async def tool_does(owner: object, name: str, action: Callable[..., Any], *args: Any) -> Any:
-    """Await `action(*args)` as the run's own code, for an effect that wakes the rest of the run."""
+def tool_doing(owner: object, name: str, *args: Any) -> contextlib.AbstractContextManager[Any]:
+    """What happens in here is the run's own code, for an effect that wakes the rest of the run."""
     call = _CALL.get()
     if call is None or call.repeats.owner != owner:
-        return await action(*args)
-    with call.doing({_EFFECT: name, "args": args}, None):
+        return contextlib.nullcontext()
+    return call.doing({_EFFECT: name, "args": args}, None)
+
+
+async def tool_does(owner: object, name: str, action: Callable[..., Any], *args: Any) -> Any:
+    with tool_doing(owner, name, *args):
         return await action(*args)
 
 
@@ -78,7 +82,7 @@ def outlet(real: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class ToolCall:
-    """`contexts` are objects that the tool may change."""
+    """A crossing that repeats effects. `contexts` are objects that the tool may change."""
 
     def __init__(
         self,
@@ -105,36 +109,43 @@ class ToolCall:
         """What to do for the effect that was last given out, if replay entered the body."""
         self._outcome: tuple[Any, BaseException | None] | None = None
 
-    def run(self, body: Callable[[], Any]) -> Any:
-        def live() -> Any:
+    def step(self, live: Callable[[], Any], sent: Any = None) -> Any:
+        def advance() -> Any:
             if self._outcome is None:
                 with self._inside():
-                    self._outcome = body(), None
+                    self._outcome = live(), None
             return self._next()
 
         try:
-            while _is_effect(item := self._step(live)):
+            while _is_effect(item := self._step(advance, sent)):
                 self._perform(item)
             return item
         finally:
             self._outcome = None
-            self._crossing.close()
 
-    async def arun(self, body: Callable[[], Awaitable[Any]]) -> Any:
-        async def live() -> Any:
+    async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any:
+        async def advance() -> Any:
             if self._outcome is None:
                 with self._inside():
-                    self._outcome = await body(), None
+                    self._outcome = await live(), None
             return self._next()
 
         try:
-            while _is_effect(item := await self._astep(live)):
+            while _is_effect(item := await self._astep(advance, sent)):
                 if inspect.isawaitable(done := self._perform(item)):
                     await done
             return item
         finally:
             self._outcome = None
-            self._crossing.close()
+
+    def close(self, live: Callable[[], object] | None = None) -> None:
+        self._crossing.close(live)
+
+    async def aclose(self, live: Callable[[], Awaitable[object]]) -> None:
+        await self._crossing.aclose(live)
+
+    def interject(self, value: Any) -> bool:
+        return self._crossing.interject(value)
 
     @contextlib.contextmanager
     def _inside(self) -> Iterator[None]:
@@ -153,15 +164,15 @@ class ToolCall:
                 _CALL.reset(token)
                 tool.COVERED.reset(covered)
 
-    def _step(self, live: Callable[[], Any]) -> Any:
+    def _step(self, live: Callable[[], Any], sent: Any) -> Any:
         try:
-            return self._crossing.step(live)
+            return self._crossing.step(live, sent)
         finally:
             self._changes.apply()
 
-    async def _astep(self, live: Callable[[], Awaitable[Any]]) -> Any:
+    async def _astep(self, live: Callable[[], Awaitable[Any]], sent: Any) -> Any:
         try:
-            return await self._crossing.astep(live)
+            return await self._crossing.astep(live, sent)
         finally:
             self._changes.apply()
 

@@ -13,6 +13,7 @@ from typing import Any
 from otel_replay._boundaries.tool import cross
 from otel_replay._core.calls import Call
 from otel_replay._core.errors import ignoring
+from otel_replay._core.values.kinds.objects import fill
 from otel_replay._patch.declaration import Target
 from otel_replay._run import Flow, at_boundary
 from otel_replay._run.signals import PerRun
@@ -40,10 +41,18 @@ _made_in: PerRun[_Marks] = PerRun()
 _used_in: PerRun[_Marks] = PerRun()
 
 
-def keeps_history(path: str, attributes: Sequence[str], *methods: str) -> list[Target]:
+def keeps_history(
+    path: str,
+    attributes: Sequence[str],
+    *methods: str,
+    argument: str = "",
+    view: Callable[[Any], Any] = lambda holder: holder,
+) -> list[Target]:
     """The class at `path` keeps these attributes, and no run reads them before one of `methods`.
 
-    An attribute may be dotted, and an instance need not have it.
+    An attribute may be dotted, and an instance need not have it. With `argument`, the methods are
+    the paths of others that are given an instance by that keyword. `view` gives an object that
+    has the attributes, for a class that hides what it keeps.
     """
     name = path.partition(":")[2]
 
@@ -52,22 +61,25 @@ def keeps_history(path: str, attributes: Sequence[str], *methods: str) -> list[T
             _made_in.setdefault(flow.run, _Marks()).add(holder, flow)
         return real(holder, *args, **kwargs)
 
-    def used(real: Callable[..., Any], holder: Any, /, *args: Any, **kwargs: Any) -> Any:
-        flow, is_new = at_boundary(), not _used.add(holder)
-        if flow and not _used_in.setdefault(flow.run, _Marks()).add(holder, flow):
-            _recall(flow, name, holder, attributes, is_new)
-        return real(holder, *args, **kwargs)
+    def used(real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if (holder := kwargs.get(argument) if argument else args[0]) is not None:
+            flow, is_new = at_boundary(), not _used.add(holder)
+            if flow and not _used_in.setdefault(flow.run, _Marks()).add(holder, flow):
+                is_own = _made_in.setdefault(flow.run, _Marks()).has(holder, flow)
+                _recall(flow, name, view(holder), attributes, is_new, is_own)
+        return real(*args, **kwargs)
 
-    uses = (Target(f"{path}.{method}", used, always=True) for method in methods)
-    return [Target(f"{path}.__init__", made), *uses]
+    paths = methods if argument else (f"{path}.{method}" for method in methods)
+    return [Target(f"{path}.__init__", made), *(Target(p, used, always=True) for p in paths)]
 
 
-def _recall(flow: Flow, name: str, holder: Any, attributes: Sequence[str], is_new: bool) -> None:
+def _recall(
+    flow: Flow, name: str, holder: Any, attributes: Sequence[str], is_new: bool, is_own: bool
+) -> None:
     here = {}
     for each in attributes:
         with ignoring(AttributeError):
             here[each] = attrgetter(each)(holder)
-    is_own = _made_in.setdefault(flow.run, _Marks()).has(holder, flow)
     live = None if is_own else {"new": is_new, "kept": here}
     if (found := cross(flow, Call("memory", name), lambda: live)) is live or found is None:
         return
@@ -81,12 +93,12 @@ def _recall(flow: Flow, name: str, holder: Any, attributes: Sequence[str], is_ne
 def _is_edited(start: Any, kept: Any, was_new: bool) -> bool:
     """What the code gives a new object, such as example messages, must not be hidden."""
     if was_new:
-        return bool(start)
+        return isinstance(start, list | dict) and bool(start)
     return type(start) is type(kept) is list and start != kept[: len(start)]
 
 
 def _put(owner: Any, name: str, present: Any, kept: Any) -> None:
-    if type(present) is type(kept) is list:
-        present[:] = kept  # The application may hold this very list.
+    if type(present) is type(kept) and type(kept) in (list, dict):
+        fill(present, kept.copy())  # The application may hold this very object.
     else:
         setattr(owner, name, kept)

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from otel_replay._boundaries.tool import across, cross
+from otel_replay._boundaries.tool import across, athrough, cross
 from otel_replay._core.calls import Call
 from otel_replay._core.errors import ours
 from otel_replay._patch.declaration import Change, Target
 from otel_replay._patch.subclasses import Hook, in_subclasses
-from otel_replay._run import Flow, at_boundary
+from otel_replay._run import Crossing, Flow, at_boundary
 from otel_replay._run.entry import named_arguments, shape_of
 from otel_replay._run.generators import apush, async_relay
 
@@ -80,13 +80,15 @@ def recording(kind: str, name: str, describe: Describe, capture: str = "") -> Ho
         if shape == "coroutine":
             return across(flow, call, lambda: _awaited_within(live))
         if shape == "async generator":
-            return async_stream(call, live, _flow)
+            return async_stream(lambda flow: flow.run.open(flow, call), live, _flow)
         return cross(flow, call, lambda: _within(live))
 
     return hook
 
 
-def async_stream(call: Call, live: Callable[[], Any], get_flow: Callable[[], Flow | None]) -> Any:
+def async_stream(
+    begin: Callable[[Flow], Crossing], live: Callable[[], Any], get_flow: Callable[[], Flow | None]
+) -> Any:
     """The call begins when its first item is asked for, in the flow that asks."""
     generator: Any = None
 
@@ -97,7 +99,7 @@ def async_stream(call: Call, live: Callable[[], Any], get_flow: Callable[[], Flo
         nonlocal generator
         if generator is None:
             flow = get_flow()
-            generator = await (across(flow, call, make) if flow else make())
+            generator = await (athrough(begin(flow), make) if flow else make())
         return await apush(generator, how, value)
 
     return async_relay(lambda: advance)()

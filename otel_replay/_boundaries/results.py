@@ -30,13 +30,36 @@ def stored_in_part(
 
     A result object reaches the agent, its clients and what a warm process has cached.
     """
+    return _for_classes(path, subclasses, lambda cls: _register(cls, fields, rebuilds))
+
+
+def stored_without(path: str, *fields: str, subclasses: bool = False) -> Effect:
+    """For a class that is all data but for these attributes, which come back as None."""
+
+    def register(cls: type) -> Callable[[], None]:
+        def encode(value: Any) -> dict[str, Any]:
+            return {name: None if name in fields else each for name, each in vars(value).items()}
+
+        def decode(data: dict[str, Any]) -> Any:
+            value: Any = object.__new__(cls)
+            vars(value).update(data)
+            return value
+
+        return register_for_now(cls, encode, decode)
+
+    return _for_classes(path, subclasses, register)
+
+
+def _for_classes(
+    path: str, subclasses: bool, register: Callable[[type], Callable[[], None]]
+) -> Effect:
     if not subclasses:
-        return Effect(path, lambda: _register(pkgutil.resolve_name(path), fields, rebuilds))
+        return Effect(path, lambda: register(pkgutil.resolve_name(path)))
     undo: dict[type, Callable[[], None]] = {}
 
     def change(cls: type) -> None:
         if cls not in undo:
-            undo[cls] = _register(cls, fields, rebuilds)
+            undo[cls] = register(cls)
 
     return each_subclass(path, change, lambda cls: cls in undo and undo.pop(cls)())
 

@@ -53,7 +53,15 @@ async def aintercept(
 
 def cross(flow: Flow, call: Call, live: Callable[[], Any]) -> Any:
     """One blocking call. If it gives a coroutine or a generator, that is followed too."""
-    rest = _Rest(flow.run.open(flow, call))
+    return through(flow.run.open(flow, call), live)
+
+
+async def across(flow: Flow, call: Call, live: Callable[[], Awaitable[Any]]) -> Any:
+    return await athrough(flow.run.open(flow, call), live)
+
+
+def through(crossing: Crossing, live: Callable[[], Any]) -> Any:
+    rest = _Rest(crossing)
     result = None
     try:
         result = rest.crossing.step(lambda: rest.keep(live()))
@@ -63,8 +71,8 @@ def cross(flow: Flow, call: Call, live: Callable[[], Any]) -> Any:
     return rest.follow(result.shape) if type(result) is Later else result
 
 
-async def across(flow: Flow, call: Call, live: Callable[[], Awaitable[Any]]) -> Any:
-    rest = _Rest(flow.run.open(flow, call))
+async def athrough(crossing: Crossing, live: Callable[[], Awaitable[Any]]) -> Any:
+    rest = _Rest(crossing)
 
     async def first() -> Any:
         return rest.keep(await live())

@@ -150,6 +150,9 @@ def _set(owner: Any, name: str, value: Any) -> None:
         owner[name] = value
     else:
         set_state(owner, {name: value})
+        # pydantic notes each assignment, and `exclude_unset` shows it.
+        if name in getattr(type(owner), "model_fields", ()):
+            owner.model_fields_set.add(name)
 
 
 def _delete(owner: Any, name: str) -> None:

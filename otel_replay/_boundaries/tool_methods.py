@@ -2,19 +2,25 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+import wrapt
+
 from otel_replay._boundaries.framework_tool import Repeats, ToolCall
 from otel_replay._boundaries.methods import Subclasses, async_stream, declared
-from otel_replay._boundaries.tool import cross
-from otel_replay._core.calls import Call
-from otel_replay._patch.declaration import Change
+from otel_replay._boundaries.tool import athrough, through
+from otel_replay._core.errors import ignoring
+from otel_replay._patch.declaration import Change, Target
 from otel_replay._patch.guard import around
 from otel_replay._patch.subclasses import Hook
-from otel_replay._run import at_boundary
+from otel_replay._run import Flow, at_boundary
 from otel_replay._run.entry import shape_of
+from otel_replay._run.generators import scope
+
+_CALL_IDS: ContextVar[list[str] | None] = ContextVar("otel_replay_call_ids", default=None)
 
 
 @dataclass(frozen=True)
@@ -56,21 +62,57 @@ def tool_callback(function: Any, describe: DescribeUse) -> Callable[..., Any]:
     return functools.update_wrapper(guarded, function, updated=())
 
 
+def tool_function(function: Any, describe: DescribeUse) -> Any:
+    """For a function that the framework inspects first: this passes for it in every way."""
+    guarded = around(function, _calling(describe), "a tool's function")
+    return wrapt.FunctionWrapper(function, lambda _, __, args, kwargs: guarded(*args, **kwargs))
+
+
+def gives_call_id(path: str, read: Callable[..., Any]) -> Target:
+    """For a framework that keeps the model's id from the tool: a method further out has it.
+
+    `read` takes that method's arguments. The first tool that is called within gets the id.
+    """
+
+    async def awaited(call_id: Any, call: Awaitable[Any]) -> Any:
+        with _offering(call_id):
+            return await call
+
+    def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        call_id = read(*args, **kwargs)
+        if shape_of(real.__wrapped__) == "coroutine":
+            return awaited(call_id, real(*args, **kwargs))
+        with _offering(call_id):
+            return real(*args, **kwargs)
+
+    return Target(path, hook)
+
+
+@scope
+def _offering(call_id: Any) -> Iterator[None]:
+    token = _CALL_IDS.set([str(call_id)] if call_id else [])
+    try:
+        yield
+    finally:
+        with ignoring(ValueError):  # An abandoned coroutine is being collected.
+            _CALL_IDS.reset(token)
+
+
 def _calling(describe: DescribeUse) -> Hook:
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (flow := at_boundary()) is None or (use := describe(*args, **kwargs)) is None:
             return real(*args, **kwargs)
         body, shape = functools.partial(real, *args, **kwargs), shape_of(real.__wrapped__)
         function = real.__wrapped__ if use.function is None else use.function
-        if shape in ("generator", "async generator"):
-            call = Call(
-                "tool", use.name, use.arguments, None, use.call_id or "", use.contexts, function
-            )
-            is_async = shape == "async generator"
-            return async_stream(call, body, at_boundary) if is_async else cross(flow, call, body)
-        tool = ToolCall(
-            flow, use.name, use.arguments, use.call_id, function, use.contexts, use.repeats
-        )
-        return tool.arun(body) if shape == "coroutine" else tool.run(body)
+        offered = _CALL_IDS.get()
+        call_id = use.call_id or (offered.pop() if offered else None)
+
+        def begin(flow: Flow) -> ToolCall:
+            parts = use.name, use.arguments, call_id, function, use.contexts, use.repeats
+            return ToolCall(flow, *parts)
+
+        if shape == "async generator":
+            return async_stream(begin, body, at_boundary)
+        return (athrough if shape == "coroutine" else through)(begin(flow), body)
 
     return hook
