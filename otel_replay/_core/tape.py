@@ -207,6 +207,8 @@ class Tape:
     """For each name of a tool, the marks of its source."""
     changed: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The entry's arguments and state, where the run changed them."""
+    facts: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What libraries had learned once per process, such as a database server's version."""
     outcome: Outcome | None = field(default=None, repr=False)
     cut: str = ""
     """Why the tape has no end, if it has none."""

@@ -64,6 +64,7 @@ class Recorder:
         self.implicit = Implicit(self.inputs, self.owner, entry, self.salt)
         self.marked: set[tuple[str, int]] = set()
         """The tools whose source has its mark on the tape."""
+        self._facts: set[str] = set()
         self.captures = settings.captures
         self.serves_request = serves_requests(entry.name)
         self._arguments: ArgumentChanges | None = None
@@ -191,6 +192,18 @@ class Recorder:
         crossing = RecordedCrossing(self, flow, call)
         self._handed_out.append((weakref.ref(crossing), self.calls - 1))
         return crossing
+
+    def expects(self, flow: Flow, call: Call) -> bool:
+        return False
+
+    def fact(self, name: str, live: Callable[[], Any]) -> None:
+        if name not in self._facts:
+            self._facts.add(name)
+            self.safely(self._write_fact, name, live)
+
+    def _write_fact(self, name: str, live: Callable[[], Any]) -> None:
+        data = self.inputs.value(live(), "sub-out")[0]
+        self.journal().add("fact", name, data)
 
     def _end_abandoned(self) -> None:
         """A stream that was dropped unread is never closed, and a run may never end."""

@@ -154,6 +154,17 @@ class Replayer:
         self._before(answer)
         return answer
 
+    def expects(self, flow: Flow, call: Call) -> bool:
+        with self._lock:
+            left = self.calls.matcher.candidates(
+                Attempt(call.kind, call.name, None, b"", flow.id, flow.within)
+            )
+            event = next(left, None)
+            return bool(event and event.flow == flow.id and self.calls.is_next(event))
+
+    def fact(self, name: str, live: Callable[[], Any]) -> Any:
+        return self.inputs.codec.decode(self.tape.facts.get(name))
+
     def compared(self, what: str, value: Any) -> None:
         for name in self.inputs.codec.in_part(value):
             self.verdict.cannot_compare(

@@ -109,6 +109,12 @@ class Run(Protocol):
 
     def open(self, flow: Flow, call: Call) -> Crossing: ...
 
+    def expects(self, flow: Flow, call: Call) -> bool:
+        """Whether the tape has a call of this kind and name next. While recording, never."""
+
+    def fact(self, name: str, live: Callable[[], Any]) -> Any:
+        """What a library has learned once per process. A recording stores it, and gives None."""
+
     def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
         """A clock or random value: a float, an int or a string."""
 

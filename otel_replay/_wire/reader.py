@@ -87,6 +87,7 @@ class _Reader:
         self.loaded: dict[str, str] = {}
         self.files: list[str] = []
         self.changed: dict[str, Any] = {}
+        self.facts: dict[str, Any] = {}
         self.fault = ""
         self.yields: list[Any] = []
         self.resumes: dict[int, tuple[str, Any]] = {}
@@ -175,6 +176,8 @@ class _Reader:
             case ["reads", who, *pairs]:
                 for site, value in zip(pairs[::2], pairs[1::2], strict=True):
                     self._read(self.sites[site], who, value)
+            case ["fact", str(name), data]:
+                self.facts[name] = data
             case ["leak", str(what), str(place)]:
                 self.leaks.append(Leak(what, place))
             case ["note", str(text)]:
@@ -300,6 +303,7 @@ class _Reader:
             resumes=self.resumes,
             sources=self.sources,
             changed=self.changed,
+            facts=self.facts,
             outcome=self.outcome,
             cut="" if self.outcome else cut,
         )
