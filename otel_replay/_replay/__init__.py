@@ -38,9 +38,19 @@ def replay(
     """
     if not isinstance(tape, Tape):
         raise TypeError("replay() takes the Tape that load() gives, and then the entry.")
-    if mismatch := explain.seed_mismatch(tape):
-        log.warning("otel-replay: %s", mismatch)
-    report = run_replay(tape, entry, Options(arguments or {}, check_outcome))
+    with ExitStack() as undo:
+        # An error tracker would otherwise send what is logged here to its server.
+        undo.callback(_integrations.install([*tape.header["captures"], "replay"]))
+        undo.callback(setattr, PROCESS, "for_replay", PROCESS.for_replay)
+        PROCESS.for_replay = True
+        if mismatch := explain.seed_mismatch(tape):
+            log.warning("otel-replay: %s", mismatch)
+        report = run_replay(tape, entry, Options(arguments or {}, check_outcome))
+        _log_findings(report)
+    return report.unwrap()
+
+
+def _log_findings(report: Report) -> None:
     for text in report.changes:
         log.warning("otel-replay: the replay is not exact: %s", text)
     for text in report.unverified:
@@ -49,7 +59,6 @@ def replay(
         log.info("otel-replay: %s", text)
     for path in report.writes:
         log.info("otel-replay: what was written to %s went to a scratch copy.", path)
-    return report.unwrap()
 
 
 def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:

@@ -21,6 +21,7 @@ class Overtaking:
         self._tape, self._dispatcher, self._order = tape, dispatcher, dispatcher.order
         calls = [e for e in tape.events if e.parent is None and self._order.left(e.step)]
         self._turns = {event.step: self._order.left(event.step) for event in calls}
+        self._first_turn = {event.step: self._order.index_of(event.step) for event in calls}
         ended = (event for event in calls if event.end_ms is not None)
         self._by_end = deque(sorted(ended, key=lambda event: event.end_ms or 0.0))
         self._previous: dict[int, Event | None] = {}
@@ -50,9 +51,8 @@ class Overtaking:
             verdict.saw(
                 f"step {early} began before step {late} had answered, unlike in the recording"
             )
-        # A preempted thread leaves no trace, but a wait that has moved leaves its turn untaken.
-        if not verdict.seen and (self._order.skipped or not self._dispatcher.has_turns_of_threads):
-            for early, late in self._in_two_flows(self._possible):
+        if not verdict.seen:
+            for early, late in self._in_two_flows([p for p in self._possible if self._moved(*p)]):
                 verdict.cannot_compare(
                     f"Step {early} began before step {late} had answered, and in the recording "
                     "after. Either an await or a join has moved, or the recorded run waited there "
@@ -69,6 +69,12 @@ class Overtaking:
                         f"{summary(event)}, is now made without waiting for it."
                     )
         return ""
+
+    def _moved(self, early: int, late: int) -> bool:
+        """A preempted thread leaves no trace, but a wait that has moved leaves its turn untaken."""
+        return not self._dispatcher.has_turns_of_threads or self._order.skipped_between(
+            self._first_turn[late], self._first_turn[early]
+        )
 
     def _is_answered(self, event: Event) -> bool:
         return self._order.left(event.step) < self._turns.get(event.step, 1)

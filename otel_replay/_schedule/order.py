@@ -17,6 +17,7 @@ class Order:
         self.turns = list(turns)
         self.skipped: dict[int, Turn] = {}
         """By key, the turns that had no taker when they came."""
+        self._skipped_at: list[int] = []
         self._at = 0
         self._end = sum(turn.how != "outlived" for turn in turns)
         """The turns after this are never taken. They hold threads back until the run is over."""
@@ -57,7 +58,11 @@ class Order:
 
     def skip(self, turn: Turn) -> None:
         self.skipped[turn.key] = turn
+        self._skipped_at.append(self.index_of(turn.key))
         self.take(turn.key)
+
+    def skipped_between(self, first: int, last: int) -> bool:
+        return any(first < index < last for index in self._skipped_at)
 
     def resumes_after(self, index: int) -> list[Turn]:
         """Where the thread that took this turn went on, each time with no wake-up of its own."""

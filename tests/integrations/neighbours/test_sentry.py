@@ -64,3 +64,40 @@ def test_a_replay_within_a_process_reports_nothing_afterwards_either(recorded, s
         sentry_sdk.flush()
     """)
     assert (done.code, server.requests) == (0, []), done.err
+
+
+def test_what_a_replay_logs_is_not_reported(app, server):
+    agent = """
+        import logging, otel_replay
+
+        @otel_replay.tool
+        def apply(function):
+            return function()
+
+        @otel_replay.replayable
+        def run():
+            return apply(lambda: 1)
+    """
+    app.write(agent).record("agent.run()")
+    server.requests.clear()
+
+    done = app.python(
+        f"""
+        import agent, logging, os, otel_replay, sentry_sdk
+        from sentry_sdk.integrations.logging import LoggingIntegration
+        logging.basicConfig()
+        sentry_sdk.init(
+            dsn=os.environ["SERVER"].replace("//", "//public@") + "/1",
+            auto_enabling_integrations=False,
+            integrations=[LoggingIntegration(event_level=logging.WARNING)],
+            spotlight=False,
+        )
+        tape = otel_replay.load({app.spans()[-1].trace_id!r}, file="tape.jsonl")
+        otel_replay.replay(tape, agent.run)
+        sentry_sdk.flush()
+        """,
+        env=server.env,
+    )
+
+    assert "unverified" in done.err
+    assert (done.code, server.requests) == (0, [])
