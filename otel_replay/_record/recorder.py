@@ -364,7 +364,8 @@ class Recorder:
                 self.mark_error(self.span, error)
             labels |= {names.BYTES: self.tape.written, names.MANIFEST: self.tape.parts.manifest()}
             self.span.set_attributes(labels | self._findings.labels())
-            self.span.end()
+            # An older SDK that is interrupted in an export leaves its own context attached.
+            copy_context().run(self.span.end)
         except ours(Exception) as fault:
             warn_once("end", f"could not end a run's span: {type(fault).__name__}.")
 
