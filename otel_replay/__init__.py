@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from otel_replay._core.tape import Tape
     from otel_replay._core.values import register_type
     from otel_replay._integrations.web.asgi import ReplayMiddleware
+    from otel_replay._integrations.web.wsgi import ReplayWSGIMiddleware
     from otel_replay._record.file_exporter import FileSpanExporter
     from otel_replay._record.processor import ReplaySpanProcessor
     from otel_replay._record.sampler import ReplaySampler
@@ -25,6 +26,7 @@ __all__ = [
     "ReplayMiddleware",
     "ReplaySampler",
     "ReplaySpanProcessor",
+    "ReplayWSGIMiddleware",
     "Tape",
     "TapeError",
     "aintercept",
@@ -46,6 +48,7 @@ _LAZY = {
     "ReplayMiddleware": "_integrations.web.asgi",
     "ReplaySampler": "_record.sampler",
     "ReplaySpanProcessor": "_record.processor",
+    "ReplayWSGIMiddleware": "_integrations.web.wsgi",
     "Tape": "_core.tape",
     "load": "_sources.loading",
     "register_type": "_core.values",

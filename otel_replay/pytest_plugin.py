@@ -18,7 +18,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--replay-tapes", action="append", metavar="FOLDER", help=tapes)
     group.addoption("--replay-key", action="append", metavar="FILE", help=keys)
     group.addoption(
-        "--replay-app", metavar="APP", help="The code, if not app under [tool.otel-replay]."
+        "--replay-app",
+        action="append",
+        default=[],
+        metavar="APP",
+        help="The code, if not app under [tool.otel-replay]. Repeat it for several services.",
     )
     group.addoption(
         "--replay-live-import",

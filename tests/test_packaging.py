@@ -31,6 +31,7 @@ def test_the_public_names():
         "ReplayMiddleware",
         "ReplaySampler",
         "ReplaySpanProcessor",
+        "ReplayWSGIMiddleware",
         "Tape",
         "TapeError",
         "aintercept",

@@ -65,6 +65,19 @@ class Driver:
             raise
         return result
 
+    def step(self, value: Any) -> Any:
+        """For a run that pauses: `start` gives a generator, whose items stay off the tape."""
+        try:
+            with self._inside():
+                self._generator = self._generator or self._start()
+                item = push(self._generator, "send", value)
+            if type(item) is End:
+                self._run.finish(item.value, None)
+        except BaseException as error:
+            self._failed(error)
+            raise
+        return item
+
     def _finish_unstarted(self) -> None:
         if self._generator is None:
             self._run.resumed("close", None)

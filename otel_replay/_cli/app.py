@@ -5,7 +5,6 @@ import importlib.util
 import inspect
 import os
 import sys
-import tomllib
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -25,44 +24,14 @@ class AppError(click.ClickException):
     exit_code = 2
 
 
-class _Script(str):
+class Script(str):
     """The file to run for the tape of a whole script. To import it would run it live."""
-
-
-def configured_app(given: str | None, tape: Tape) -> str:
-    name = given or _from_pyproject(tape)
-    return _Script(name) if script.is_script(tape.entry) else name
-
-
-def _from_pyproject(tape: Tape) -> str:
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if (project := folder / "pyproject.toml").is_file():
-            try:
-                settings = tomllib.loads(project.read_text("utf-8-sig"))
-            except (OSError, ValueError) as error:
-                raise AppError(f"{project} cannot be read: {error}") from None
-            match settings:
-                case {"tool": {"otel-replay": {"app": str(app)}}} if app:
-                    sys.path.insert(0, str(folder))
-                    return str(folder / app) if app.partition(":")[0].endswith(".py") else app
-                case {"tool": {"otel-replay": _}}:
-                    raise AppError(
-                        f'{project}: app under [tool.otel-replay] takes a name: app = "myapp.agent"'
-                    )
-                case {"tool": {"otel_replay": _}}:
-                    raise AppError(f"{project}: write [tool.otel-replay], with a hyphen.")
-            break
-    raise AppError(
-        f"Which code? The tape was recorded from {printable(tape.entry)}. Name it with --app "
-        '(a module, path.py or module:object.method), or put app = "..." under '
-        "[tool.otel-replay] in pyproject.toml."
-    )
 
 
 def import_object(name: str) -> Any:
     """`module` or `path.py`, and what follows a colon. The current directory comes first."""
-    if isinstance(name, _Script):
-        return name
+    if name.endswith("()") and ":" in name:
+        return _made_by(name.removesuffix("()"))
     target, colon, attributes = name.rpartition(":")
     if not colon or not attributes.replace(".", "_").isidentifier():
         target, attributes = name, ""
@@ -83,6 +52,22 @@ def import_object(name: str) -> Any:
         return functools.reduce(getattr, filter(None, attributes.split(".")), module)
     except AttributeError as error:
         raise AppError(f"{name} does not exist: {error}.") from None
+
+
+def _made_by(name: str) -> Any:
+    """An application factory, as gunicorn takes it. It is called once."""
+    factory = import_object(name)
+    try:
+        return _call_once(factory)
+    except (Exception, SystemExit) as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        where = f" at {last.filename}:{last.lineno}" if last.filename != __file__ else ""
+        raise AppError(f"{name}() raised {type(error).__name__}{where}: {error}") from None
+
+
+@functools.cache
+def _call_once(factory: Callable[[], Any]) -> Any:
+    return factory()
 
 
 def search_here_first() -> None:
@@ -130,7 +115,7 @@ def _import_failure(error: BaseException, target: str) -> str:
 
 def find_entry(app: Any, tape: Tape) -> Callable[..., Any]:
     """The tape only picks among functions that are marked, and never names what is imported."""
-    if isinstance(app, _Script):
+    if isinstance(app, Script):
         return _script_entry(app)
     if kind := entry_kind(tape.entry):
         try:

@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from otel_replay._cli import process
-from otel_replay._cli.app import AppError, configured_app, find_entry, import_object
+from otel_replay._cli.app import AppError, find_entry, import_object
+from otel_replay._cli.apps import apps_for, import_app
 from otel_replay._cli.common import pairs
 from otel_replay._cli.sealing import Seal
 from otel_replay._core.tape import Tape
@@ -71,7 +72,7 @@ allow_write_option = click.option(
 class Plan:
     """Plain text throughout, so that it can go to another process."""
 
-    app: str | None = None
+    app: Sequence[str] = ()
     arguments: Mapping[str, str] = field(default_factory=dict)
     enter: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -81,11 +82,11 @@ class Plan:
     live_import: bool = False
     allow_write: Sequence[str] = ()
 
-    def import_sealed(self, app: str, tape: Tape, output: str = "") -> tuple[Seal, Any]:
+    def import_sealed(self, apps: list[str], tape: Tape, output: str = "") -> tuple[Seal, Any]:
         """The process stays sealed for good."""
         seal = Seal(tape, self.allow_write, self.live_import, output)
         with seal.importing():
-            found = import_object(app)
+            found = import_app(apps, tape)
             for target in self.arguments.values():
                 import_object(target)
         return seal, found
@@ -101,13 +102,13 @@ class Plan:
         self, tape: Tape, *, keep_stdout: bool, output: str = "", **hooks: Any
     ) -> Report:
         """Imports the application into this process, which may be restarted first."""
-        app = configured_app(self.app, tape)
+        apps = apps_for(self.app, tape)
         with as_wrong_usage():
             check_entered(tape, self.enter)
         process.restart_with_hash_seed(tape)
         process.prepare_process(tape)
         with process.lent_to_application(keep_stdout):
-            seal, found = self.import_sealed(app, tape, output)
+            seal, found = self.import_sealed(apps, tape, output)
             return seal.add_to(self.replay(tape, find_entry(found, tape), **hooks))
 
 

@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 
 import click
 
-from otel_replay._cli.app import AppError, configured_app, find_entry
+from otel_replay._cli.app import AppError, find_entry
+from otel_replay._cli.apps import NoSuchApp, apps_for, import_app
 from otel_replay._cli.outcome import report_json, report_text
 from otel_replay._cli.plan import Plan
 from otel_replay._cli.process import lent_to_application, prepare_process
@@ -49,10 +50,15 @@ def serve() -> NoReturn:
                 sys.path[:] = job["path"]
                 prepare_process(tape)
                 with lent_to_application(keep_stdout=False):
-                    seal, app = plan.import_sealed(configured_app(plan.app, tape), tape)
+                    seal, app = plan.import_sealed(apps_for(plan.app, tape), tape)
                 snapshot = Snapshot(seal.scratch)
+            elif len(apps := apps_for(plan.app, tape)) > 1:
+                with lent_to_application(keep_stdout=False), seal.gatekeeper.importing():
+                    app = import_app(apps, tape)
         except AppError as error:
             answer = {"fatal": error.message}
+            if isinstance(error, NoSuchApp):
+                answer = {"result": failure("error", error.message)}
         else:
             replay = _in_a_fork if _can_fork() else _replay
             result = replay(seal, app, tape, plan, job["timeout"])

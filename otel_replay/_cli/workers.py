@@ -48,7 +48,8 @@ class Workers:
         except TapeError as error:
             return {"entry": run.entry, **failure("unusable", str(error))}
         self.tools.update(event.name for event in tape.events if not event.request)
-        shape = is_script(tape.entry), serves_requests(tape.entry)
+        package = tape.entry.partition(":")[0].partition(".")[0]  # Services do not share one.
+        shape = is_script(tape.entry), serves_requests(tape.entry), package
         kind = repr([shape, *(tape.header[name] for name in _START_UP)])
         worker = self._running.pop(kind) if kind in self._running else self._start(tape)
         self._running[kind] = worker

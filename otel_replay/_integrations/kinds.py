@@ -40,6 +40,8 @@ class EntryKind:
     """Given an entry's name, as `module:name`."""
     find: Callable[[Any, Tape], Any]
     """Picks the application in what `--app` names. Raises `NotInApp`."""
+    is_recorded_from: Callable[[Any, Tape], bool]
+    """Tells the tape's own application from others that `find` accepts."""
     set_up: Callable[[Any, StartUp], AbstractContextManager[Callable[..., Any]]]
     """Starts that application, and gives the marked function to replay.
 

@@ -92,7 +92,7 @@ def add_exceptions(run: Replayer, divergence: Divergence) -> None:
     left = {event.flow for event in run.tape.events if run.schedule.order.left(event.step)}
     # What the entry waits for, or has cancelled, follows from whatever was raised.
     follows = divergence.kind in ("stall", "leftover") or divergence.message == CANCELLED
-    follows |= divergence.call.startswith("asgi response(")
+    follows |= divergence.call.startswith(("asgi response(", "wsgi response("))
     failures = sorted(
         (
             each

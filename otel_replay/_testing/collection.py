@@ -20,7 +20,7 @@ class TapeFolders:
     """A plugin, which is registered only when there are such folders."""
 
     def __init__(
-        self, config: pytest.Config, folders: list[Path], app: str | None, keys: list[Path]
+        self, config: pytest.Config, folders: list[Path], app: list[str], keys: list[Path]
     ) -> None:
         self._files: set[Path] = set()
         for folder in folders:

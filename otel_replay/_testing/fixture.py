@@ -11,7 +11,8 @@ from typing import Any, get_args
 import click
 import pytest
 
-from otel_replay._cli.app import AppError, configured_app, find_entry, import_object
+from otel_replay._cli.app import AppError, find_entry
+from otel_replay._cli.apps import apps_for, import_app
 from otel_replay._cli.gatekeeper import no_calls_at_import
 from otel_replay._cli.outcome import change_list, report_text
 from otel_replay._core.calls import MODULE
@@ -79,7 +80,7 @@ def _input(attempt: Attempt) -> Any:
 @dataclass(frozen=True)
 class ReplayTape:
     _request: pytest.FixtureRequest
-    _app: str | None
+    _app: list[str]
     _keys: list[Path]
 
     def __call__(
@@ -136,7 +137,7 @@ class ReplayTape:
         live = config.getoption("replay_live_import")
         gate = contextlib.nullcontext() if live else no_calls_at_import(tape)
         with contextlib.chdir(config.rootpath), variables(stand_in_keys(tape)), gate:
-            return find_entry(import_object(configured_app(self._app, tape)), tape)
+            return find_entry(import_app(apps_for(self._app, tape), tape), tape)
 
 
 def _several(given: str | Iterable[str]) -> list[str]:

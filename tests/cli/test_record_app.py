@@ -105,7 +105,7 @@ def test_errors(project, run, name, message):
         ('\ufeff[tool.otel-replay]\r\napp = "shop.agent"\r\n', ""),
         ('[tool.otel-replay]\napp = "shop/agent.py:run"', ""),
         ("tool = 3", "Which code? The tape was recorded from shop.agent:run."),
-        ('[tool.otel-replay]\napp = ["shop.agent"]', "takes a name"),
+        ('[tool.otel-replay]\napp = ["shop.agent", 3]', "takes a name"),
         ("[tool.otel-replay", "pyproject.toml cannot be read"),
     ],
 )

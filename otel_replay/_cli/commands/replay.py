@@ -11,6 +11,7 @@ import click
 
 from otel_replay._cli import batch, junit, process
 from otel_replay._cli.app import AppError
+from otel_replay._cli.apps import named_apps
 from otel_replay._cli.common import Tapes, pairs, print_json, reads_tapes, tell
 from otel_replay._cli.gathering import gather, is_folder
 from otel_replay._cli.outcome import exit_code, print_report, report_json
@@ -29,6 +30,9 @@ from otel_replay._cli.workers import TIMEOUT, Workers
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._replay.steps import find_step
+from otel_replay._sources.loading import choose_run
+from otel_replay._wire.parts import find_runs
+from otel_replay._wire.reader import read_tape
 
 
 def _answers(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -56,7 +60,11 @@ def _read(name: str) -> str:
 
 @click.command("replay")
 @click.argument("traces", nargs=-1, metavar="[TRACE]...")
-@click.option("--app", help="The code: module, path.py or module:object.method.")
+@click.option(
+    "--app",
+    multiple=True,
+    help="The code: module, path.py or module:object.method. Repeat it for several services.",
+)
 @argument_option
 @click.option("--pdb", "use_pdb", is_flag=True, help="Stop at the divergence or the exception.")
 @click.option(
@@ -141,7 +149,12 @@ def command(
         )
     if many or xml or (is_folder(trace or tapes.source.file) and not (option or tapes.run)):
         _replay_many(traces, query, tapes, plan, timeout, xml, strict, as_json)
-    _replay_one(tapes.load(trace), plan, use_pdb, break_at, strict, as_json)
+    spans = tapes.spans(trace)
+    several = not (option or tapes.run) and len(find_runs(spans)) > 1
+    if several and len(named_apps(plan.app)) > 1:
+        _replay_many(traces, query, tapes, plan, timeout, xml, strict, as_json)
+    tape = read_tape(choose_run(spans, tapes.run), tapes.keys)
+    _replay_one(tape, plan, use_pdb, break_at, strict, as_json)
 
 
 def _replay_one(

@@ -27,7 +27,9 @@ from otel_replay._report.page import GENERATOR, render
 @click.option(
     "--out", "-o", metavar="FILE", help="Where to write; - is stdout. [default: TRACE_ID.html]"
 )
-@click.option("--app", help="Replay against this code first, and show the divergence in place.")
+@click.option(
+    "--app", multiple=True, help="Replay against this code first, and show the divergence in place."
+)
 @argument_option
 @enter_option
 @ignore_option

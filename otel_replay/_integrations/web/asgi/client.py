@@ -10,10 +10,10 @@ from collections.abc import Awaitable, Callable, Generator
 from contextvars import Context
 from typing import Any, NamedTuple
 
-from otel_replay._core import http
 from otel_replay._core.calls import Call, End
 from otel_replay._core.errors import ignoring
-from otel_replay._integrations.web.asgi.messages import Message, Response, Scope, text_headers
+from otel_replay._integrations.web.asgi.scope import Message, Scope, text_headers
+from otel_replay._integrations.web.messages import Response, open_body
 from otel_replay._run import FLOW, Crossing, Flow, ordered
 from otel_replay._run.generators import push, relay
 from otel_replay._run.owner import Place, Site
@@ -92,14 +92,9 @@ class Client:
         return "more" if message.get("more_body") else "last" if message.get("body") else "empty"
 
     def _chunk(self, flow: Flow, message: Message) -> Any:
-        """The body is an HTTP stream on the tape, so secrets are found across its chunks."""
         if self._body is None:
             scope = self._connection.scope
-            wanted = ("content-type", "content-encoding")
-            headers = [pair for pair in text_headers(scope) if pair[0] in wanted]
-            request = http.Request(scope["method"], "body", ())
-            self._body = flow.run.open(flow, Call("request", "", b"", request))
-            self._body.step(lambda: http.Head(200, headers))
+            self._body = open_body(flow, scope["method"], text_headers(scope))
         return self._body.step(lambda: bytes(message.get("body", b"")))
 
     def _close_body(self) -> None:
@@ -114,11 +109,22 @@ class Client:
 
         # A malformed message is for the server to refuse, in its own words.
         with ignoring(LookupError, TypeError, ValueError):
-            self.response.add(message)
+            self._add(message)
         flow = ordered()
         await (sent() if flow is None else self._call(flow, "send", sent))
         if self.response.ended:
             self._close("send")
+
+    def _add(self, message: Message) -> None:
+        response = self.response
+        if message["type"] == "http.response.start":
+            response.status, response.headers = int(message["status"]), text_headers(message)
+        elif message["type"] == "http.response.body":
+            response.add(message.get("body", b""))
+            response.ended = not message.get("more_body", False)
+        elif message["type"] != "http.response.debug":
+            response.others.append(dict(message))
+            response.ended = True
 
     async def _call(self, flow: Flow, name: str, live: Callable[[], Awaitable[str]]) -> Any:
         run, context = flow.run, self._connection.context.copy()
