@@ -4,6 +4,7 @@ The modules that talk to servers load only when one is asked, which keeps httpx 
 of a tape file.
 """
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ from otel_replay._sources.archive import iter_traces
 from otel_replay._sources.otlp import to_otlp_json
 from otel_replay._sources.query import Query
 from otel_replay._sources.reading import opened, search_in, trace_in
-from otel_replay._sources.reference import parse_reference
+from otel_replay._sources.reference import Reference, parse_reference
 from otel_replay._sources.source import Location, Source
 
 __all__ = ["Query", "Source", "fetch_trace", "iter_traces", "look_up", "search", "to_otlp_json"]
@@ -24,27 +25,27 @@ __all__ = ["Query", "Source", "fetch_trace", "iter_traces", "look_up", "search",
 def fetch_trace(
     trace: str | os.PathLike[str] | None, source: Source, complete: Callable[[list[Span]], bool]
 ) -> list[Span]:
-    """The spans of the trace that an id, a Jaeger UI link, a file or a folder names.
+    """The spans of the trace that an id, a link, a file or a folder names.
 
     A server is asked again for up to `source.wait` seconds until `complete` accepts its answer.
     """
     if trace is None:
         if source.file is None:
-            raise TapeError("No trace given. Give a trace id, a Jaeger UI link or a file.")
+            raise TapeError("No trace given. Give a trace id, a link or a file.")
         return archive.read_only_trace(source.file)
 
     reference = parse_reference(trace, source)
     if reference.path is not None:
         return archive.read_only_trace(reference.path)
     if source.file is not None:
-        return archive.read_trace(source.file, reference.trace_id)
+        return archive.read_trace(source.file, reference.trace_id, reference.typed)
     if not (location := reference.server or source.location):
         raise TapeError(
             f"Where is trace {reference.trace_id}? Give --jaeger URL, --tempo URL, --source "
             "KIND=URL or --file PATH (jaeger=, source= or file= in Python), or set "
             "OTEL_REPLAY_JAEGER or OTEL_REPLAY_SOURCE."
         )
-    return _poll(reference.trace_id, location, source, complete)
+    return _poll(reference, location, source, complete)
 
 
 def look_up(trace_id: str, source: Source) -> list[Span]:
@@ -65,8 +66,9 @@ def search(source: Source, query: Query) -> Iterator[list[Span]]:
 
 
 def _poll(
-    trace_id: str, location: Location, source: Source, complete: Callable[[list[Span]], bool]
+    reference: Reference, location: Location, source: Source, complete: Callable[[list[Span]], bool]
 ) -> list[Span]:
+    trace_id = reference.trace_id
     with opened(location, source) as server:
         deadline = time.monotonic() + source.wait
         pause = 0.1
@@ -79,18 +81,23 @@ def _poll(
                 break
             time.sleep(min(pause, left))
             pause = min(pause * 2, 1)
+        if not (spans or reference.typed) and (older := list(server._older_trace(trace_id))):
+            return older
 
     if server.withheld:
         raise TapeError(server.withheld)
     if spans:
+        if server._doubt:
+            logging.getLogger("otel_replay").warning("%s", server._doubt)
         return spans
-    if len(trace_id.lstrip("0")) < 13:
+    if reference.typed:
+        what = "the id of a span" if len(reference.typed) == 16 else "a shortened id"
         raise TapeError(
-            f"{server} has no trace {trace_id.lstrip('0')}. That looks like the shortened id "
-            "in a page's title: give all 32 digits, or the page's link."
+            f"{server} has no trace {reference.typed}. That looks like {what}: give all 32 digits "
+            "of the trace's id, or the page's link. `otel-replay find` lists the recent runs."
         )
     raise TapeError(
         f"{server} has no trace {trace_id}. It may have expired (look in your archive with "
         "--file), have been sampled out, or still be on its way (OTEL_REPLAY_WAIT sets how many "
-        "seconds to wait)."
+        f"seconds to wait). {server._doubt}".rstrip()
     )

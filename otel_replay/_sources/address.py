@@ -25,8 +25,7 @@ class Address:
     @property
     def basic_login(self) -> str:
         """The value of an Authorization header, if the URL had a user's name."""
-        pair = ":".join(self.login or ()).encode(errors="replace")
-        return f"Basic {base64.b64encode(pair).decode()}" if self.login else ""
+        return basic_login(*self.login) if self.login else ""
 
     @classmethod
     def parse(cls, url: str, page: str = "") -> Self:
@@ -54,6 +53,11 @@ class Address:
         return cls(
             f"{parts.scheme}://{host}", re.sub(f"({page})?/*$", "", parts.path, count=1), login
         )
+
+
+def basic_login(name: str, password: str) -> str:
+    pair = f"{name}:{password}".encode(errors="replace")
+    return f"Basic {base64.b64encode(pair).decode()}"
 
 
 def same_origin(one: str, other: str) -> bool:

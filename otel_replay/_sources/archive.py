@@ -23,22 +23,47 @@ from otel_replay._sources.records import Damaged, read_records
 _log = logging.getLogger("otel_replay")
 
 _LISTED = 10
+_FEWEST_DIGITS = 6
 _MAX_BAD_RECORDS = 1000
 _HEX_TRACE_ID = re.compile(r'"traceId":"[0-9a-f]{32}"')
 _span_fields = attrgetter(*(field.name for field in fields(Span)))
 
 
-def read_trace(path: str | os.PathLike[str], trace_id: str) -> list[Span]:
+def read_trace(path: str | os.PathLike[str], trace_id: str, typed: str = "") -> list[Span]:
+    """`typed` is the id as it was given, if it may be the start of a trace's id or a span's."""
     archive = _Archive(path)
     spans: list[Span] = []
     for batch in archive.batches(trace_id):
         archive.collect(spans, batch, trace_id)
-    if not spans:
+    if spans:
+        return spans
+    if not typed:
         raise TapeError(
             f"Trace {trace_id} is not in {archive}. It may have been sampled out, have expired, "
             "or not be written yet. `otel-replay find --file PATH` lists the runs that are there."
         )
-    return spans
+    return read_trace(path, _whole_id(archive, typed))
+
+
+def _whole_id(archive: "_Archive", typed: str) -> str:
+    if len(typed) < _FEWEST_DIGITS:
+        raise TapeError(f"Give at least the first {_FEWEST_DIGITS} digits of the trace's id.")
+    found = {
+        span.trace_id: span
+        for batch in archive.batches()
+        for span in batch
+        for whole in (span.trace_id, span.span_id)
+        if whole.startswith(typed) or whole.lstrip("0").startswith(typed)
+    }
+    if len(found) == 1:
+        return next(iter(found))
+    if not found:
+        raise TapeError(
+            f"No trace or span in {archive} has an id that starts with {typed}. "
+            "`otel-replay find --file PATH` lists the runs that are there."
+        )
+    listed = "".join(f"\n  {_describe(span)}" for span in list(found.values())[:_LISTED])
+    raise TapeError(f"{typed} fits {len(found)} traces in {archive}. Give more digits:{listed}")
 
 
 def read_only_trace(path: str | os.PathLike[str]) -> list[Span]:
@@ -163,8 +188,8 @@ class _Archive:
         else:
             raise TapeError(
                 f"No spans in {self}. otel-replay reads OTLP JSON, Jaeger's downloaded JSON and "
-                "the Collector's file exporter output. If an exporter writes here, it may not "
-                "have flushed yet."
+                "what the Collector's file and S3 exporters write. If an exporter writes here, it "
+                "may not have flushed yet."
             )
 
     def _files(self) -> Iterator[Path]:

@@ -79,13 +79,24 @@ def _spans(document: Any) -> Iterator[Span]:
         for item in document:
             yield from _spans(item)
     elif isinstance(document, dict):
-        # Wrappers of Jaeger v3, Tempo v2 and Jaeger v1.
+        # Wrappers of Jaeger v3, Tempo v2 and MLflow, and Jaeger v1 and Phoenix.
         for wrapper in ("result", "trace", "data"):
             if wrapper in document:
                 yield from _spans(document[wrapper])
+        if "resource_spans" in document:
+            document = otlp.in_camel_case(document)
         yield from otlp.read_spans(document.get("resourceSpans") or document.get("batches"))
-        if "spans" in document:
+        # MLflow and Phoenix list OTLP's spans by themselves, with no resource.
+        if "start_time_unix_nano" in document:
+            yield otlp.read_span(otlp.in_camel_case(document))
+        elif any(map(_is_otlp, document.get("spans") or ())):
+            yield from _spans(document.get("spans"))
+        elif "spans" in document:
             yield from jaeger_json.read_spans(document)
+
+
+def _is_otlp(span: Any) -> bool:
+    return "start_time_unix_nano" in span
 
 
 def _too_deep() -> TapeError:

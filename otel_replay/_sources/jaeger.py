@@ -2,20 +2,22 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
 from typing import Any
 
-from otel_replay._core.errors import MALFORMED
-from otel_replay._core.spans import Span
+from otel_replay._core.errors import MALFORMED, TapeError
+from otel_replay._core.spans import TRACE, Span
 from otel_replay._sources.address import PAGE
 from otel_replay._sources.fields import text
-from otel_replay._sources.jaeger_search import search_jaeger
+from otel_replay._sources.jaeger_search import WIDEST_US, search_jaeger
 from otel_replay._sources.query import Query
+from otel_replay._sources.searching import HOUR_US, iso_time
 from otel_replay._sources.server import Answer
 from otel_replay._sources.store import TraceStore
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_CUT = re.compile(r"trace has more than (\d{1,9}) spans, showing first")
 _LINK = re.compile(
     r"([^?#]+?)/(?:trace|api/(?:v3/)?traces)/([0-9a-f]{1,32})/?(?:[?#].*)?", re.IGNORECASE
 )
@@ -39,10 +41,29 @@ class Jaeger(TraceStore):
         if not v3.is_ok:
             answer = self.request(f"/api/traces/{trace_id}")
         if answer.is_ok:
+            if cut := _CUT.search(answer.text):
+                self.withheld = (
+                    f"{self} returned only the first {cut[1]} spans of trace {trace_id}. Raise "
+                    "its max_trace_size, or load the trace from your archive with --file."
+                )
             return self.spans(answer)
         if _found_nothing(v3) or _found_nothing(answer):
+            self._doubt = (
+                "On Elasticsearch and OpenSearch, Jaeger looks an id up only as far back as its "
+                "max_span_age: if `find` lists the run, give `replay` the same filters."
+            )
             return []
         raise self.failure(v3, answer)
+
+    def _older_trace(self, trace_id: str) -> list[Span]:
+        """A search goes further back than max_span_age, and a run's span names its own trace."""
+        end = time.time_ns() // 1000 - HOUR_US
+        with suppress(TapeError):
+            for service in self.services():
+                found = self.find(service, "", {TRACE: trace_id}, (end - WIDEST_US, end), 1)
+                if spans := [span for span in found if span.trace_id == trace_id]:
+                    return spans
+        return []
 
     def services(self) -> list[str]:
         return self._names("services")
@@ -81,8 +102,8 @@ class Jaeger(TraceStore):
                 "query.service_name": service,
                 "query.operation_name": operation,
                 "query.attributes": encoded_tags,
-                "query.start_time_min": _timestamp(start),
-                "query.start_time_max": _timestamp(end),
+                "query.start_time_min": iso_time(start),
+                "query.start_time_max": iso_time(end),
                 # One setting, renamed between versions.
                 "query.num_traces": limit,
                 "query.search_depth": limit,
@@ -115,7 +136,3 @@ def _found_nothing(answer: Answer) -> bool:
 
 def _given(params: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if value != ""}
-
-
-def _timestamp(microseconds: int) -> str:
-    return f"{_EPOCH + timedelta(microseconds=microseconds):%Y-%m-%dT%H:%M:%S.%fZ}"

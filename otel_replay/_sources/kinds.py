@@ -1,6 +1,7 @@
 """The kinds of trace store, ours and other packages', by the name that `--source` takes."""
 
-from importlib.metadata import EntryPoint, entry_points
+from contextlib import suppress
+from importlib.metadata import EntryPoint, distributions
 
 from otel_replay._core.errors import TapeError
 from otel_replay._sources.store import TraceStore
@@ -8,13 +9,18 @@ from otel_replay._sources.store import TraceStore
 _GROUP = "otel_replay.sources"
 # Listed here and not in our metadata, so that no other package can take these names.
 _OURS = {
-    "jaeger": EntryPoint("jaeger", "otel_replay._sources.jaeger:Jaeger", _GROUP),
-    "tempo": EntryPoint("tempo", "otel_replay._sources.tempo:Tempo", _GROUP),
+    name.lower(): EntryPoint(name.lower(), f"otel_replay._sources.{name.lower()}:{name}", _GROUP)
+    for name in ("Jaeger", "Tempo", "MLflow", "Phoenix", "Langfuse", "Logfire")
 }
 
 
 def kinds() -> dict[str, EntryPoint]:
-    theirs = {point.name.lower(): point for point in entry_points(group=_GROUP)}
+    theirs: dict[str, EntryPoint] = {}
+    for distribution in distributions():
+        # One package's malformed entry_points.txt must not hide the others' stores.
+        with suppress(Exception):
+            for point in distribution.entry_points.select(group=_GROUP):
+                theirs.setdefault(point.name.lower(), point)
     return theirs | _OURS
 
 

@@ -3,7 +3,9 @@
 import base64
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -23,10 +25,22 @@ def read_spans(resource_spans: Any) -> Iterator[Span]:
         service = str(resource.get("service.name", ""))
         for scope in group.get("scopeSpans") or group.get("instrumentationLibrarySpans") or ():
             for span in scope.get("spans") or ():
-                yield _read_span(span, service)
+                yield read_span(span, service)
 
 
-def _read_span(span: Any, service: str) -> Span:
+def in_camel_case(value: Any) -> Any:
+    """Protobuf's JSON may keep the fields' own names, and Phoenix writes unused ones as null."""
+    if isinstance(value, dict):
+        return {_camel(key): in_camel_case(each) for key, each in value.items() if each is not None}
+    return list(map(in_camel_case, value)) if isinstance(value, list) else value
+
+
+@lru_cache(maxsize=100)
+def _camel(name: str) -> str:
+    return re.sub("_([a-z])", lambda found: found[1].upper(), name)
+
+
+def read_span(span: Any, service: str = "") -> Span:
     status = span.get("status") or {}
     kind = span.get("kind") or 1
     if isinstance(kind, str):

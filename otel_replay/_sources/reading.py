@@ -33,7 +33,7 @@ def opened(location: Location, source: Source) -> Iterator[TraceStore]:
 
 
 def trace_in(store: TraceStore, trace_id: str) -> list[Span]:
-    store.withheld = ""
+    store.withheld = store._doubt = ""
     return [span for span in _checked(store, store.trace(trace_id)) if span.trace_id == trace_id]
 
 
@@ -41,17 +41,19 @@ def why_no_search(location: Location) -> str:
     made = store_class(location.kind)
     if made.search is not TraceStore.search:
         return ""
-    return f"Searching {made._name()} is not supported. {made._instead_of_search}"
+    return f"Searching {made._name()} is not supported. Find the run there, then give its trace id."
 
 
 def search_in(store: TraceStore, query: Query) -> Iterator[list[Span]]:
     seen = set()
     for found in store.search(query):
-        is_id = isinstance(found, str)
-        trace = trace_in(store, hex_id(str(found), 32)) if is_id else _checked(store, found)
-        if trace and trace[0].trace_id not in seen and query.matches(trace):
-            seen.add(trace[0].trace_id)
-            yield trace
+        trace = None if isinstance(found, str) else _checked(store, found)
+        trace_id = hex_id(str(found), 32) if trace is None else trace and trace[0].trace_id
+        if trace_id and trace_id not in seen:
+            seen.add(trace_id)
+            trace = trace or trace_in(store, str(trace_id))
+            if query.matches(trace):
+                yield trace
 
 
 def _checked(store: TraceStore, given: Iterable[object]) -> list[Span]:

@@ -2,7 +2,7 @@
 
 The layers can come in any order that the Collector's file exporter or a person produces: gzip or
 zstd around the file, a 4-byte length before each message, zstd around each message, JSON or
-protobuf inside.
+protobuf inside. Its S3 exporter writes one protobuf message a file, with no length.
 """
 
 import gzip
@@ -29,7 +29,11 @@ _HEAD = 2**16
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _PROTOBUF = b"\n"  # Field 1, resource_spans.
-_TELEMETRY_KEY = re.compile(r'"(resource(Spans|Logs|Metrics)|batches|operationName)"\s*:')
+_TELEMETRY_KEY = re.compile(
+    r'"(resource(Spans|_spans|Logs|Metrics)|batches|operationName|string_value)"\s*:'
+)
+# Field 1 and its length, then its own first field; and the tag of a field 2, which no text holds.
+_BARE_PROTOBUF = re.compile(rb"\n[\x80-\xff]{0,4}[\x01-\x7f](?:\x12|\n.*?\x12)", re.DOTALL)
 
 
 class Damaged(Exception):
@@ -111,6 +115,8 @@ def _unwrap(source: Any, allowance: _Allowance, layers: int) -> Iterator[str | b
                 expanded = _Expanded(_decompressor(io.BytesIO(message), message), allowance)
                 message = _read_whole(io.BufferedReader(expanded))
             yield message.decode(errors="replace") if message.startswith(b"{") else message
+    elif _BARE_PROTOBUF.match(head):
+        yield _read_whole(stream)
     elif _is_telemetry(head.decode(encoding := json.detect_encoding(head), "replace")):
         yield from split_json(io.TextIOWrapper(stream, encoding, "replace"))
 

@@ -47,8 +47,10 @@ class Answer:
 
 
 class Server:
-    def __init__(self, name: str, port: int | None, url: str, page: str, source: Source) -> None:
-        self._name, self._port = name, port
+    def __init__(
+        self, name: str, port: int | None, url: str, page: str, source: Source, login_variables: str
+    ) -> None:
+        self._name, self._port, self._login_variables = name, port, login_variables
         self._address = Address.parse(url, page)
         self._credentials = _credentials(self._address, source)
         self._quote = functools.partial(source.quote, url=url)
@@ -162,8 +164,15 @@ class Server:
                 "page, set a token in OTEL_REPLAY_SOURCE_HEADERS; if it is the server, give "
                 "that address in its place."
             )
+        if "no org id" in answer.text:
+            return "It has several tenants. Add X-Scope-OrgID=TENANT to OTEL_REPLAY_SOURCE_HEADERS."
         if self._credentials:
             return "It did not accept the credentials; they may have expired."
+        if self._login_variables:
+            return (
+                f"No credentials were sent. Set {self._login_variables}, or OTEL_REPLAY_SOURCE and "
+                "OTEL_REPLAY_SOURCE_HEADERS. They go only to the server that they were set for."
+            )
         return (
             "No credentials were sent. Set OTEL_REPLAY_SOURCE_HEADERS, such as "
             "Authorization=Bearer%20TOKEN. They go only to the server that the option names or, "

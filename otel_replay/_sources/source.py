@@ -78,6 +78,15 @@ class Source:
         wait = _seconds(text) if (text := _variable("WAIT")) else cls.wait
         return replace(named, headers=headers, ca_file=_variable("CA_FILE"), wait=wait)
 
+    def with_login(self, url: str, home: str, authorization: str) -> Self:
+        """For the store at `url`. A login that was set for `home` goes to that origin alone."""
+        if not (authorization and same_origin(url, home)):
+            return self
+        login = {"Authorization": authorization.strip()}
+        if self.location and same_origin(url, self.location.url):
+            return replace(self, headers={**login, **self.headers})
+        return type(self)(headers=login, ca_file=self.ca_file, store=Location("", url))
+
     def quote(self, text: str, url: str) -> str:
         """Words about the store at `url`, safe to print even if they echo what it was sent."""
         secrets = [value.split()[-1] for value in self.headers.values() if value.strip()]

@@ -1,4 +1,4 @@
-"""What a trace store is: the class that Jaeger, Tempo and other packages' stores derive from."""
+"""What a trace store is: the class that our stores and other packages' derive from."""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -29,11 +29,14 @@ class TraceStore:
 
     _page: ClassVar[str] = ""
     """A pattern for an end of the address that people paste, and that is no base path."""
-    _instead_of_search: ClassVar[str] = "Find the run there, then give its trace id."
+    _login_variables: ClassVar[str] = ""
+    """The variables that `_login_in_environment` reads, for a message."""
+    _doubt = ""
+    """As `withheld`, where the server did not say so: a warning if the tape is cut or missing."""
 
     def __init__(self, url: str, source: Source) -> None:
         self.url = url
-        self._source = source
+        self._source = source.with_login(url, *self._login_in_environment())
 
     def trace(self, trace_id: str) -> Iterable[Span]:
         """The spans of the trace with these 32 hex digits. No spans means that it is not there."""
@@ -58,7 +61,7 @@ class TraceStore:
         return self._server.request(path, params, json)
 
     def spans(self, answer: "Answer") -> list[Span]:
-        """The spans in an answer that is OTLP JSON, or Jaeger's."""
+        """The spans in an answer that is OTLP JSON, in camel case or snake case, or Jaeger's."""
         return self._server.spans(self._server.documents(answer))
 
     def span(
@@ -98,6 +101,15 @@ class TraceStore:
         """The error to raise when none of these answers is of use. It says what to do."""
         return self._server.failure(*answers)
 
+    @staticmethod
+    def _login_in_environment() -> tuple[str, str]:
+        """From the variables of the store's own SDK: an address, and the Authorization for it."""
+        return "", ""
+
+    def _older_trace(self, trace_id: str) -> Iterable[Span]:
+        """A slower way to look, taken once when `trace` has found nothing."""
+        return ()
+
     @classmethod
     def _name(cls) -> str:
         return cls.NAME or cls.__name__
@@ -107,7 +119,8 @@ class TraceStore:
         """Made on first use, since a store need not speak HTTP."""
         from otel_replay._sources.server import Server
 
-        return Server(self._name(), self.USUAL_PORT, self.url, self._page, self._source)
+        where = self.USUAL_PORT, self.url, self._page
+        return Server(self._name(), *where, self._source, self._login_variables)
 
     def _quote(self, text: str) -> str:
         """A server's or a plug-in's words, safe to print even if they hold a credential."""

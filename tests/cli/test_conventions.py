@@ -85,7 +85,6 @@ def test_a_missing_tape_is_told_on_stderr_or_as_json(command):
     ("command", "message"),
     [
         ("find", "Nowhere to search"),
-        ("find --tempo http://tempo.invalid", "Grafana"),
         ("show", "Give TRACE"),
         ("show 4bf92f3577b34da6", "Where is trace"),
         ("replay 4bf92f3577b34da6 a3ce929d0e0e4736", "Where is trace"),

@@ -96,11 +96,19 @@ def test_our_stores_are_kinds_too_and_keep_their_names(serve, monkeypatch):
     monkeypatch.setenv("OTEL_REPLAY_SOURCE", f"tempo={server.url}/first")
     monkeypatch.setenv("OTEL_REPLAY_JAEGER", server.url)
     assert read() == SPANS
-    assert [path.removesuffix(TRACE_ID) for path, _ in server.requests] == [
+    assert [path.partition(TRACE_ID)[0] for path, _ in server.requests] == [
         "/api/v3/traces/",
         "/api/v2/traces/",
         "/first/api/v2/traces/",
     ]
+
+
+def test_a_package_with_broken_metadata_hides_no_store(serve, tmp_path):
+    (info := tmp_path / "broken-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: broken\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[console_scripts]\nno equals sign\n")
+    server = serve(lambda path: (200, v3(SPANS) if "v3" in path else rows()))
+    assert read(source=f"rows={server.url}") == read(f"{server.url}/trace/{TRACE_ID}") == SPANS
 
 
 def test_credentials_go_to_their_own_origin_only(serve, monkeypatch):

@@ -208,7 +208,7 @@ def test_tempo_v2_and_v1(serve):
     batches = json.dumps({"batches": document["resourceSpans"]})
     old = serve(lambda path: NO_SUCH_PATH if "v2" in path else (200, batches))
     assert read(TRACE_ID, tempo=new.url) == read(TRACE_ID, tempo=old.url) == SPANS
-    assert new.requests[0][0] == f"/api/v2/traces/{TRACE_ID}"
+    assert new.requests[0][0] == f"/api/v2/traces/{TRACE_ID}?span_pruning=false"
 
 
 def test_tempo_without_the_trace(serve):
