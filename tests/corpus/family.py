@@ -43,9 +43,13 @@ def family(name):
 
 
 def python_of(name):
-    """The family's interpreter. It finds otel_replay by PYTHONPATH, so checkouts can share it."""
+    return environment(name, family(name).packages)
+
+
+def environment(name, packages):
+    """An interpreter with these. It finds otel_replay by PYTHONPATH, so checkouts can share it."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = [*family(name).packages, *project["dependencies"]]
+    wanted = [*packages, *project["dependencies"]]
     folder = (ROOT / ".cache/corpus" / name).resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     python, stamp = folder / "bin/python", folder / "installed"
