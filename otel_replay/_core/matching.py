@@ -3,12 +3,13 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from otel_replay._core import http
 from otel_replay._core.diff import Difference, Shown, brief, differences
+from otel_replay._core.set_order import in_fixed_order
 from otel_replay._core.tape import Event, parse_input, plain_input
 from otel_replay._core.values import canonical, canonical_data, fields_of
 from otel_replay._core.values.reprs import show
@@ -36,6 +37,12 @@ class Attempt:
     @cached_property
     def digest(self) -> str:
         return digest(self.request, self.body)
+
+    @cached_property
+    def ordered(self) -> "Attempt":
+        """The same call, with what a library took from a set in a fixed order."""
+        body = in_fixed_order(self.kind, self.body)
+        return self if body is self.body else replace(self, body=body)
 
     @cached_property
     def fields(self) -> Any:
@@ -105,7 +112,7 @@ def compare(event: Event, attempt: Attempt) -> list[Difference]:
             path = "input (the tape has only its digest)"
             found.append(Difference(path, event.body.digest, attempt.digest))
         return found
-    recorded = Attempt.of(event)
+    recorded, attempt = Attempt.of(event).ordered, attempt.ordered
     if attempt.request:
         return list(differences(recorded.fields, attempt.fields))
     return value_differences(parse_input(recorded.body), parse_input(attempt.body), "input")
@@ -208,8 +215,8 @@ class Matcher:
         if event.body.size == len(attempt.body) and event.body.read() == attempt.body:
             return True
         if event.step not in self._digests:
-            self._digests[event.step] = digest(old, event.body.read())
-        return self._digests[event.step] == attempt.digest
+            self._digests[event.step] = Attempt.of(event).ordered.digest
+        return self._digests[event.step] == attempt.ordered.digest
 
 
 def _group(call: Event | Attempt) -> tuple[Any, ...]:

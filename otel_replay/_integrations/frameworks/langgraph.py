@@ -3,10 +3,17 @@
 Its tools are LangChain's.
 """
 
+import functools
 from typing import Any
 
 from otel_replay._boundaries.framework_tool import outlet, tool_did
-from otel_replay._boundaries.methods import Describe, arguments, recorded_method
+from otel_replay._boundaries.methods import (
+    Describe,
+    arguments,
+    declared,
+    recorded_method,
+    recording,
+)
 from otel_replay._boundaries.off_tape import nothing
 from otel_replay._boundaries.results import stored_as_keywords
 from otel_replay._boundaries.rng import uuid_maker
@@ -53,6 +60,31 @@ def _methods(base: str, kind: str, table: dict[str, Describe], *required: str) -
     ]
 
 
+def _get_tuple(real: Any, saver: Any, /, config: Any) -> Any:
+    """Asked for a checkpoint by id, a saver hands back the very config, with all its callbacks."""
+
+    @functools.wraps(real.__wrapped__)
+    def find(*args: Any) -> Any:
+        return _exchanged(real(*args), config, None)
+
+    found = recording("checkpointer", "get_tuple", _place)(find, saver, config)
+    return _exchanged(found, None, config)
+
+
+async def _aget_tuple(real: Any, saver: Any, /, config: Any) -> Any:
+    @functools.wraps(_aget_tuple)
+    async def find(*args: Any) -> Any:
+        return _exchanged(await real(*args), config, None)
+
+    found = await recording("checkpointer", "aget_tuple", _place)(find, saver, config)
+    return _exchanged(found, None, config)
+
+
+def _exchanged(found: Any, old: Any, new: Any) -> Any:
+    is_it = hasattr(found, "_replace") and found.config is old
+    return found._replace(config=new) if is_it else found
+
+
 def _interrupt(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     from langgraph.config import get_config
 
@@ -95,7 +127,7 @@ def _writer(real: Any) -> Any:
 
 
 _CHECKPOINTER: dict[str, Describe] = {
-    **dict.fromkeys(("get_tuple", "get_transcript", "get_delta_channel_history"), _place),
+    **dict.fromkeys(("get_transcript", "get_delta_channel_history"), _place),
     **dict.fromkeys(("delete_thread", "delete_for_runs", "copy_thread", "prune"), arguments),
     "list": _listing,
     "put": _checkpoint,
@@ -109,6 +141,7 @@ _STORE: dict[str, Describe] = {
 }
 _CACHE: dict[str, Describe] = {"get": _nodes, "set": _nodes, "clear": arguments}
 _ITEM = ("namespace", "key", "value", "created_at", "updated_at")
+_SAVER = "langgraph.checkpoint.base:BaseCheckpointSaver"
 _MAIN = "langgraph.pregel.main"
 _STORAGE_VERSIONS, _VERSIONS = "langgraph-checkpoint>=4.4,<5", "langgraph>=1.3,<2"
 
@@ -116,12 +149,9 @@ INTEGRATIONS = [
     Integration(
         "langgraph.checkpoint.base",
         [
-            *_methods(
-                "langgraph.checkpoint.base:BaseCheckpointSaver",
-                "checkpointer",
-                _CHECKPOINTER,
-                *("get_tuple", "put", "put_writes"),
-            ),
+            *_methods(_SAVER, "checkpointer", _CHECKPOINTER, "put", "put_writes"),
+            declared(f"{_SAVER}.get_tuple", _get_tuple, subclasses=True, optional=False),
+            declared(f"{_SAVER}.aget_tuple", _aget_tuple, subclasses=True, optional=False),
             # It never goes below the last id that the process made, for whichever run.
             uuid_maker("langgraph.checkpoint.base.id:uuid6"),
         ],

@@ -283,6 +283,36 @@ def approved(name):
     return approving.invoke(Command(resume=answer), thread(name))
 
 
+BRANCHES = [f"branch{number}" for number in range(6)]
+fan = StateGraph(MessagesState).add_node("split", lambda _: {}).add_edge(START, "split")
+for branch in BRANCHES:
+    fan.add_node(branch, lambda _, branch=branch: {"messages": [branch]}).add_edge("split", branch)
+    fan.add_node(f"after_{branch}", lambda _: {}).add_edge(["split", branch], f"after_{branch}")
+fan = fan.compile(checkpointer=InMemorySaver())
+
+
+@case(given=lambda name: None)
+def fanned_out(name):
+    return said(fan.invoke(ask(), thread(name)))
+
+
+def back_in_time(name):
+    past = list(on_disk.get_state_history(thread(name)))[-2].config["configurable"]
+    return {"configurable": {"thread_id": name, "checkpoint_id": past["checkpoint_id"]}}
+
+
+@case(given=lambda name: on_disk.invoke(ask(CITIES[:1]), thread(name)))
+def time_travel(name):
+    config = back_in_time(name)
+    return [said(on_disk.invoke(None, config)), on_disk.get_state(config).next]
+
+
+@case(given=lambda name: fan.ainvoke(ask(), thread(name)))
+async def time_travel_async(name):
+    states = [state async for state in fan.aget_state_history(thread(name))]
+    return said(await fan.ainvoke(None, states[-2].config))
+
+
 async def async_turn(name):
     async with AsyncSqliteSaver.from_conn_string(f"{name}.db") as saver:
         chat = create_agent(model, TOOLS, checkpointer=saver)

@@ -126,3 +126,12 @@ def test_a_version_that_cannot_be_hooked(app):
 
 def test_example(app):
     run_example(app, "langgraph")
+
+
+def test_the_order_of_a_nodes_edges_is_no_divergence(proof):
+    assert len(proof.reproduced("fanned_out")) == 7
+
+
+def test_going_back_to_a_checkpoint(proof):
+    assert proof.reproduced("time_travel")[1] == ["think"]
+    assert len(proof.reproduced("time_travel_async")) == 7
