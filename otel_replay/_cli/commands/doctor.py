@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import click
 
+from otel_replay._cli._doctor import own_spans
 from otel_replay._cli.common import Tapes, print_json, reads_own_traces, tell
 from otel_replay._cli.endpoint import Endpoint, endpoint_options
 from otel_replay._cli.own_runs import forget_settings
@@ -82,12 +83,14 @@ def command(
     if as_json:
         findings = [asdict(finding) for finding in checkup.findings]
         status = "healthy" if checkup.healthy else "unhealthy"
-        print_json({"status": status, "findings": findings, "trace_ids": checkup.trace_ids})
+        report = {"status": status, "findings": findings, "trace_ids": checkup.trace_ids}
+        print_json(report | _own_spans())
     else:
         for finding in checkup.findings:
             label, colour = ("Problem", "red") if finding.harmful else ("Warning", "yellow")
             _paragraph(label, colour, finding.problem)
             _paragraph("Cure", None, finding.cure)
+        _warn_of_own_spans()
         if checkup.healthy:
             _paragraph("Healthy", "green", "Both runs came back whole, and replayed.")
     sys.exit(0 if checkup.healthy else 1)
@@ -104,11 +107,21 @@ def _list_patches(as_json: bool) -> NoReturn:
     healthy = all(row.status != "failed" for row in rows)
     if as_json:
         status = "healthy" if healthy else "unhealthy"
-        print_json({"status": status, "patches": [asdict(row) for row in rows]})
+        print_json({"status": status, "patches": [asdict(row) for row in rows]} | _own_spans())
     else:
         for line in patches.lines(rows):
             click.echo(printable(line))
+        _warn_of_own_spans()
     sys.exit(0 if healthy else 1)
+
+
+def _own_spans() -> dict[str, object]:
+    return {"own_spans": {"warning": own_spans.WARNING, "switches": own_spans.switches()}}
+
+
+def _warn_of_own_spans() -> None:
+    _paragraph("Warning", "yellow", own_spans.WARNING)
+    _paragraph("Cure", None, own_spans.cure())
 
 
 def _paragraph(label: str, colour: str | None, text: str) -> None:
