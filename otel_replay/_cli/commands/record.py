@@ -18,6 +18,7 @@ from otel_replay._cli.common import tell
 from otel_replay._cli.endpoint import Endpoint, endpoint_options, exporter_variable
 from otel_replay._cli.files import writing
 from otel_replay._cli.script import script_entry
+from otel_replay._cli.script.terminal import described
 from otel_replay._core import spans as names
 from otel_replay._record.file_exporter import FileSpanExporter
 from otel_replay._record.processor import ReplaySpanProcessor
@@ -29,12 +30,14 @@ Send = Callable[[Sequence[ReadableSpan]], None]
 @click.command("record", context_settings={"allow_interspersed_args": False})
 @click.option("--out", "-o", metavar="FILE", help="Add the tape to this file.")
 @endpoint_options
-@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module's name, as for python -m.")
+@click.argument("script")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def command(
     out: str | None,
     endpoint: str | None,
     protocol: str | None,
+    is_module: bool,
     script: str,
     arguments: tuple[str, ...],
 ) -> None:
@@ -47,7 +50,11 @@ def command(
     Example:
       otel-replay record --out tape.jsonl agent.py "Move my 3pm"
       otel-replay replay tape.jsonl --app agent.py
+      otel-replay record -m myapp.agent "Move my 3pm"
     """
+    name = script if is_module else Path(script).stem
+    if not is_module and not os.path.isfile(script):
+        raise click.UsageError(f"There is no file {script}. For a module's name, put -m before it.")
     try:
         read_settings({})
     except BadVariable as error:
@@ -55,20 +62,27 @@ def command(
     if out and (endpoint or protocol):
         raise click.UsageError("The tape goes to one place. Give --out or --endpoint.")
     if not (out or endpoint or protocol or exporter_variable("ENDPOINT")):
-        out = f"{Path(script).stem}.tape.jsonl"
+        out = f"{name}.tape.jsonl"
     shares_file = bool(out and os.path.isfile(out) and os.path.getsize(out))
     try:
-        entry = script_entry(script)
+        entry = script_entry(script, is_module)
+    except FileNotFoundError:
+        raise click.UsageError(
+            f"There is no module {script}, or it is a package without a __main__.py. Run this "
+            "where `python -m` would find it."
+        ) from None
+    except OSError as error:
+        raise click.UsageError(f"{script} cannot be read: {error.strerror}.") from None
     except (SyntaxError, ValueError) as error:
         _print_error(error)
         sys.exit(1)
     exporter = _Watched(
         _to_file(out, script) if out else Endpoint.configured(endpoint, protocol).send
     )
-    provider = _provider(exporter, Path(script).stem)
+    provider = _provider(exporter, name)
     terminal = [bool(each and each.isatty()) for each in (sys.stdin, sys.stdout, sys.stderr)]
     try:
-        status = entry(list(arguments), terminal)["exit_code"]
+        status = entry(list(arguments), terminal, described())["exit_code"]
     except BaseException as error:
         _print_error(error)
         status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1

@@ -1,13 +1,15 @@
 """A whole script as one entry: its arguments go in, and what it prints and exits with comes out."""
 
 import builtins
+import errno
+import importlib.util
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import thread as pool_threads
 from contextlib import contextmanager
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -19,6 +21,7 @@ from otel_replay._boundaries.entry import replayable
 from otel_replay._boundaries.tool import intercept
 from otel_replay._cli import probes
 from otel_replay._cli.script.stdio import captured
+from otel_replay._cli.script.terminal import as_on
 from otel_replay._integrations.process.script import EXIT_HANDLERS
 
 NAME = "<script>"
@@ -30,21 +33,32 @@ def is_script(entry_name: str) -> bool:
     return entry_name.endswith(f":{NAME}")
 
 
-def script_entry(file: str) -> Callable[[list[str], list[bool]], dict[str, Any]]:
-    """Makes `file` the main module, not yet run. Raises OSError or SyntaxError."""
-    path = Path(os.path.expanduser(file)).absolute()
+def script_entry(file: str, is_module: bool | None = None) -> Callable[..., dict[str, Any]]:
+    """Makes a file or a module the main one, not yet run. Raises OSError or SyntaxError."""
+    path, spec = Path(os.path.expanduser(file)).absolute(), None
+    if is_module is None:
+        is_module = not (path.is_file() or file.endswith(".py")) and _is_a_modules(file)
+    if is_module:
+        sys.path.insert(0, os.getcwd())
+        spec = _find_module(file)
+        path = Path(file := str(spec.origin))
+    else:
+        sys.path.insert(0, str(path.resolve().parent))
     code = probes.compiled(path.read_bytes(), str(path))
-    sys.path.insert(0, str(path.resolve().parent))
-    _new_main(path)
+    _new_main(path, spec)
 
-    def run(argv: list[str], terminal: list[bool]) -> dict[str, Any]:
+    def run(
+        argv: list[str], terminal: list[bool], screen: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
         """`terminal` says which of stdin, stdout and stderr is one."""
         span, status = trace.get_current_span(), 0
         sys.argv = [file, *argv]
-        with captured(terminal) as printed:
+        with as_on(screen), captured(terminal, as_drawn=screen is not None) as printed:
             try:
                 with _as_a_process():
-                    exec(code, vars(_new_main(path)))
+                    if spec and spec.parent:
+                        importlib.import_module(spec.parent)
+                    exec(code, vars(_new_main(path, spec)))
             except SystemExit as leaving:
                 status = _exit_status(leaving.code)
             except Exception:
@@ -62,11 +76,37 @@ def script_entry(file: str) -> Callable[[list[str], list[bool]], dict[str, Any]]
     return entry
 
 
-def _new_main(path: Path) -> ModuleType:
+def _is_a_modules(name: str) -> bool:
+    return all(part.isidentifier() for part in name.split("."))
+
+
+def _find_module(name: str) -> ModuleSpec:
+    """As `python -m` does, but without importing its packages: that is part of the run."""
+    top, *inner = name.split(".")
+    spec = importlib.util.find_spec(top) if _is_a_modules(name) else None
+    while spec is not None and (inner or spec.submodule_search_locations is not None):
+        part = inner.pop(0) if inner else "__main__"
+        spec = _inside(spec, part)
+    if spec is None or not str(spec.origin).endswith(".py"):
+        why = "No such file, and no such module or package with a __main__.py"
+        raise FileNotFoundError(errno.ENOENT, why)
+    return spec
+
+
+def _inside(package: ModuleSpec, part: str) -> ModuleSpec | None:
+    # The finder would look for a namespace's parent among the modules that are imported.
+    found = PathFinder.find_spec(part, [*(package.submodule_search_locations or ())])
+    if found is not None:
+        found.name = f"{package.name}.{part}"
+    return found
+
+
+def _new_main(path: Path, spec: ModuleSpec | None) -> ModuleType:
     _replaced.append(sys.modules["__main__"])
     module = sys.modules["__main__"] = ModuleType("__main__")
     loader = SourceFileLoader("__main__", str(path))
     vars(module).update(__file__=str(path), __builtins__=builtins, __loader__=loader)
+    vars(module).update(__spec__=spec, __package__=spec and spec.parent)
     return module
 
 

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any
 
 from otel_replay._boundaries.tool import intercept
+from otel_replay._cli.script.terminal import drawn, redraws, unseen
 from otel_replay._run import ordered
 from otel_replay._run.owner import Owner, site_of
 
@@ -18,13 +19,31 @@ _ON_BEHALF = ("click", "otel_replay", "rich", "typer")
 
 
 class Printed:
-    def __init__(self) -> None:
-        self.stdout: list[str] = []
-        self.stderr: list[str] = []
+    def __init__(self, terminal: list[bool], as_drawn: bool) -> None:
+        """Format 1 has the text as it was written, and not as it was drawn."""
+        self.stdout = _Written(terminal[1], as_drawn)
+        self.stderr = _Written(terminal[2], as_drawn)
 
     def describe(self) -> dict[str, Any]:
-        texts = {"stdout": "".join(self.stdout), "stderr": "".join(self.stderr)}
+        texts = {"stdout": self.stdout.text(), "stderr": self.stderr.text()}
         return {name: _bounded(text) for name, text in texts.items() if text}
+
+
+class _Written:
+    def __init__(self, is_terminal: bool, may_draw: bool) -> None:
+        self._pieces: list[str] = []
+        self._may_draw, self._draws = may_draw, may_draw and is_terminal
+
+    def append(self, text: str) -> None:
+        self._draws = self._draws or (self._may_draw and redraws(text))
+        self._pieces.append(text)
+
+    def pass_over(self, text: str) -> None:
+        if self._draws:
+            self._pieces.append(unseen(text))
+
+    def text(self) -> str:
+        return drawn("".join(self._pieces)) if self._draws else "".join(self._pieces)
 
 
 def _bounded(text: str) -> Any:
@@ -55,7 +74,7 @@ class _Stream:
 
 
 class _Output(_Stream):
-    def __init__(self, stream: Any, terminal: bool, kept: list[str], libraries: bool) -> None:
+    def __init__(self, stream: Any, terminal: bool, kept: _Written, libraries: bool) -> None:
         super().__init__(stream, terminal)
         self._kept, self._libraries = kept, libraries
 
@@ -74,8 +93,10 @@ class _Output(_Stream):
             self._keep(line, sys._getframe().f_back)
 
     def _keep(self, content: Any, frame: FrameType | None) -> None:
+        text = content if isinstance(content, str) else str(content, "utf-8", "surrogateescape")
         # Replay skips a tool's body, and so what that prints.
         if frame is None or (flow := ordered()) is None:
+            self._kept.pass_over(text)
             return
         site, owner = site_of(frame), flow.run.owner
         if site.package == "logging":  # Its lines hold the real time, so the message stands in.
@@ -85,7 +106,6 @@ class _Output(_Stream):
         elif site.package in _ON_BEHALF or (
             owner.is_users(site) or (self._libraries and site.role not in ("plumbing", "debugger"))
         ):
-            text = content if isinstance(content, str) else str(content, "utf-8", "surrogateescape")
             self._kept.append(text)
 
 
@@ -125,8 +145,9 @@ class _Input(_Stream):
 
 
 @contextmanager
-def captured(terminal: list[bool]) -> Iterator[Printed]:
-    printed, streams = Printed(), (sys.stdin, sys.stdout, sys.stderr)
+def captured(terminal: list[bool], as_drawn: bool) -> Iterator[Printed]:
+    printed = Printed(terminal, as_drawn)
+    streams = (sys.stdin, sys.stdout, sys.stderr)
     vars(sys).update(
         stdin=_Input(sys.stdin, terminal[0]),
         stdout=_Output(sys.stdout, terminal[1], printed.stdout, libraries=True),
