@@ -1,9 +1,10 @@
 """What an entry did to its arguments and to its `state=`, which is part of its outcome."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from otel_replay._boundaries.state import Place, last_name
 from otel_replay._wire.inputs import SCALARS, Inputs
 
 SHARED = "[?]"
@@ -21,23 +22,22 @@ _uses: weakref.WeakValueDictionary[int, _Use] = weakref.WeakValueDictionary()
 
 class ArgumentChanges:
     def __init__(
-        self, inputs: Inputs, arguments: Mapping[str, Any], receiver: Any, state: tuple[str, ...]
+        self, inputs: Inputs, arguments: Mapping[str, Any], receiver: Any, state: Iterable[Place]
     ) -> None:
-        self._inputs, self.receiver, self._state = inputs, receiver, state
+        self._inputs, self.receiver, self._state = inputs, receiver, list(state)
         self._arguments = {k: v for k, v in arguments.items() if type(v) not in SCALARS}
         self._uses: dict[str, _Use] = {}
         self.before = self._snapshot()
 
     def watch_other_runs(self) -> None:
-        held = self._arguments | {f"self.{name}": self.receiver for name in self._state}
+        held = self._arguments | {place.label: place.holder() for place in self._state}
         uses = {key: _uses.setdefault(key, _Use()) for key in map(id, held.values())}
         for use in uses.values():
             use.runs += 1
         self._uses = {name: uses[id(value)] for name, value in held.items()}
 
     def values(self) -> dict[str, Any]:
-        kept = [name for name in self._state if hasattr(self.receiver, name)]
-        return self._arguments | {f"self.{name}": getattr(self.receiver, name) for name in kept}
+        return self._arguments | {place.label: place.get() for place in self._state if place.exists}
 
     def _snapshot(self) -> dict[str, Any]:
         return {name: self._inputs.codec.encode(value)[0] for name, value in self.values().items()}
@@ -58,5 +58,5 @@ class ArgumentChanges:
 
     def _redacted(self, name: str, data: Any) -> Any:
         """Under its own name, so that the rules for that name apply."""
-        (redacted,) = self._inputs.redactor.data({name.removeprefix("self."): data}, "in").values()
+        (redacted,) = self._inputs.redactor.data({last_name(name): data}, "in").values()
         return redacted

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from typing import Any, TypeVar, overload
 
@@ -15,6 +16,8 @@ from otel_replay._run.generators import apush, async_relay, relay
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_PATH = re.compile(r"([\w.]+:)?\w+(\.\w+)*")
+
 
 @overload
 def replayable(function: F, /) -> F: ...
@@ -25,8 +28,9 @@ def replayable(
 ) -> Any:
     """Mark a run's entry. Its arguments, what it meets on the way and its outcome are recorded.
 
-    `skip` names arguments that are handles, such as a client. `state` names attributes of `self`
-    to store at entry and put back on replay.
+    `skip` names arguments that are handles, such as a client. `state` names what to store at
+    entry and put back on replay: attributes of `self`, or paths from the globals of the function's
+    module (`agent.messages`) or of another (`myapp.bot:agent.messages`).
     """
     if function is None:
         return functools.partial(replayable, skip=skip, state=state)
@@ -49,11 +53,12 @@ def replayable(
         module=named.__module__,
         qualname=named.__qualname__,
     )
-    if entry.state and not entry.receiver:
-        raise ValueError(
-            f"state= names attributes of self, and {entry.qualname} is not a method: its first "
-            "parameter is not called self or cls."
-        )
+    for path in entry.state:
+        if not (isinstance(path, str) and _PATH.fullmatch(path)):
+            raise ValueError(
+                "state= takes names, as text: an attribute of self ('history'), or a path from a "
+                "module's globals ('agent.messages', 'myapp.bot:agent.messages')."
+            )
     wrapper = disguise(_wrap(entry), function)
     setattr(wrapper, MARK, entry)
     return wrapper

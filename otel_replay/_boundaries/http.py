@@ -12,6 +12,7 @@ from typing import Any, cast
 from urllib.parse import urlsplit
 
 from otel_replay._boundaries import clock
+from otel_replay._boundaries.leak_cure import see_model_call
 from otel_replay._core.calls import Call, Upload
 from otel_replay._core.errors import from_signal_handler
 from otel_replay._core.http import Head, Request, is_model_path, steady_headers
@@ -61,6 +62,8 @@ class Exchange:
     ) -> None:
         parts = urlsplit(url)
         kind = "model" if method == "POST" and is_model_path(parts.path) else "http"
+        if kind == "model":
+            see_model_call(sys._getframe(1))
         request = Request(method, url, steady_headers(headers, parts.netloc))
         self.crossing: Crossing = flow.run.open(flow, Call(kind, "", body, request))
         self.flow = flow

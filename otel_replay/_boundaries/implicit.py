@@ -19,7 +19,7 @@ from otel_replay._boundaries.shapes import innermost
 from otel_replay._core.calls import Call
 from otel_replay._core.values import canonical
 from otel_replay._core.values.classes import get_state, native_base
-from otel_replay._core.values.form import tag_of
+from otel_replay._core.values.form import ContextArgument, tag_of
 from otel_replay._core.values.kinds import kind_of
 from otel_replay._core.values.opaque import is_resource
 from otel_replay._run.entry import Entry
@@ -72,6 +72,9 @@ class Implicit:
         # A framework's own object is no input, unless the application marked its method.
         if receiver is not None and (call.receiver is not None or self._is_followed(receiver)):
             waiting.appendleft(("self", Part(receiver, ())))
+        for name, given in call.input.items() if type(call.input) is dict else ():
+            if type(given) is ContextArgument and self._is_followed(given.value):
+                waiting.append((name, Part(given.value, ())))
         found: dict[str, Part] = {}
         seen: set[int] = set()
         while waiting and len(found) < _MOST_PARTS:

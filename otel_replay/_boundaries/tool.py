@@ -6,6 +6,11 @@ from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
+from otel_replay._boundaries.context_argument import (
+    WatchedArguments,
+    is_more_than_data,
+    may_be_context,
+)
 from otel_replay._boundaries.shapes import (
     defaults_of,
     disguise,
@@ -16,7 +21,8 @@ from otel_replay._boundaries.shapes import (
     shape_given,
 )
 from otel_replay._core.calls import MODULE, Call, End, Later, Shape
-from otel_replay._core.errors import ours
+from otel_replay._core.errors import ignoring, ours
+from otel_replay._core.values.form import ContextArgument
 from otel_replay._run import Crossing, Flow, at_boundary
 from otel_replay._run.entry import receiver_of, shape_of, skipped_names
 from otel_replay._run.generators import apush, async_relay, push, relay
@@ -195,6 +201,7 @@ def _describer(function: Any, skip: frozenset[str]) -> Callable[..., Call]:
     modules = _modules.setdefault((name, *receiver.values()), set())
     modules.add(module)
     qualified = {MODULE: module} | receiver
+    context_names = [*filter(may_be_context, signature.parameters)]
 
     def describe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         given = given_arguments(signature, args, kwargs)
@@ -203,9 +210,21 @@ def _describer(function: Any, skip: frozenset[str]) -> Callable[..., Call]:
         arguments = {key: value for key, value in given.items() if key not in left_out}
         which = qualified if len(modules) > 1 else receiver
         own = given.get(first or "", bound)
-        return Call("tool", name, which | arguments, None, "", arguments, function, own, implicit)
+        call = Call("tool", name, which | arguments, None, "", arguments, function, own, implicit)
+        if context_names:
+            with ignoring(Exception):  # Another thread may be changing it. It then counts whole.
+                _follow_contexts(call, {key: given[key] for key in context_names if key in given})
+        return call
 
     return describe
+
+
+def _follow_contexts(call: Call, given: dict[str, Any]) -> None:
+    skipped = given.keys() - call.watch.keys()
+    contexts = {k: v for k, v in given.items() if k in skipped or is_more_than_data(v)}
+    if contexts and (flow := at_boundary()):
+        call.watch = WatchedArguments(call.watch, contexts, flow.run.owner)
+        call.input |= {k: ContextArgument(v) for k, v in contexts.items() if k not in skipped}
 
 
 def _flow_for(function: Any) -> Flow | None:

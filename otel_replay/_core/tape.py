@@ -83,6 +83,7 @@ class Event:
     """The paths among those that changed during the call."""
     optional: bool = field(default=False, repr=False)
     """It is set-up, which a process that has done it already leaves out."""
+    look: int = 0
     thinned: bool = field(default=False, repr=False)
     """Some of what happened inside it was left out, to save the budget."""
 
@@ -199,6 +200,8 @@ class Tape:
     turns: tuple[Turn, ...] = field(default=(), repr=False)
     hashes: Mapping[int, int] = field(default_factory=dict, repr=False)
     leaks: tuple[Leak, ...] = field(default=(), repr=False)
+    tools_to_add: tuple[str, ...] = field(default=(), repr=False)
+    """Names for `tools=` that would cover leaks."""
     notes: tuple[str, ...] = field(default=(), repr=False)
     yields: tuple[Any, ...] = field(default=(), repr=False)
     resumes: Mapping[int, tuple[str, Any]] = field(default_factory=dict, repr=False)

@@ -5,11 +5,11 @@ Those files are all imported, so they must not import their libraries at the top
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
-from otel_replay._boundaries import standard_library
+from otel_replay._boundaries import named_tools, standard_library
 from otel_replay._patch.declaration import Integration
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._run.log import warn_once
@@ -18,10 +18,16 @@ from otel_replay._schedule import hooks
 _GROUP = "otel_replay.integrations"
 
 
-def install(needs: Iterable[str]) -> Callable[[], None]:
+def install(needs: Iterable[str], tools: Sequence[str] = ()) -> Callable[[], None]:
     """Turn on every boundary, now or when its library is imported. Gives the way to let go."""
     REGISTRY.declare([*built_in(), *plugged_in()])
-    return REGISTRY.hold(needs)
+    undo = [REGISTRY.hold(needs), named_tools.hold(tools)]
+
+    def let_go() -> None:
+        for each in reversed(undo):
+            each()
+
+    return let_go
 
 
 @cache

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from otel_replay._boundaries.leak_cure import cure, tool_to_add
 from otel_replay._core import spans as names
 from otel_replay._run.log import warn_once
 from otel_replay._wire.journal import Journal
@@ -29,11 +30,12 @@ class Findings:
             return
         self._leaks.append(leak)
         self.reason = self.reason or "leak"
-        self._journal().add("leak", *leak)
+        tool = tool_to_add()
+        self._journal().add("leak", *leak, *filter(None, [tool]))
         warn_once(
             f"leak {place}",
             f"found a leak: {what} at {leak[1]}, outside any boundary. Runs of {self._entry} "
-            "that do this will not replay. Put @tool on the function, or use intercept().",
+            f"that do this will not replay. {cure(tool)}",
         )
 
     def note(self, text: str, spoils: str = "", warns: bool = True) -> None:

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 from otel_replay._boundaries import connections
 from otel_replay._boundaries.argument_changes import ArgumentChanges
 from otel_replay._boundaries.shapes import defaults_of, given_arguments
+from otel_replay._boundaries.state import last_name, places
 from otel_replay._integrations import plugged_in
 from otel_replay._run import environment
+from otel_replay._run.log import warn_once
 from otel_replay._wire.header import SECRET_VARIABLE
 
 if TYPE_CHECKING:
@@ -41,11 +43,15 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     def stored(values: dict[str, Any], what: str, cure: str) -> dict[str, Any]:
         # Each under its own name, so that a parameter called `password` is redacted.
         return {
-            name: run.store({name: value}, series, f"{what} {name!r}", cure.format(name))
+            name: run.store({last_name(name): value}, series, f"{what} {name!r}", cure.format(name))
             for name, value in values.items()
         }
 
-    state = {name: getattr(receiver, name) for name in entry.state if hasattr(receiver, name)}
+    kept = places(entry, receiver)
+    state = {path: place.get() for path, place in kept.items() if place.exists}
+    for path, place in kept.items():
+        if not place.exists and place.root is not receiver:
+            warn_once(f"state {path}", f"finds no {path!r}, which state= of {entry.name} names.")
     started = time.time_ns()
     zone, offset = environment.time_zone(started)
     loop = asyncio._get_running_loop()
@@ -74,13 +80,15 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         "environment": environment.describe(entry.source_file, entry.package),
         "files": "".join(imported.files),
     }
+    if run.settings.tools:
+        header["tools"] = list(run.settings.tools)
     if plug_ins := plugged_in():
         header["plug_ins"] = sorted({each.module for each in plug_ins})
     if found := connections.find(run, entry.module, held):
         header["connections"] = run.store(found, "out", "A connection")
     run.tape.journal.add("run", header)
     run.tape.flush(run.span, keep_last=False)
-    changes = ArgumentChanges(run.inputs, arguments, receiver, entry.state)
+    changes = ArgumentChanges(run.inputs, arguments, receiver, kept.values())
     changes.watch_other_runs()
     return changes
 

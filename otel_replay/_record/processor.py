@@ -41,6 +41,7 @@ class ReplaySpanProcessor(SpanProcessor):
         app_packages: Iterable[str] | None = None,
         capture: Iterable[str] | None = None,
         environment: Iterable[str] | None = None,
+        tools: Iterable[str] | None = None,
         instrument_httpx: bool | None = None,
         attribute_length: int | None = None,
         attributes_per_span: int | None = None,
@@ -55,6 +56,7 @@ class ReplaySpanProcessor(SpanProcessor):
             "app_packages": app_packages,
             "capture": capture,
             "environment": environment,
+            "tools": tools,
             "instrument_httpx": instrument_httpx,
             "attribute_length": attribute_length,
             "attributes_per_span": attributes_per_span,
@@ -99,7 +101,7 @@ class ReplaySpanProcessor(SpanProcessor):
             from otel_replay import _integrations
 
             # Now and not in the first run: a child forked during an import waits for it for ever.
-            from otel_replay._boundaries import driver  # noqa: F401
+            from otel_replay._boundaries import driver, named_tools  # noqa: F401
             from otel_replay._integrations.neighbours import httpx_spans, otel_sdk
             from otel_replay._patch import displacement
             from otel_replay._record.recorder import Recorder
@@ -110,7 +112,8 @@ class ReplaySpanProcessor(SpanProcessor):
             if self._settings.instrument_httpx:
                 httpx_spans.prepare(tracer_provider)
                 needs.add(httpx_spans.NEED)
-            self._let_go = _integrations.install(needs)
+            self._let_go = _integrations.install(needs, self._settings.tools)
+            self._find_tools = named_tools.look_again
         except ours(Exception) as error:
             log.error("otel-replay records nothing, since it could not start: %r", error)
             return
@@ -125,6 +128,7 @@ class ReplaySpanProcessor(SpanProcessor):
             if span is None:
                 return None
             displaced = self._displaced()
+            self._find_tools(warns=True)
             recorder = self._recorder(
                 span, entry, self._tracer.real(), self._settings, self._attribute_length
             )

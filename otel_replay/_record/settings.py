@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from otel_replay._wire import encryption
+from otel_replay._wire.header import TOOL_NAME
 from otel_replay._wire.redact import Rules
 from otel_replay._wire.redact.patterns import READY
 
@@ -29,6 +30,7 @@ class Settings:
     app_packages: frozenset[str]
     captures: frozenset[str]
     environment: tuple[str, ...]
+    tools: tuple[str, ...]
     instrument_httpx: bool
     attribute_length: int
     attributes_per_span: int
@@ -65,6 +67,7 @@ def read_settings(given: dict[str, Any]) -> Settings:
         recipients=option("encrypt_to", (), _words, _recipients),
         app_packages=option("app_packages", (), _words, _packages),
         captures=option("capture", _BY_DEFAULT, _words, _captures),
+        tools=option("tools", (), _words, _tools),
         environment=option("environment", (), _words, _variables),
         instrument_httpx=option("instrument_httpx", False, _boolean, bool),
         attribute_length=number("attribute_length", 2000, 64),
@@ -145,6 +148,15 @@ def _packages(names: Any) -> frozenset[str]:
     if not all(isinstance(name, str) for name in _listed(names)):
         raise ValueError("app_packages takes the names of top-level packages, such as 'myapp'.")
     return frozenset(name.partition(".")[0] for name in _listed(names))
+
+
+def _tools(names: Any) -> tuple[str, ...]:
+    if not all(isinstance(each, str) and TOOL_NAME.fullmatch(each) for each in _listed(names)):
+        raise ValueError(
+            "tools takes a list of names with a colon after the module, such as "
+            "['pkg.mod:Class.method', 'pkg.mod:function']."
+        )
+    return tuple(sorted(set(_listed(names))))
 
 
 def _variables(names: Any) -> tuple[str, ...]:

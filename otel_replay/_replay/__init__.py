@@ -65,7 +65,8 @@ def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
     """Replay, and give every finding as a report. Wrong usage raises TypeError."""
     if PROCESS.seal is not None and FLOW.get() is not None:
         raise TypeError("replay() cannot be called from inside a replay.")
-    let_go = _integrations.install([*tape.header["captures"], "replay"])
+    needs = [*tape.header["captures"], "replay"]
+    let_go = _integrations.install(needs, tape.header.get("tools", ()))
     try:
         if refusal := _integrations.unsafe_to_replay() or lacking_plug_in(tape):
             return Report("unusable", reason=refusal)

@@ -6,6 +6,7 @@ from typing import Any
 
 from otel_replay._boundaries.argument_changes import ArgumentChanges
 from otel_replay._boundaries.shapes import defaults_of
+from otel_replay._boundaries.state import Place, last_name, places
 from otel_replay._core.diff import Difference
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import value_differences
@@ -45,14 +46,25 @@ def bind(run: Replayer, function: Callable[..., Any]) -> tuple[tuple[Any, ...], 
             run.verdict.change(f"argument {name!r} was supplied in place of the recorded one")
         else:
             values[name] = _decode(run, "Argument", name, data)
+    receiver = given.get(entry.receiver or "")
+    kept = places(entry, receiver)
     for name, data in header["state"].items():
-        if name in entry.state and entry.receiver:
-            setattr(given[entry.receiver], name, _decode(run, "Attribute", name, data))
+        if name in kept:  # The code says where a value goes, and never the tape.
+            _put(kept[name], _decode(run, "Attribute", name, data))
     run.verdict.evidence.defaults += _changed_defaults(run, given)
     recorded = {name: values[name] for name in header["arguments"] if name not in given}
-    receiver = given.get(entry.receiver or "")
-    run.arguments = ArgumentChanges(run.inputs, recorded, receiver, entry.state)
+    run.arguments = ArgumentChanges(run.inputs, recorded, receiver, kept.values())
     return _spread(entry, values | given, header.get("keywords"))
+
+
+def _put(place: Place, value: Any) -> None:
+    try:
+        place.put(value)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise TapeError(
+            f"{place.label}, which state= names, cannot be put back ({error}). Name something "
+            "that exists once the application is imported, and that can be assigned to."
+        ) from None
 
 
 def _changed_defaults(run: Replayer, given: dict[str, Any]) -> Iterator[Difference]:
@@ -68,7 +80,7 @@ def _changed_defaults(run: Replayer, given: dict[str, Any]) -> Iterator[Differen
 
 def _decode(run: Replayer, what: str, name: str, data: Any) -> Any:
     try:
-        return run.inputs.codec.decode(data, run.handle)[name]
+        return run.inputs.codec.decode(data, run.handle)[last_name(name)]
     except (TapeError, TypeError, LookupError) as error:
         raise TapeError(
             f"{what} {name!r} cannot be rebuilt. {error} If it is a handle, supply it with "

@@ -17,6 +17,7 @@ _WORD = re.compile(r"[\w.:+\[\]-]*")
 _DRAWN = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{8,}|\d{6,}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d|\d{10}")
 _LOGGING_IN = re.compile(r"token|oauth|log_?in|sign_?in|credential|authenticat", re.IGNORECASE)
+_CONVERSATIONS = ("messages", "input", "contents")
 _MOST_LOOKED_AT = 20
 _SHORTEST_PART = 3
 _TELLING = 8
@@ -68,8 +69,33 @@ def likely(found: list[Difference], step: int | None, tape: Tape, met: Evidence)
             "derives from the real value (a hash, a length, a part) comes out differently."
         )
         return
+    if _lacks_history(found, step, tape):
+        yield (
+            "Likely cause: the recorded request had earlier messages, which an object kept from "
+            "the runs before. Name where they are kept, by its path from the module's globals or "
+            'from self, and record again: @replayable(state=["agent.messages"]).'
+        )
+        return
     yield from _made_up(parts, tape, met)
     yield from _skipped_body(found, met)
+
+
+def _lacks_history(found: list[Difference], step: int | None, tape: Tape) -> bool:
+    """Whether the first request lacks only messages ahead of its last, with an answer in them."""
+    first = next((each for each in tape.events if each.kind == "model" and not each.parent), None)
+    if first is None or first.step != step or first.body.digest:
+        return False
+    if not isinstance(request := Attempt.of(first).fields.get("body"), dict):
+        return False
+    key = next((name for name in _CONVERSATIONS if isinstance(request.get(name), list)), None)
+    paths = {f"{key}[{index}]" for index in range(len(request[key]) - 1)} if key else set()
+    return all(
+        each.replayed is ABSENT and each.path.removeprefix("body.") in paths for each in found
+    ) and any(_is_an_answer(each.recorded) for each in found)
+
+
+def _is_an_answer(message: Any) -> bool:
+    return isinstance(message, dict) and message.get("role") in ("assistant", "model")
 
 
 def _changed_parts(difference: Difference) -> tuple[str, str]:

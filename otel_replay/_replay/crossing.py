@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from otel_replay._boundaries.context_argument import WatchedArguments
 from otel_replay._core.calls import Call, End, Later, Upload
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
@@ -13,6 +14,7 @@ from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event, Step
 from otel_replay._replay import redacted
 from otel_replay._replay.ending import CANCELLED
+from otel_replay._replay.handles import Handle
 from otel_replay._run import FLOW, PROCESS, Flow, ordered, passes_errors, raise_as_it_is, restore
 from otel_replay._run.generators import scope
 from otel_replay._schedule.protocol import Wake
@@ -213,13 +215,18 @@ class ReplayedCrossing:
 
     def _restore(self, after: dict[str, Any]) -> None:
         run, watch = self._run, self._call.watch
+        given = watch.arguments if isinstance(watch, WatchedArguments) else {}
         for name, data in after.items():
+            if type(given.get(name.partition(".")[0])) is Handle:
+                continue  # Code that would look at the change is stopped.
             now = run.inputs.redactor.data(run.inputs.snapshot({name: watch.get(name)}), "in")
             if now.get(name) != data and not run.inputs.codec.restore(watch.get(name), data):
                 run.verdict.change(
                     f"{self._call.name} changed its {name!r} in the recording, and replay could "
                     "not put that change back. Have the tool return what it changes."
                 )
+        if isinstance(watch, WatchedArguments):
+            watch.apply()
 
     def _compare(self, what: str, recorded: Any, value: Any) -> None:
         data = self._run.inputs.value(value, "in")[0]

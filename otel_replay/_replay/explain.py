@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+from otel_replay._boundaries import leak_cure
 from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Location
 from otel_replay._core.tape import Tape
@@ -20,11 +21,20 @@ from otel_replay._schedule.order import is_call
 from otel_replay._schedule.protocol import never
 from otel_replay._schedule.steering import Steering
 
-WRAP_IT = (
-    "Replay makes no live call. Put @tool on the function that does this, or wrap the call: "
-    'intercept("db", "name", lambda: ...). Then record the run again.'
-)
 _MOST_FRAMES = 6
+
+
+def wrap_it() -> str:
+    """What to do about the call that is going out now."""
+    how = (
+        "Put @tool on the function that does this, or wrap the call: "
+        'intercept("db", "name", lambda: ...).'
+    )
+    tool = leak_cure.tool_to_add()
+    return (
+        f"Replay makes no live call. {leak_cure.cure(tool) if tool else how} Then record the run "
+        "again."
+    )
 
 
 def location(frame: FrameType | None) -> Location | None:

@@ -297,7 +297,7 @@ class Replayer:
         message = f"{what}, outside any boundary, was stopped."
         self.verdict.diverge(
             Divergence(
-                "outside", message, self.next_step(), details=leaks[:5], causes=[explain.WRAP_IT]
+                "outside", message, self.next_step(), details=leaks[:5], causes=[explain.wrap_it()]
             )
         )
 

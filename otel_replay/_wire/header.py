@@ -6,6 +6,9 @@ from typing import Any
 SECRET_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]{0,60}_(KEY|TOKEN|SECRET|PASSWORD|KEY_ID)")
 """The environment variables whose names, never values, go on a tape."""
 
+TOOL_NAME = re.compile(r"\w[\w.]{0,200}:\w+(\.\w+){0,10}")
+"""A function that `tools=` names."""
+
 _MODULE = re.compile(r"\w[\w.-]{0,200}")
 _FIELDS: dict[str, type] = {
     "entry": str,
@@ -42,6 +45,8 @@ def check_header(header: dict[str, Any]) -> dict[str, Any]:
         and all(SECRET_VARIABLE.fullmatch(name) for name in header["variables"])
         and isinstance(plug_ins := header.get("plug_ins", []), list)
         and all(isinstance(name, str) and _MODULE.fullmatch(name) for name in plug_ins)
+        and isinstance(tools := header.get("tools", []), list)
+        and all(isinstance(name, str) and TOOL_NAME.fullmatch(name) for name in tools)
         and re.fullmatch(r"[0-9a-f]{16}", header["span"])
         and re.fullmatch(r"(?!.*\.\.)(?!/)[\w+<>:,./-]{0,100}", header["zone"], re.ASCII)
         and re.fullmatch(r"[0-9]{0,10}", header["hash_seed"])

@@ -26,7 +26,7 @@ from otel_replay._core.tape import (
 )
 from otel_replay._wire.bodies import BodyReader
 from otel_replay._wire.frames import unpack
-from otel_replay._wire.header import check_header
+from otel_replay._wire.header import TOOL_NAME, check_header
 from otel_replay._wire.parts import RunSpans, assemble
 
 _CUTS = {
@@ -81,6 +81,7 @@ class _Reader:
         self.turns: list[Turn] = []
         self.hashes: dict[int, int] = {}
         self.leaks: list[Leak] = []
+        self.tools_to_add: dict[str, None] = {}
         self.notes: list[str] = []
         self.local: list[str] = []
         self.sources: dict[str, set[str]] = {}
@@ -180,6 +181,9 @@ class _Reader:
                 self.facts[name] = data
             case ["leak", str(what), str(place)]:
                 self.leaks.append(Leak(what, place))
+            case ["leak", str(what), str(place), str(tool)] if TOOL_NAME.fullmatch(tool):
+                self.leaks.append(Leak(what, place))
+                self.tools_to_add[tool] = None
             case ["note", str(text)]:
                 self.notes.append(text)
             case ["local", str(package)]:
@@ -298,6 +302,7 @@ class _Reader:
             turns=tuple(self.turns),
             hashes=self.hashes,
             leaks=tuple(self.leaks),
+            tools_to_add=tuple(self.tools_to_add),
             notes=tuple(self.notes),
             yields=tuple(self.yields),
             resumes=self.resumes,

@@ -9,7 +9,7 @@ from typing import Any
 from otel_replay._core.errors import ours
 from otel_replay._core.limits import MAX_NESTING
 from otel_replay._core.values.classes import get_state, library_name, type_name
-from otel_replay._core.values.form import Kind, Node, are_names, is_text
+from otel_replay._core.values.form import ContextArgument, Kind, Node, are_names, is_text
 from otel_replay._core.values.kinds import kind_of
 from otel_replay._core.values.natural import Form, natural_form
 from otel_replay._core.values.opaque import StandIn, is_code, is_describable
@@ -90,6 +90,9 @@ class Encoder:
             or (cls is float and isfinite(value))
         ):
             return value
+        if cls is ContextArgument:
+            is_whole = not self._natural or id(value.value) in self._handles
+            return self.value(value.value) if is_whole else "(the context)"
         key = id(value)
         if (name := self._handles.get(key)) is not None:
             self.found_handles[name] = value
@@ -103,7 +106,9 @@ class Encoder:
         if key in self._open or len(self._open) > MAX_NESTING:
             return self._opaque(cls)
         try:
-            return self._compound(value, kind_of(cls))
+            kind = kind_of(cls)
+            is_known = self._natural or kind is None or kind.in_format_1
+            return self._compound(value, kind if is_known else None)
         except ours(Exception):
             self._seen.pop(key, None)
             return self._opaque(cls)

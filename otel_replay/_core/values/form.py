@@ -36,6 +36,14 @@ class Kind(NamedTuple):
     """A second occurrence is stored as a `ref` to the first."""
     cyclic: bool = False
     """`decode` calls `Decoder.keep` before it reads the content, so that may refer to it."""
+    in_format_1: bool = True
+    """False if such values were opaque there, as they must stay to equal those on its tapes."""
+
+
+class ContextArgument(NamedTuple):
+    """In a tool's input, in the place of an object that is followed field by field."""
+
+    value: Any
 
 
 def tag_of(data: Any) -> Any:

@@ -8,11 +8,13 @@ from types import SimpleNamespace
 from typing import Any
 
 from otel_replay._boundaries.http import Exchange, http_flow, step_aside
+from otel_replay._boundaries.tool import intercept
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.errors import ours
 from otel_replay._core.http import Head, header
+from otel_replay._core.values.opaque import StandIn
 from otel_replay._patch.declaration import Integration, Target
-from otel_replay._run import Crossing
+from otel_replay._run import Crossing, ordered
 
 _BLOCK = 2**16
 LONGEST_CHUNK = 2**20
@@ -36,7 +38,26 @@ def _do_open(real: Any, /, handler: Any, http_class: Any, req: Any, *args: Any, 
     if response is None:
         return exchange.live
     response.url, response.msg = req.full_url, response.reason
+    response.is_a_tools = flow.within is not None
     return response
+
+
+def _error_attribute(real: Any, error: Any, name: str, /) -> Any:
+    """An HTTPError that left a tool has a body still to read, though replay skips that request."""
+    body = vars(error).get("fp")
+    left_a_tool = isinstance(body, StandIn) or getattr(body, "is_a_tools", False)
+    if not (left_a_tool and name in ("read", "readline", "readlines") and ordered()):
+        return real(error, name)
+
+    def read(*size: Any) -> Any:
+        return intercept("error body", name, lambda: getattr(body, name)(*size), input=[*size])
+
+    return read
+
+
+def _close_error(real: Any, error: Any, /) -> None:
+    if not isinstance(vars(error).get("fp"), StandIn):
+        real(error)
 
 
 def request_body(body: Any) -> bytes | Upload:
@@ -193,7 +214,11 @@ class Body(io.RawIOBase):
 INTEGRATIONS = [
     Integration(
         "urllib.request",
-        [Target("urllib.request:AbstractHTTPHandler.do_open", _do_open)],
+        [
+            Target("urllib.request:AbstractHTTPHandler.do_open", _do_open),
+            Target("urllib.error:HTTPError.__getattr__", _error_attribute),
+            Target("urllib.error:HTTPError.close", _close_error),
+        ],
         private=["urllib.request:Request._data", "socket:SocketIO._sock"],
     )
 ]

@@ -1,7 +1,8 @@
-"""Requests and responses of httpx, httpx2 and requests, which hang on their exceptions."""
+"""The requests, responses, headers and URLs that hang on the exceptions of HTTP clients."""
 
 from __future__ import annotations
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.values.classes import loaded_module, set_state
@@ -30,7 +31,36 @@ def _store_headers(encoder: Encoder, headers: Any) -> Node:
     return _typed(headers, value=encoding, pairs=encoder.pairs(pairs))
 
 
+def _store_other_headers(encoder: Encoder, headers: Any) -> Node:
+    return _typed(headers, pairs=encoder.pairs((str(k), v) for k, v in headers.items()))
+
+
+def _other_headers(name: str, pairs: Any) -> Any:
+    if name == "http:HTTPMessage":
+        message = importlib.import_module("http.client").HTTPMessage()
+        for key, value in pairs:
+            message[expect(str, key)] = expect(str, value)
+        return message
+    if name == "urllib3:HTTPHeaderDict":
+        return loaded_module("urllib3", "HTTPHeaderDict").HTTPHeaderDict(pairs)
+    multidict = loaded_module("multidict", "CIMultiDict")
+    headers = multidict.CIMultiDict(pairs)
+    return multidict.CIMultiDictProxy(headers) if name.endswith("Proxy") else headers
+
+
+def _store_url(encoder: Encoder, url: Any) -> Node:
+    return _typed(url, text=str(url))
+
+
+def _url(decoder: Decoder, node: Node) -> Any:
+    if node["type"] != "yarl:URL":
+        return parse_text(node, _httpx(node).URL)
+    return parse_text(node, lambda text: loaded_module("yarl", "URL").URL(text, encoded=True))
+
+
 def _headers(decoder: Decoder, node: Node) -> Any:
+    if node["type"] in _OTHER_HEADERS:
+        return _other_headers(node["type"], decoder.pairs(node["pairs"]))
     # A codec's name is a module's name, so it must not come from the tape.
     encoding = "iso-8859-1" if node["value"] == "iso-8859-1" else "utf-8"
     pairs = decoder.pairs(node["pairs"])
@@ -142,10 +172,12 @@ def _requests_headers(decoder: Decoder, node: Node) -> Any:
     return structures.CaseInsensitiveDict(decoder.pairs(node["pairs"]))
 
 
+_OTHER_HEADERS = (
+    *("http:HTTPMessage", "urllib3:HTTPHeaderDict"),
+    *("multidict:CIMultiDict", "multidict:CIMultiDictProxy"),
+)
 _HTTPX = {
-    "URL": Kind(
-        "http_url", lambda _, v: _typed(v, text=str(v)), lambda _, n: parse_text(n, _httpx(n).URL)
-    ),
+    "URL": Kind("http_url", _store_url, _url),
     "Headers": Kind("http_headers", _store_headers, _headers, shared=True),
     "Request": Kind("http_request", _store_request, _request, shared=True),
     "Response": Kind("http_response", _store_response, _response, shared=True),
@@ -153,6 +185,11 @@ _HTTPX = {
 
 BY_CLASS = {
     **{f"{lib}:{name}": kind for lib in ("httpx", "httpx2") for name, kind in _HTTPX.items()},
+    **dict.fromkeys(
+        _OTHER_HEADERS,
+        Kind("http_headers", _store_other_headers, _headers, shared=True, in_format_1=False),
+    ),
+    "yarl:URL": Kind("http_url", _store_url, _url, in_format_1=False),
     "requests:CaseInsensitiveDict": Kind(
         "requests_headers",
         lambda e, v: _typed(v, pairs=e.pairs(v.items())),
