@@ -13,6 +13,7 @@ from otel_replay._core.values.classes import instance_dict
 from otel_replay._run.entry import named_arguments
 
 _MOST_LAYERS = 50
+_CELERY = ("celery.local", "celery.app.task")
 _CONTEXT_MANAGERS: dict[object, Callable[[Any], Any]] = {
     make(print).__code__: make  # type: ignore[arg-type]
     for make in (contextlib.contextmanager, contextlib.asynccontextmanager)
@@ -20,13 +21,21 @@ _CONTEXT_MANAGERS: dict[object, Callable[[Any], Any]] = {
 
 
 def mark_inside(function: Any, mark: Callable[[Any], Any]) -> Any:
-    """Mark the function in a descriptor or a context manager. None if it is neither."""
+    """Mark the function in a descriptor, a context manager or a task. None if it is in none."""
     if isinstance(function, staticmethod | classmethod):
         return type(function)(mark(function.__func__))
     if isinstance(function, property) and function.fget:
         return function.getter(mark(function.fget))
     if inspect.isfunction(function) and (make := _CONTEXT_MANAGERS.get(function.__code__)):
         return make(mark(inspect.getattr_static(function, "__wrapped__")))
+    if any(base.__module__ in _CELERY for base in type(function).__mro__):
+        name = "_orig_run" if hasattr(function, "_orig_run") else "run"  # Under `autoretry_for`.
+        run = getattr(function, name)
+        marked = (
+            MethodType(mark(run.__func__), run.__self__) if inspect.ismethod(run) else mark(run)
+        )
+        setattr(function, name, marked)
+        return function
     return None
 
 

@@ -16,7 +16,7 @@ import click
 from otel_replay._cli import script
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
-from otel_replay._integrations.kinds import NotInApp, entry_kind
+from otel_replay._integrations.kinds import NotInApp, entry_kind, task_functions, worker_kinds
 from otel_replay._run.entry import MARK, Entry
 
 
@@ -52,6 +52,20 @@ def import_object(name: str) -> Any:
         return functools.reduce(getattr, filter(None, attributes.split(".")), module)
     except AttributeError as error:
         raise AppError(f"{name} does not exist: {error}.") from None
+
+
+def import_with_tasks(name: str, tape: Tape) -> Any:
+    """For a job's tape, also the modules that a worker would import."""
+    app = import_object(name)
+    held = list(vars(app).values()) if isinstance(app, ModuleType) else [app]
+    try:
+        for kind in worker_kinds() if "job" in tape.header else ():
+            for each in held:
+                kind.load(each)
+    except (Exception, SystemExit) as error:
+        why = _import_failure(error, name)
+        raise AppError(f"The tasks of {name} cannot be imported: {why}") from None
+    return app
 
 
 def _made_by(name: str) -> Any:
@@ -130,12 +144,14 @@ def find_entry(app: Any, tape: Tape) -> Callable[..., Any]:
             f"The tape was recorded from {printable(tape.entry)}."
         )
     module_name, _, qualname = tape.entry.partition(":")
-    marked = list(_marked_in(app))
-    for candidates in (marked, _marked_in(sys.modules.get(module_name))):
+    marked = list(dict.fromkeys(_marked_in(app)))
+    is_one_task = len(task_functions(app)) == len(marked) == 1
+    for candidates in (marked, () if is_one_task else _marked_in(sys.modules.get(module_name))):
         same = [each for each in candidates if getattr(each, MARK).qualname == qualname]
         if same:
-            return _only(same, qualname)
-    if len(marked) == 1 and isinstance(app, ModuleType):
+            own = [each for each in same if getattr(each, MARK).name == tape.entry]
+            return _only(own or same, qualname)
+    if len(marked) == 1 and (is_one_task or isinstance(app, ModuleType)):
         return _only(marked, qualname)
     known = ", ".join(sorted({getattr(each, MARK).qualname for each in marked})) or "none"
     raise AppError(
@@ -168,6 +184,9 @@ def _marked_in(holder: Any) -> Iterator[Callable[..., Any]]:
                 yield value
             elif not isinstance(value, ModuleType):
                 yield from _marked_in(value)
+        return
+    if tasks := task_functions(holder):
+        yield from filter(_is_marked, tasks)
         return
     for cls in (holder if isinstance(holder, type) else type(holder)).__mro__:
         for name, member in list(vars(cls).items()):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from otel_replay._cli import script
-from otel_replay._cli.app import AppError, Script, find_entry, import_object
+from otel_replay._cli.app import AppError, Script, find_entry, import_with_tasks
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._integrations.kinds import entry_kind
@@ -83,9 +83,9 @@ def import_app(names: Sequence[str], tape: Tape) -> Any:
     if script.is_script(tape.entry):
         return Script(names[0])
     if len(names) == 1:
-        return import_object(names[0])
+        return import_with_tasks(names[0], tape)
     kind, possible = entry_kind(tape.entry), []
-    for app in map(import_object, names):
+    for app in (import_with_tasks(name, tape) for name in names):
         try:
             entry = find_entry(app, tape)
         except AppError:

@@ -1,11 +1,11 @@
-"""Kinds of entry and of connection that need their own set-up before a replay.
+"""Kinds of entry, of worker and of connection that need their own set-up before a replay.
 
 A file under `_integrations/` registers one by naming it in a list called `KINDS`. Recorder, replay
 and commands know them only through this file.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -14,6 +14,7 @@ from typing import Any, NoReturn, Protocol
 from otel_replay._core.tape import Tape
 from otel_replay._integrations import built_in
 from otel_replay._run import Run
+from otel_replay._run.entry import Entry
 
 
 class StartUp(Protocol):
@@ -67,6 +68,22 @@ class ConnectionKind:
     """Makes a client with no connection from that description."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class WorkerKind:
+    """A queue's worker, whose jobs call a `@replayable` function."""
+
+    module: str
+    """Nothing else here is called until the application has imported it."""
+    running: Callable[[Entry], Any]
+    """What to store of the job in which a run begins. None outside a job."""
+    perform: Callable[[Any, Callable[[], None]], None]
+    """Given that, calls a function as the worker would call the job's. It runs sealed."""
+    functions_in: Callable[[Any], Iterable[Any]] = lambda held: ()
+    """The functions behind a task, or behind an object that has tasks. Given any value."""
+    load: Callable[[Any], None] = lambda held: None
+    """Imports the modules that a worker for this object would. Given any value."""
+
+
 class NotInApp(Exception):
     """Says what `--app` should name."""
 
@@ -109,8 +126,23 @@ def connection_kinds() -> list[ConnectionKind]:
     return [each for each in _kinds() if isinstance(each, ConnectionKind)]
 
 
+def worker_kinds() -> list[WorkerKind]:
+    return [
+        each for each in _kinds() if isinstance(each, WorkerKind) and each.module in sys.modules
+    ]
+
+
+def task_functions(held: Any) -> list[Any]:
+    return [function for kind in worker_kinds() for function in kind.functions_in(held)]
+
+
+def running_job(entry: Entry) -> tuple[str, Any] | None:
+    jobs = ((kind.module, kind.running(entry)) for kind in worker_kinds())
+    return next((job for job in jobs if job[1] is not None), None)
+
+
 @cache
-def _kinds() -> list[EntryKind | ConnectionKind]:
+def _kinds() -> list[EntryKind | WorkerKind | ConnectionKind]:
     built_in()  # It imports every file of this package.
     names = sorted(name for name in sys.modules.copy() if name.startswith(f"{__package__}."))
     return [kind for name in names for kind in getattr(sys.modules[name], "KINDS", ())]

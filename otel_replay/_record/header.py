@@ -13,6 +13,7 @@ from otel_replay._boundaries.argument_changes import ArgumentChanges
 from otel_replay._boundaries.shapes import defaults_of, given_arguments
 from otel_replay._boundaries.state import last_name, places
 from otel_replay._integrations import plugged_in
+from otel_replay._integrations.kinds import running_job
 from otel_replay._run import environment
 from otel_replay._run.log import warn_once
 from otel_replay._wire.header import SECRET_VARIABLE
@@ -86,6 +87,8 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         header["plug_ins"] = sorted({each.module for each in plug_ins})
     if found := connections.find(run, entry.module, held):
         header["connections"] = run.store(found, "out", "A connection")
+    if job := running_job(entry):
+        header["job"] = [job[0], run.store(job[1], "sub-out", "The worker's job")]
     run.tape.journal.add("run", header)
     run.tape.flush(run.span, keep_last=False)
     changes = ArgumentChanges(run.inputs, arguments, receiver, kept.values())

@@ -21,6 +21,7 @@ from otel_replay._core import spans as names
 from otel_replay._core.calls import Call
 from otel_replay._core.errors import from_signal_handler, ignoring, ours
 from otel_replay._integrations.kinds import serves_requests
+from otel_replay._integrations.workers.sudden_exit import flush_at_exit
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._record import server_spans
 from otel_replay._record.call_writer import CallWriter
@@ -157,6 +158,7 @@ class Recorder:
         return round((time.monotonic() - self._started) * 1000, 1)
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        flush_at_exit(self.tracer)
         self._arguments = self.safely(write_header, self, args, kwargs)
         if self.serves_request:
             self.see_span(trace.get_current_span())

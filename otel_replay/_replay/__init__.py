@@ -13,6 +13,7 @@ from otel_replay._core.tape import Tape
 from otel_replay._integrations.kinds import EntryKind, connection_kinds, entry_kind
 from otel_replay._replay import explain, seal
 from otel_replay._replay.arguments import bind, entry_of
+from otel_replay._replay.jobs import replay_job
 from otel_replay._replay.options import Options, Report
 from otel_replay._replay.playing import play_sealed
 from otel_replay._replay.plug_ins import lacking_plug_in
@@ -73,7 +74,10 @@ def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
         kind = entry_kind(tape.entry)
         tape = without_first_try(tape)
         with scratch_for(tape) as scratch:
-            report = _set_up(kind, tape, app, options) if kind else _replay(tape, app, options)
+            if kind:
+                report = _set_up(kind, tape, app, options)
+            else:
+                report = replay_job(_replay, tape, app, options)
             report.writes += writes_of(scratch)
         danger = _integrations.unsafe_to_replay()  # The code may have imported more.
         return Report("unusable", reason=danger) if danger else report

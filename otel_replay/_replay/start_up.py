@@ -70,6 +70,7 @@ class SealedStartUp:
     def __init__(self, tape: Tape) -> None:
         self.tape, self._offline = tape, _Offline(tape)
         self.notes: list[str] = []
+        self._held = contextlib.ExitStack()
 
     @property
     def refused(self) -> str:
@@ -77,9 +78,22 @@ class SealedStartUp:
 
     @contextlib.contextmanager
     def sealed(self) -> Iterator[None]:
-        stray = Flow(cast(Run, self._offline), "opaque")
-        with seal.sealed(stray, self.tape):
+        with self._held:
+            self._seal()
             yield
+
+    @contextlib.contextmanager
+    def lifted(self) -> Iterator[None]:
+        """Inside `sealed`: makes way for the replay, which has a seal of its own."""
+        self._held.close()
+        try:
+            yield
+        finally:
+            self._seal()
+
+    def _seal(self) -> None:
+        stray = Flow(cast(Run, self._offline), "opaque")
+        self._held.enter_context(seal.sealed(stray, self.tape))
 
     def incomplete(self, why: str) -> None:
         self.notes.append(

@@ -47,6 +47,8 @@ def check_header(header: dict[str, Any]) -> dict[str, Any]:
         and all(isinstance(name, str) and _MODULE.fullmatch(name) for name in plug_ins)
         and isinstance(tools := header.get("tools", []), list)
         and all(isinstance(name, str) and TOOL_NAME.fullmatch(name) for name in tools)
+        and isinstance(job := header.get("job", ["", None]), list)
+        and len(job) == 2
         and re.fullmatch(r"[0-9a-f]{16}", header["span"])
         and re.fullmatch(r"(?!.*\.\.)(?!/)[\w+<>:,./-]{0,100}", header["zone"], re.ASCII)
         and re.fullmatch(r"[0-9]{0,10}", header["hash_seed"])

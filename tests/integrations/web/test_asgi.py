@@ -199,12 +199,12 @@ def test_no_credential_reaches_any_span(service):
 
 
 @contextmanager
-def edited(app, old, new):
-    app.edit(old, new, "main.py")
+def edited(app, old, new, name="main.py"):
+    app.edit(old, new, name)
     try:
         yield
     finally:
-        app.edit(new, old, "main.py")
+        app.edit(new, old, name)
 
 
 def replay(service, name, app="main:app"):
