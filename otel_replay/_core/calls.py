@@ -75,6 +75,8 @@ class Call:
     """Off the tape, it may get the answer that it had inside a skipped tool, as a cache would."""
     if_missing: Any = None
     """For set-up, which only a cold process may do: its answer off the tape, as tagged data."""
+    called: Any = None
+    """The name of its result, such as a key, or a list with one for each item. It may be secret."""
     has_paths: bool = False
     """Its input may name folders that are others on the machine that replays."""
     may_be_new: bool = False

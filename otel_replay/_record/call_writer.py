@@ -226,6 +226,7 @@ class CallWriter:
             return "later", value.shape
         kind, value = ("end", value.value) if type(value) is End else ("value", value)
         value = run.inputs.redactor.answer(self._call.name, value, self._taken)
+        value = run.inputs.redactor.under(self._call.called, value, self._taken)
         return kind, None if value is None else run.store(
             value, self._taken, f"The result of {name}"
         )

@@ -1,6 +1,7 @@
 """The redactor of one run."""
 
 import base64
+import json
 from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import unquote
@@ -11,7 +12,7 @@ from otel_replay._wire.redact.assignments import COOKIE, without_scheme
 from otel_replay._wire.redact.binding import Binder
 from otel_replay._wire.redact.bodies import RecentBodies, body_edits
 from otel_replay._wire.redact.drawn import Drawn
-from otel_replay._wire.redact.edits import Edit, Lazy, edited, edited_bytes, to_text
+from otel_replay._wire.redact.edits import Edit, Lazy, edited, edited_bytes, to_bytes, to_text
 from otel_replay._wire.redact.ledger import ANSWERS, CREDENTIAL, NUMBERED, REDACTED, is_stand_in
 from otel_replay._wire.redact.pieces import Joiner
 from otel_replay._wire.redact.rules import Rules
@@ -76,6 +77,26 @@ class Redactor:
             return value
         fetched = _FETCHES.re.fullmatch(call)
         return self.data({fetched[1]: value}, series)[fetched[1]] if fetched else value
+
+    def under(self, name: Any, value: Any, series: str) -> Any:
+        """A result as it would be redacted in a field of this name. A list names each item."""
+        cls: type = type(value)
+        if type(name) is list and cls is list and len(name) == len(value):
+            return [self.under(*named, series) for named in zip(name, value, strict=True)]
+        if type(name) is not str or not self.is_telling(name):
+            return value
+        if cls in (list, set):
+            return cls(self.under(name, each, series) for each in value)
+        if cls is dict:
+            return {key: self.under(f"{name}:field", each, series) for key, each in value.items()}
+        if cls is bytes:
+            return to_bytes(self.under(name, to_text(value), series))
+        if cls is not str:
+            return value
+        if value.startswith(("{", "[")) and not is_stand_in(value):  # JSON must stay JSON.
+            field = self.text(f"{{{json.dumps(name)}: {value}}}", series)
+            return field.partition('": ')[2][:-1]
+        return next(iter(self.data({name: value}, series).values()))
 
     def is_telling(self, name: str) -> bool:
         """Whether a value under this name may be redacted for the name alone."""

@@ -67,6 +67,17 @@ class Rules:
         return lru_cache(maxsize=2048)(self._label)
 
     def _label(self, name: str) -> str | None:
+        whole = self._word_label(name)
+        if ":" not in name or not self.defaults.follows_values or whole:
+            return whole
+        # In a key such as `password:ada` or `password:attempts`, the value's looks must decide.
+        found = {self._word_label(part) for part in name.split(":")}
+        found |= {names.WEAK_PASSWORD} if CREDENTIAL in found else set()
+        return next(
+            (each for each in (FIELD, names.WEAK_PASSWORD, names.WEAK) if each in found), None
+        )
+
+    def _word_label(self, name: str) -> str | None:
         default = self.defaults.label(name)
         if default == CREDENTIAL or not self.own_names:
             return default

@@ -8,6 +8,7 @@ import langsmith
 import mcp
 import pydantic_ai
 from agents.mcp import MCPServerStreamableHttp
+from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import tool
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
@@ -31,10 +32,15 @@ def look_up() -> str:
     return act("looked up")
 
 
+class Finder(BaseRetriever):
+    def _get_relevant_documents(self, query):
+        return [act("found")]
+
+
 async def use_langchain_core():
     own = tool(look_up)
     events = [event["event"] async for event in own.astream_events({})]
-    return own.invoke({}), await own.ainvoke({}), events
+    return own.invoke({}), await own.ainvoke({}), events, Finder().invoke("tea")
 
 
 class State(TypedDict):

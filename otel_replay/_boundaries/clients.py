@@ -1,0 +1,251 @@
+"""A client is a connection plus methods. On replay it opens nothing, and the tape answers.
+
+An integration says what each method's call is, as a `Use`. What the client does to keep its
+connection is upkeep, which is on no tape, since a warm process and a cold one differ in it.
+"""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from otel_replay._boundaries.off_tape import nothing, off_tape
+from otel_replay._boundaries.outside import Gate
+from otel_replay._core.calls import Bulk, Call, Label
+from otel_replay._patch.declaration import Target
+from otel_replay._run import Crossing, Flow, at_boundary, ordered
+from otel_replay._run.collection import as_finalizer
+from otel_replay._run.entry import named_arguments
+from otel_replay._schedule.turns import in_turn
+
+
+def same(value: Any) -> Any:
+    return value
+
+
+@dataclass(slots=True)
+class Use:
+    """One call of a client's method."""
+
+    name: str
+    input: Any
+    label: Label | None = None
+    _: KW_ONLY
+    store: Callable[[Any], Any] | None = None
+    """Gives what the tape holds, for a result that is more than data."""
+    rebuild: Callable[[Any], Any] = same
+    """Makes the result from that, and leaves the client as a call that succeeded would."""
+    tidy: Callable[[], object] = nothing
+    """Leaves the client as the call would, however it ended."""
+    empty: Any = None
+    """Its stored answer where no run is being replayed: at import, and in start-up."""
+    sets_up: bool = False
+    """A warm process leaves it out. Off the tape it gets `empty`, which must be plain JSON."""
+    only_reads: bool = False
+    called: Any = None
+    """The name of what it gives, such as a key, or a list with a name for each item."""
+
+
+Describe = Callable[..., Use | None]
+"""Takes the client and the other arguments by name. None means that the call is simply made."""
+
+
+@dataclass(frozen=True)
+class Client:
+    """Declares the methods of one library's client."""
+
+    kind: str
+    capture: str
+    """The value of the option that turns it on."""
+    works_offline: bool = False
+    """Its methods reach nothing, so outside a run they are simply called."""
+
+    def method(
+        self, path: str, describe: Describe, *, raw: bool = False, optional: bool = False
+    ) -> Target:
+        """With `raw`, `describe` takes the arguments as they were passed."""
+
+        def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+            flow, function = self.taped(), real.__wrapped__
+            use = None
+            if flow or (not self.works_offline and self.is_offline()):
+                use = describe(*args, **kwargs) if raw else _named(describe, function, args, kwargs)
+            if use is None:
+                return real(*args, **kwargs)
+            call = self.acall if inspect.iscoroutinefunction(real.__call__) else self.call
+            return call(flow, use, lambda: real(*args, **kwargs))
+
+        return Target(path, hook, optional=optional, always=not self.works_offline)
+
+    def methods(self, holder: str, names: str, describe: Describe) -> Iterator[Target]:
+        """`describe` takes the method's name first. A version may lack all names but the first."""
+        for number, name in enumerate(names.split()):
+            named = functools.partial(describe, name)
+            yield self.method(f"{holder}.{name}", named, optional=number > 0)
+
+    def upkeep(
+        self, path: str, offline: Callable[..., Any] | None = None, *, optional: bool = False
+    ) -> Target:
+        """It runs off the tape. Where nothing may be reached, `offline(real, ...)` does."""
+
+        def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+            instead = offline if self.is_offline() else None
+            if instead is None and self.taped() is None:
+                return real(*args, **kwargs)
+            live = functools.partial(instead, real) if instead else real
+            if inspect.iscoroutinefunction(real.__call__):
+                return awaited_off_tape(lambda: live(*args, **kwargs))
+            return as_finalizer(_off_tape, lambda: live(*args, **kwargs))
+
+        return Target(path, hook, "kept off the tape", optional=optional, always=True)
+
+    def taped(self) -> Flow | None:
+        """The flow whose tape has the calls that are made here."""
+        flow = at_boundary()
+        if flow is None or self.capture not in flow.run.captures:
+            return None
+        # A replay that meets a call from outside its run says so. Start-up is no run.
+        is_stray = flow.run.active and not self.works_offline and flow.run.watches(flow)
+        return flow if flow.mode != "opaque" or is_stray else None
+
+    def is_offline(self) -> bool:
+        """Whether this is a replay, or the import or start-up before one."""
+        flow = at_boundary()
+        if flow is None:
+            return self.capture == "db" and getattr(Gate.keeper, "answers_statements", False)
+        return self.capture in flow.run.captures and flow.run.watches(Flow(flow.run, "opaque"))
+
+    def call(self, flow: Flow | None, use: Use, live: Callable[[], Any]) -> Any:
+        with _Outcome(use, self._open(flow, use)) as outcome:
+            if outcome.crossing is None:
+                return outcome.result(copy.deepcopy(use.empty))
+            return outcome.result(outcome.crossing.step(lambda: outcome.keep(outcome.begin(live))))
+
+    async def acall(self, flow: Flow | None, use: Use, live: Callable[[], Any]) -> Any:
+        async def awaited() -> Any:
+            return outcome.keep(await outcome.begin(live))
+
+        with _Outcome(use, self._open(flow, use)) as outcome:
+            if outcome.crossing is None:
+                return outcome.result(copy.deepcopy(use.empty))
+            return outcome.result(await outcome.crossing.astep(awaited))
+
+    def _open(self, flow: Flow | None, use: Use) -> Crossing | None:
+        call = Call(
+            self.kind,
+            use.name,
+            use.input,
+            label=use.label,
+            opaque=True,
+            expendable=True,
+            only_reads=use.only_reads,
+            if_missing=use.empty if use.sets_up else None,
+            called=use.called,
+        )
+        return flow.run.open(flow, call) if flow else None
+
+
+class _Outcome:
+    """A call that is really made gives the application its own result, whatever is stored."""
+
+    def __init__(self, use: Use, crossing: Crossing | None) -> None:
+        self._use, self.crossing, self._made = use, crossing, False
+
+    def __enter__(self) -> "_Outcome":
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        if self.crossing is not None:
+            self.crossing.close()
+        if not self._made:
+            self._use.tidy()
+
+    def begin(self, live: Callable[[], Any]) -> Any:
+        self._made = True
+        return live()
+
+    def keep(self, result: Any) -> Any:
+        self._result, store = result, self._use.store
+        return result if store is None else Bulk(lambda: store(result), result, 1)
+
+    def result(self, stored: Any) -> Any:
+        return self._result if self._made else self._use.rebuild(stored)
+
+
+def _off_tape(live: Callable[[], Any]) -> Any:
+    with off_tape():
+        return live()
+
+
+async def awaited_off_tape(live: Callable[[], Any]) -> Any:
+    """It may suspend in one mode and not in the other, so its end takes a turn."""
+    result = None
+
+    async def run() -> None:
+        nonlocal result
+        with off_tape():
+            result = live()
+            result = await result if inspect.iscoroutine(result) else result
+
+    flow = ordered()
+    await (in_turn(flow, "upkeep", run) if flow else run())
+    return result
+
+
+_signature = functools.lru_cache(maxsize=1024)(inspect.signature)
+
+
+def _named(
+    describe: Describe, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> Use | None:
+    if (given := by_name(function, args, kwargs)) is None:
+        return None  # The real method will say what is wrong, before it does anything.
+    is_bound = inspect.ismethod(function)
+    return describe(function.__self__ if is_bound else given.pop(next(iter(given))), given)
+
+
+def by_name(
+    function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> dict[str, Any] | None:
+    """The arguments, less those that repeat a default: how a call is spelled does not count."""
+    signature = _signature(function)
+    if (given := named_arguments(signature, args, kwargs)) is None:
+        return None
+    found: dict[str, Any] = {}
+    for name, value in given.items():
+        parameter = signature.parameters[name]
+        if parameter.kind is parameter.VAR_KEYWORD:
+            found |= value
+        elif value is not parameter.default:
+            found[name] = value
+    return found
+
+
+def without(given: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if name not in names and value is not None}
+
+
+def database_label(
+    system: str, operation: str, collection: str = "", more: Mapping[str, Any] = {}
+) -> Label:
+    attributes = {"db.system.name": system, "db.operation.name": operation, **more}
+    content = {"db.collection.name": collection} if collection else {}
+    known = {name: value for name, value in attributes.items() if value is not None}
+    return Label(operation, known, collection, content, libraries=(system,))
+
+
+class Unopened:
+    """Stands where a replayed client would keep its store, and opens that if it is really used.
+
+    A client that `replay()` made may live on in the process, and must work afterwards.
+    """
+
+    def __init__(self, open_it: Callable[[], Any], **own: Any) -> None:
+        vars(self).update(own, _open_it=functools.cache(open_it))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(vars(self)["_open_it"](), name)

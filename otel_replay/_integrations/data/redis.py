@@ -1,0 +1,194 @@
+"""redis-py: commands, pipelines and subscriptions, blocking and async."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from otel_replay._boundaries.clients import Client, Describe, Use, database_label
+from otel_replay._boundaries.off_tape import nothing
+from otel_replay._core.calls import Label
+from otel_replay._core.errors import ours
+from otel_replay._core.text import words
+from otel_replay._patch.declaration import Change, Integration
+from otel_replay._wire.redact.names import label as secret_label
+
+_REDIS = Client("redis", "db")
+
+# The redactor knows a secret by the name beside it, so a value is paired with its key or field.
+_VALUE_AT = {
+    **dict.fromkeys(words("SET SETNX GETSET APPEND"), 1),
+    **dict.fromkeys(words("SETEX PSETEX SETRANGE LSET JSON.SET"), 2),
+}
+_MEMBERS = words("LPUSH RPUSH LPUSHX RPUSHX SADD SREM SISMEMBER SMISMEMBER")
+_PAIRS_FROM = {"MSET": 0, "MSETNX": 0, "CONFIG SET": 0, "HSET": 1, "HMSET": 1, "HSETNX": 1}
+_END_IN_PAIRS = ("XADD", "HSETEX")
+_LOG_IN = ("AUTH", "HELLO", "ACL", "MIGRATE")
+_GIVE_A_KEY = words("""
+    GET GETDEL GETEX GETSET GETRANGE SET LPOP RPOP LINDEX LRANGE SMEMBERS SPOP SRANDMEMBER HGETALL
+    HVALS JSON.GET
+""")
+_EMPTY: dict[str, Any] = {
+    **dict.fromkeys(words("PING SET SETEX SETNX HMSET MSET EXPIRE FLUSHDB"), True),
+    **dict.fromkeys(words("DEL EXISTS INCRBY HSET LLEN LPUSH RPUSH SADD SCARD ZADD ZCARD"), 0),
+    **{name: [] for name in words("KEYS LRANGE ZRANGE HKEYS HVALS XRANGE")},
+    **{name: {} for name in ("HGETALL", "INFO", "CONFIG GET")},
+    "SMEMBERS": set(),
+    "SCAN": (0, []),
+}
+# These only say how a client finds its server, or its own cache.
+_ROUTING = ("keys", "target_nodes")
+
+
+def _text(word: Any) -> Any:
+    """Redis does not tell text from its bytes."""
+    if not isinstance(word, bytes | bytearray | memoryview):
+        return word
+    try:
+        return bytes(word).decode()
+    except ours(UnicodeDecodeError):
+        return bytes(word)
+
+
+def _field(key: Any, field: Any) -> Any:
+    return f"{key}:{field}" if any(map(secret_label, str(key).split(":"))) else field
+
+
+def _command(args: Sequence[Any]) -> list[Any]:
+    name, *rest = map(_text, args)
+    name = str(name).upper()
+    if name.partition(" ")[0] in _LOG_IN:
+        return [name, *(["password", each] for each in rest)]
+    if len(rest) > (at := _VALUE_AT.get(name, len(rest))):
+        return [name, [rest[0], rest[at]], *rest[1:at], *rest[at + 1 :]]
+    if name in _MEMBERS and len(rest) > 1:
+        return [name, *([rest[0], each] for each in rest[1:])]
+    start = _PAIRS_FROM.get(name, 2 - len(rest) % 2 if name in _END_IN_PAIRS else len(rest))
+    if start >= len(rest) or (len(rest) - start) % 2:
+        return [name, *rest]
+    pairs = zip(rest[start::2], rest[start + 1 :: 2], strict=True)
+    key = rest[0] if start else ""
+    return [name, *rest[:start], *([_field(key, field), value] for field, value in pairs)]
+
+
+def _result_names(args: Sequence[Any]) -> Any:
+    name = str(_text(args[0])).upper()
+    if name not in (*_GIVE_A_KEY, "MGET", "HGET", "HMGET") or len(args) < 2:
+        return None
+    key, *rest = (str(_text(each)) for each in args[1 : 2 if name in _GIVE_A_KEY else None])
+    if name in _GIVE_A_KEY:
+        return key
+    fields = [_field(key, each) for each in rest]
+    return [key, *rest] if name == "MGET" else fields if name == "HMGET" else "".join(fields)
+
+
+def _readings(options: dict[str, Any]) -> dict[str, Any]:
+    """How the client reads the reply, such as the type of a score."""
+    return {
+        name: getattr(value, "__name__", value)
+        for name, value in options.items()
+        if value and name not in _ROUTING and (callable(value) or type(value) is bool)
+    }
+
+
+def _label(client: Any, name: str, more: dict[str, Any]) -> Label:
+    server = getattr(getattr(client, "connection_pool", None), "connection_kwargs", {})
+    where = {
+        "db.namespace": str(server.get("db") or 0),
+        "server.address": server.get("host") or server.get("path"),
+        "server.port": server.get("port"),
+    }
+    return database_label("redis", name, more=where | more)
+
+
+def _sent(client: Any, /, *args: Any, **options: Any) -> Use:
+    command = _command(args)
+    name, readings = command[0], _readings(options)
+    return Use(
+        name,
+        {"command": command} | ({"options": readings} if readings else {}),
+        _label(client, name, {"db.query.text": name + " ?" * min(len(args) - 1, 20)}),
+        empty=[None] * (len(args) - 1) if name == "MGET" else _EMPTY.get(name),
+        called=_result_names(args),
+    )
+
+
+def _sent_at_once(pipeline: Any, /, *args: Any, **options: Any) -> Use:
+    """A pipeline that watches keys does not queue its commands."""
+    use = _sent(pipeline, *args, **options)
+
+    def rebuild(reply: Any) -> Any:
+        pipeline.watching = use.name not in pipeline.UNWATCH_COMMANDS
+        return reply
+
+    use.rebuild = rebuild
+    return use
+
+
+def _executed(pipeline: Any, raise_on_error: bool = True, *args: Any, **kwargs: Any) -> Use | None:
+    if not (pipeline.command_stack or pipeline.watching):
+        return None
+    own = vars(pipeline)
+    is_atomic = own.get("is_transaction", own.get("transaction")) or pipeline.explicit_transaction
+    name = "MULTI" if is_atomic else "PIPELINE"
+    uses = [_sent(pipeline, *command, **options) for command, options in pipeline.command_stack]
+    given: dict[str, Any] = {"commands": [use.input["command"] for use in uses]}
+    if any(readings := [use.input.get("options") for use in uses]):
+        given["options"] = readings
+    return Use(
+        name,
+        given if raise_on_error else given | {"raise_on_error": False},
+        _label(pipeline, name, {"db.operation.batch.size": len(uses) if len(uses) > 1 else None}),
+        tidy=lambda: own.update(
+            command_stack=[], scripts=set(), watching=False, explicit_transaction=False
+        ),
+        empty=[use.empty for use in uses],
+        called=[use.called for use in uses],
+    )
+
+
+def _heard(subscriber: Any, block: bool = True, timeout: Any = 0) -> Use:
+    channels = [*subscriber.channels, *subscriber.patterns]
+    given = {"channels": list(map(_text, channels)), "timeout": None if block else timeout}
+    return Use("receive", given, _label(subscriber, "receive", {}))
+
+
+def _connecting(real: Any, client: Any, /, *args: Any, **kwargs: Any) -> None:
+    real(client, *args, **kwargs | {"single_connection_client": False})
+
+
+def _either(module: str) -> Iterator[Change]:
+    described: dict[str, Describe] = {
+        "Redis.execute_command": _sent,
+        "Pipeline.immediate_execute_command": _sent_at_once,
+        "Pipeline.execute": _executed,
+        "PubSub.execute_command": _sent,
+        "PubSub.parse_response": _heard,
+    }
+    for method, describe in described.items():
+        yield _REDIS.method(f"{module}:{method}", describe, raw=True)
+    yield _REDIS.upkeep(f"{module}:Pipeline.reset")
+
+
+_BLOCKING, _ASYNC = "redis.client", "redis.asyncio.client"
+_ASYNC_CLOSING = (
+    *("client:Redis.__aexit__", "client:Redis.aclose", "client:PubSub.aclose"),
+    *("connection:ConnectionPool.aclose", "connection:ConnectionPool.disconnect"),
+)
+_VERSIONS = "redis>=5.0.1,<9"
+
+INTEGRATIONS = [
+    Integration(
+        "redis",
+        [
+            *_either(_BLOCKING),
+            _REDIS.upkeep(f"{_BLOCKING}:Redis.__init__", _connecting),
+            _REDIS.upkeep(f"{_BLOCKING}:PubSub.reset"),
+            *_either(_ASYNC),
+            _REDIS.upkeep(f"{_ASYNC}:Redis.initialize", lambda real, client: client),
+            _REDIS.upkeep(f"{_ASYNC}:PubSub.connect", nothing),
+            *(_REDIS.upkeep(f"redis.asyncio.{path}") for path in _ASYNC_CLOSING),
+        ],
+        versions=_VERSIONS,
+        needs=["db"],
+        common_name=True,
+    )
+]
