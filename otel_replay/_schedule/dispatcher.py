@@ -20,7 +20,8 @@ _ENDLESS = 8000
 _MOST_UNKNOWN_TIMERS = 1000
 _MOST_HURRIES = 3
 _LOOK_AGAIN = 0.05
-_HANDED_TO_A_LOOP = -1
+_HANDED_OVER = -1
+"""The turn is given, but the entry or the event loop has yet to take it up."""
 
 
 class Listener(Protocol):
@@ -36,7 +37,7 @@ class Dispatcher:
         self.order = Order(tape.turns)
         self.lock = _thread.RLock()
         self.closed = False
-        self.running: int | None = None
+        self.running: int | None = _HANDED_OVER
         """The thread whose turn it is."""
         self.loose: set[int] = set()
         """Threads that lost their turn while they blocked or computed where we cannot see."""
@@ -203,7 +204,7 @@ class Dispatcher:
         with self.lock:
             if thread is not None and (self.running, self.progress) == (thread, progress):
                 self.running = None
-                self.loose |= {thread} - {_HANDED_TO_A_LOOP}
+                self.loose |= {thread} - {_HANDED_OVER}
             self.advance()
 
     def give_up_waiting(self, running: int | None, progress: int) -> None:
@@ -330,7 +331,7 @@ class Dispatcher:
         self.overdue = still_overdue
         del self.waiting[wake.key]
         if wake.queue:
-            self.running = _HANDED_TO_A_LOOP
+            self.running = _HANDED_OVER
             wake.queue.hand(wake, index)
         else:
             self.running, signal = self._signals.pop(wake)

@@ -122,3 +122,11 @@ def test_what_the_end_of_the_run_overtook_never_comes():
     order = Order([Turn(1), Turn(JOB, None, "outlived")])
     order.take(1)
     assert (order.head(), order.left(JOB), order.comes(JOB)) == (None, 1, False)
+
+
+def test_no_turn_is_left_out_before_the_entry_has_begun():
+    replay = Replay(TIMER, WAIT)
+
+    replay.dispatcher.advance()  # The watchdog does, if the entry's thread is slow to start.
+
+    assert replay.run(Wake(WAIT, "a wait"), Wake(TIMER, "a timer")) == [TIMER, WAIT]
