@@ -3,16 +3,17 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import click
 
-from otel_replay._cli import process
+from otel_replay._cli import as_recorded, process
 from otel_replay._cli.app import AppError, find_entry, import_object
 from otel_replay._cli.apps import apps_for, import_app
 from otel_replay._cli.common import pairs
 from otel_replay._cli.sealing import Seal
+from otel_replay._cli.watches import Watches, relocated
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._replay.options import BadOption, Options, Report
@@ -59,6 +60,11 @@ live_import_option = click.option(
     is_flag=True,
     help="Let the application call out while it is imported. The verdict names those calls.",
 )
+as_recorded_option = click.option(
+    "--as-recorded",
+    is_flag=True,
+    help="Use the recorded commit, Python and package versions. Your checkout is not touched.",
+)
 allow_write_option = click.option(
     "--allow-write",
     multiple=True,
@@ -81,6 +87,19 @@ class Plan:
     clock: str | None = None
     live_import: bool = False
     allow_write: Sequence[str] = ()
+    watch: Sequence[str] = ()
+    as_recorded: bool = False
+
+    def restart_for(self, tape: Tape) -> None:
+        """Replaces the process, if the run needs another Python, other packages or a hash seed."""
+        if self.as_recorded and not as_recorded.is_there():
+            as_recorded.Preparer().prepare(tape).restart(tape)
+        process.restart_with_hash_seed(tape)
+
+    def on_the_recorded_code(self) -> "Plan":
+        """Moves this process into the worktree, so open the user's files before."""
+        watch = [relocated(text, as_recorded.in_worktree) for text in self.watch]
+        return replace(self, app=as_recorded.enter_worktree(self.app), watch=watch)
 
     def import_sealed(self, apps: list[str], tape: Tape, output: str = "") -> tuple[Seal, Any]:
         """The process stays sealed for good."""
@@ -102,14 +121,17 @@ class Plan:
         self, tape: Tape, *, keep_stdout: bool, output: str = "", **hooks: Any
     ) -> Report:
         """Imports the application into this process, which may be restarted first."""
-        apps = apps_for(self.app, tape)
         with as_wrong_usage():
             check_entered(tape, self.enter)
-        process.restart_with_hash_seed(tape)
+        self.restart_for(tape)
+        plan = self.on_the_recorded_code() if self.as_recorded else self
+        apps = apps_for(plan.app, tape)
         process.prepare_process(tape)
+        watches = Watches(plan.watch, prints=not keep_stdout)
         with process.lent_to_application(keep_stdout):
             seal, found = self.import_sealed(apps, tape, output)
-            return seal.add_to(self.replay(tape, find_entry(found, tape), **hooks))
+            report = self.replay(tape, find_entry(found, tape), on_step=watches.on_step, **hooks)
+            return watches.add_to(seal.add_to(report))
 
 
 @contextmanager

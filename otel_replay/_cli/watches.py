@@ -4,8 +4,8 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -17,7 +17,7 @@ from otel_replay._cli.app import AppError
 from otel_replay._core.tape import Event
 from otel_replay._core.text import plural, printable
 from otel_replay._replay.failures import error_text
-from otel_replay._replay.options import Options, Report
+from otel_replay._replay.options import Report
 from otel_replay._report.terminal import event_lines
 from otel_replay._run import FLOW, Unwind
 from otel_replay._run.debugger import pause
@@ -63,6 +63,12 @@ watch_option = click.option(
 )
 
 
+def relocated(text: str, move: Callable[[str], str]) -> str:
+    """With its file moved, unless that is found from the working folder."""
+    file = _parsed(text).file
+    return move(file) + text[len(file) :] if file.startswith(("/", "~")) else text
+
+
 def _find(file: str) -> Path:
     """From here, from the import path, or anywhere below here if only one file fits."""
     for folder in ("", *sys.path):
@@ -102,6 +108,7 @@ class Watches:
         self._out = sys.stdout if prints else None  # The application may redirect its own.
         self._step = 0
         self._depths: dict[int | None, int] = {None: -1}
+        self.on_step = self._answered if given else None
         for watch in self._watches:
             watch.path = str(_find(watch.file))
             _check_line(watch)
@@ -146,9 +153,6 @@ class Watches:
         if self._out:
             with contextlib.suppress(OSError, ValueError):  # It must not reach the application.
                 click.echo(text, file=self._out)
-
-    def following(self, options: Options) -> Options:
-        return replace(options, on_step=self._answered) if self._watches else options
 
     def add_to(self, report: Report) -> Report:
         if self._watches:

@@ -22,6 +22,7 @@ from otel_replay._cli.plan import Plan
 from otel_replay._cli.process import lent_to_application, prepare_process
 from otel_replay._cli.sealing import Seal
 from otel_replay._cli.snapshot import Snapshot
+from otel_replay._cli.watches import Watches
 from otel_replay._cli.workers import Result, failure
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
@@ -44,24 +45,30 @@ def serve() -> NoReturn:
         job = marshal.load(jobs)
         run, trace_id, (own, *parts) = job["run"]
         spans = RunSpans(run, trace_id, [Span(*row) for row in parts], own and Span(*own))
-        tape, plan = read_tape(spans, job["keys"]), Plan(**job["plan"])
+        tape = read_tape(spans, job["keys"])
         try:
             if app is None:
-                sys.path[:] = job["path"]
+                plan = Plan(**job["plan"])
+                if plan.as_recorded:
+                    plan = plan.on_the_recorded_code()
+                else:
+                    sys.path[:] = job["path"]
+                apps = apps_for(plan.app, tape)
                 prepare_process(tape)
+                watches = Watches(plan.watch)
                 with lent_to_application(keep_stdout=False):
-                    seal, app = plan.import_sealed(apps_for(plan.app, tape), tape)
+                    seal, app = plan.import_sealed(apps, tape)
                 snapshot = Snapshot(seal.scratch)
             elif len(apps := apps_for(plan.app, tape)) > 1:
                 with lent_to_application(keep_stdout=False), seal.gatekeeper.importing():
                     app = import_app(apps, tape)
         except AppError as error:
             answer = {"fatal": error.message}
-            if isinstance(error, NoSuchApp):
+            if isinstance(error, NoSuchApp) or plan.as_recorded:  # Others have other code.
                 answer = {"result": failure("error", error.message)}
         else:
             replay = _in_a_fork if _can_fork() else _replay
-            result = replay(seal, app, tape, plan, job["timeout"])
+            result = replay(seal, watches, app, tape, plan, job["timeout"])
             answer = {"again": replay is _in_a_fork and snapshot.restore(), "result": result}
         _flush()
         print(json.dumps(answer), file=answers, flush=True)
@@ -74,7 +81,9 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and len(threads) == 1
 
 
-def _in_a_fork(seal: Seal, app: Any, tape: Tape, plan: Plan, timeout: float) -> Result | None:
+def _in_a_fork(
+    seal: Seal, watches: Watches, app: Any, tape: Tape, plan: Plan, timeout: float
+) -> Result | None:
     _flush()
     reading, writing = os.pipe()
     with seal.gatekeeper.own_call():
@@ -82,7 +91,9 @@ def _in_a_fork(seal: Seal, app: Any, tape: Tape, plan: Plan, timeout: float) -> 
     if child == 0:
         try:
             with open(writing, "w") as pipe:
-                json.dump([_replay(seal, app, tape, plan, timeout), list(sys.modules)], pipe)
+                json.dump(
+                    [_replay(seal, watches, app, tape, plan, timeout), list(sys.modules)], pipe
+                )
             _flush()
         finally:
             os._exit(0)
@@ -105,7 +116,9 @@ def _preload(modules: list[str], tape: Tape) -> None:
                 importlib.import_module(name)
 
 
-def _replay(seal: Seal, app: Any, tape: Tape, plan: Plan, timeout: float) -> Result:
+def _replay(
+    seal: Seal, watches: Watches, app: Any, tape: Tape, plan: Plan, timeout: float
+) -> Result:
     faulthandler.dump_traceback_later(timeout, exit=True)
     try:
         entry = find_entry(app, tape)
@@ -118,7 +131,7 @@ def _replay(seal: Seal, app: Any, tape: Tape, plan: Plan, timeout: float) -> Res
                 "if it was renamed, name the function: --app module:function."
             )
         with lent_to_application(keep_stdout=False):
-            report = seal.add_to(plan.replay(tape, entry))
+            report = watches.add_to(seal.add_to(plan.replay(tape, entry, on_step=watches.on_step)))
         result = {**report_json(report), "text": click.unstyle(report_text(report, tape))}
         result.pop("result", None)  # Thousands of these would fill the memory.
         return result

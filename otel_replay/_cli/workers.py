@@ -11,6 +11,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from otel_replay._cli.app import AppError
+from otel_replay._cli.as_recorded import Preparer, Recorded
 from otel_replay._cli.plan import Plan
 from otel_replay._cli.script import is_script
 from otel_replay._core.errors import TapeError
@@ -37,6 +38,7 @@ class Workers:
     ) -> None:
         self._keys, self._folder = list(keys), folder
         self._job = {"plan": asdict(plan), "keys": self._keys, "timeout": timeout}
+        self._preparer = Preparer() if plan.as_recorded else None
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self.tools: set[str] = set()
         """The names of those on the tapes so far."""
@@ -45,13 +47,14 @@ class Workers:
         """Raises AppError if the application cannot be imported, which no tape would change."""
         try:
             tape = read_tape(run, self._keys)
+            code = self._preparer.prepare(tape) if self._preparer else None
         except TapeError as error:
             return {"entry": run.entry, **failure("unusable", str(error))}
         self.tools.update(event.name for event in tape.events if not event.request)
         package = tape.entry.partition(":")[0].partition(".")[0]  # Services do not share one.
         shape = is_script(tape.entry), serves_requests(tape.entry), package
-        kind = repr([shape, *(tape.header[name] for name in _START_UP)])
-        worker = self._running.pop(kind) if kind in self._running else self._start(tape)
+        kind = repr([shape, code, *(tape.header[name] for name in _START_UP)])
+        worker = self._running.pop(kind) if kind in self._running else self._start(tape, code)
         self._running[kind] = worker
         assert worker.stdin and worker.stdout
         spans = [run.own and _row(run.own), *map(_row, run.parts)]
@@ -68,14 +71,14 @@ class Workers:
             raise AppError(answer["fatal"])
         return {"entry": tape.entry, **(answer.get("result") or _died(self._job["timeout"]))}
 
-    def _start(self, tape: Tape) -> subprocess.Popen[bytes]:
+    def _start(self, tape: Tape, code: Recorded | None) -> subprocess.Popen[bytes]:
         seed = {"PYTHONHASHSEED": tape.header["hash_seed"]} if tape.header["hash_seed"] else {}
         return subprocess.Popen(
-            [sys.executable, "-c", _SERVE],
+            [*([code.python, "-P"] if code else [sys.executable]), "-c", _SERVE],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=self._folder,
-            env={**os.environ, **seed},
+            env={**os.environ, **(code.variables if code else {}), **seed},
         )
 
     def _stop(self, kind: str) -> None:

@@ -1,5 +1,6 @@
 """What went into a call and what came out, opened up for a reader."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from otel_replay._core import http
@@ -17,6 +18,8 @@ class Content(NamedTuple):
     reply: Reply | None = None
     streamed: int = 0
     """How many events the reply was put together from."""
+    failure: Any = None
+    """The error in a model's reply, which in a stream comes after a status of 200."""
 
 
 def content_of(event: Event) -> Content:
@@ -34,23 +37,30 @@ def answer_of(event: Event) -> Content:
     """Without the input, which for a long conversation is most of the work."""
     if not event.request:
         return Content(None, fields_of(stored_output(event)))
-    response, reply, streamed = event.output, None, 0
+    response, reply, streamed, failure = event.output, None, 0, None
     if event.kind == "model" and event.steps and event.steps[0].type == "head":
         if not isinstance(response.get("body"), dict) and (stream := _whole_reply(event)):
             response.pop("body_base64", None)
             response["body"], streamed = stream
         reply = read_reply(response.get("body"))
-    return Content(None, response, None, reply, streamed)
+        if isinstance(body := response.get("body"), dict) and response["status"] < 400:
+            failure = body.get("error")
+    return Content(None, response, None, reply, streamed, failure or None)
 
 
 def _whole_reply(event: Event) -> tuple[dict[str, Any], int] | None:
-    headers = event.steps[0].data.headers
+    kind = http.header(event.steps[0].data.headers, "content-type")
+    return reassemble(response_body(event), kind)
+
+
+def response_body(event: Event) -> bytes:
     body = b"".join(step.data for step in event.steps if step.type == "chunk")
-    body = decoded(body, http.header(headers, "content-encoding"))
-    return reassemble(body, http.header(headers, "content-type"))
+    return decoded(body, http.header(event.steps[0].data.headers, "content-encoding"))
 
 
-def stored_arguments(tape: Tape, field: str = "arguments") -> dict[str, Any]:
+def stored_arguments(
+    tape: Tape, field: str = "arguments", opener: Callable[[Any], Any] = fields_of
+) -> dict[str, Any]:
     """Each is stored as a dict of one, under its own name."""
-    opened = {name: fields_of(data) for name, data in tape.header[field].items()}
+    opened = {name: opener(data) for name, data in tape.header[field].items()}
     return {name: one.get(name) if isinstance(one, dict) else one for name, one in opened.items()}

@@ -3,13 +3,16 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 _SHOWN = 160
 """Characters in an excerpt."""
 _LEAD = 40
 """Of those, how many equal ones stand on each side of the change."""
+_MOST_EDITS, _MOST_JOINED = 50, 4
+_FARTHEST = 100_000
+"""How far past an edit the texts are searched for where they agree again."""
 _LONGEST_IN_JSON = 1000
 
 
@@ -31,20 +34,24 @@ class Difference(NamedTuple):
     replayed: Any
 
     def excerpts(self) -> tuple[str, str]:
-        """Both sides as short text, around the place where they part."""
-        if not (isinstance(self.recorded, str) and isinstance(self.replayed, str)):
-            return brief(self.recorded), brief(self.replayed)
-        if max(len(self.recorded), len(self.replayed)) <= _SHOWN:
-            return _text(self.recorded), _text(self.replayed)
-        sides = [self.recorded, self.replayed]
-        start = max(shared_start(*sides) - _LEAD, 0)
-        same_end = max(shared_start(*(side[start:][::-1] for side in sides)) - _LEAD, 0)
-        ends = [min(len(side) - same_end, start + _SHOWN) for side in sides]
+        """Both sides as short text, around the places where they part."""
+        places = self.places()
+        more = " (and more edits)" * (len(places) > _MOST_JOINED)
         before, after = (
-            f"{'...' * (start > 0)}{_text(side[start:end])}{'...' * (end < len(side))}"
-            for side, end in zip(sides, ends, strict=True)
+            " ".join(side).replace('"... ..."', '"..."') + more
+            for side in zip(*places[:_MOST_JOINED], strict=True)
         )
         return before, after
+
+    def places(self) -> list[tuple[str, str]]:
+        """An excerpt of both sides for each edit. Only a long text has several."""
+        old, new = self.recorded, self.replayed
+        if not (isinstance(old, str) and isinstance(new, str)):
+            return [(brief(old), brief(new))]
+        if max(len(old), len(new)) <= _SHOWN:
+            return [(_text(old), _text(new))]
+        edits = list(islice(_edits(old, new), _MOST_EDITS)) or [(range(0), range(0))]
+        return [(_excerpt(old, was), _excerpt(new, now)) for was, now in edits]
 
     def as_json(self) -> dict[str, Any]:
         """A short side as itself, a long one as an excerpt. `absent` names a missing one."""
@@ -65,6 +72,39 @@ class Difference(NamedTuple):
         sides = self.recorded, self.replayed
         old, new = (sorted(re.findall(r"[\w@.-]+", _text(side))) for side in sides)
         return old == new and len(set(old)) > 1 and all(map(_is_data, sides))
+
+
+def _edits(old: str, new: str) -> Iterator[tuple[range, range]]:
+    """The stretches that differ. Each ends where the texts next agree for a while."""
+    a = b = 0
+    while old[a:] != new[b:]:
+        same = shared_start(old[a:], new[b:])
+        a, b = a + same, b + same
+        tail = shared_start(old[a:][::-1], new[b:][::-1])
+        rest = old[a : len(old) - tail], new[b : len(new) - tail]
+        gone, added = _until_alike(*rest)
+        yield range(a, a + gone), range(b, b + added)
+        a, b = a + gone, b + added
+
+
+def _until_alike(old: str, new: str) -> tuple[int, int]:
+    width = 2 * _LEAD
+    in_old: dict[str, int] = {}
+    in_new: dict[str, int] = {}
+    for at in range(min(max(len(old), len(new)) - width + 1, _FARTHEST)):
+        pieces = old[at : at + width], new[at : at + width]
+        in_old.setdefault(pieces[0], at)
+        in_new.setdefault(pieces[1], at)
+        for piece in pieces:
+            if len(piece) == width and piece in in_old and piece in in_new:
+                return in_old[piece], in_new[piece]
+    return len(old), len(new)
+
+
+def _excerpt(text: str, edit: range) -> str:
+    start = max(edit.start - _LEAD, 0)
+    end = min(edit.stop + _LEAD, start + _SHOWN)
+    return f"{'...' * (start > 0)}{_text(text[start:end])}{'...' * (end < len(text))}"
 
 
 def shared_start(left: Sequence[object], right: Sequence[object]) -> int:

@@ -17,6 +17,7 @@ LEAK_PLACE = "otel_replay.leak_place"
 FLAGGED = "otel_replay.flagged"
 FLAG = "otel_replay.flag"
 BYTES = "otel_replay.bytes"
+CONVERSATION = "gen_ai.conversation.id"
 TRACE = "otel_replay.trace"
 
 PART_SPAN_NAME = "otel_replay.part"

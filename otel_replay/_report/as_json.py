@@ -6,6 +6,8 @@ from typing import Any
 from otel_replay._core import spans as names
 from otel_replay._core.tape import Event, Tape
 from otel_replay._core.values import plain
+from otel_replay._report.panels import changed_arguments
+from otel_replay._report.said import said
 
 
 def started_at(tape: Tape) -> datetime:
@@ -18,6 +20,7 @@ def arguments_of(tape: Tape, field: str = "arguments") -> dict[str, Any]:
 
 
 def _event_json(event: Event) -> dict[str, Any]:
+    changed = {name: plain(data) for name, data in changed_arguments(event).items()}
     return {
         "step": event.step,
         "kind": event.kind,
@@ -28,6 +31,7 @@ def _event_json(event: Event) -> dict[str, Any]:
         **({"place": event.place} if event.place else {"input": event.input}),
         "output": event.output,
         "error": event.error,
+        **({"changed": changed} if changed else {}),
     }
 
 
@@ -50,6 +54,8 @@ def tape_json(tape: Tape) -> dict[str, Any]:
         "arguments": arguments_of(tape),
         "state": arguments_of(tape, "state"),
         **outcome_json(tape),
+        "conversation": tape.labels.get(names.CONVERSATION),
+        "said": said(tape) or None,
         "flag": tape.labels.get(names.FLAG),
         "leaks": [leak._asdict() for leak in tape.leaks],
         "notes": list(tape.notes),

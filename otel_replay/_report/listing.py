@@ -7,10 +7,12 @@ from otel_replay._core import spans as names
 from otel_replay._core.errors import TapeError, fault_of
 from otel_replay._core.tape import Tape
 from otel_replay._report.as_json import arguments_of
+from otel_replay._report.said import said
 from otel_replay._wire.parts import RunSpans
 from otel_replay._wire.reader import read_tape
 
 _LEAK_CURE = "Put @tool on the function, or use intercept()."
+_RAISES = " The same code will raise the same exception."
 _REASONS = {
     "unstorable": "A value could not be stored. Call register_type() for its type at start-up.",
     "budget": "Recording stopped at the byte budget. Raise OTEL_REPLAY_MAX_BYTES.",
@@ -20,12 +22,12 @@ _REASONS = {
 
 
 def examine(run: RunSpans, keys: Sequence[bytes]) -> dict[str, Any]:
-    """`replayable`, with `reason` (one word) and `detail` if not; `entry` and `arguments`."""
+    """`replayable`, with `reason` (one word) and `detail` if not; `entry`, `arguments`, `said`."""
     labels = run.own.attributes if run.own else {}
-    facts: dict[str, Any] = {"entry": run.entry, "arguments": None}
+    facts: dict[str, Any] = {"entry": run.entry, "arguments": None, "said": None}
     try:
         tape = read_tape(run, keys)
-        facts = {"entry": tape.entry, "arguments": arguments_of(tape)}
+        facts = {"entry": tape.entry, "arguments": arguments_of(tape), "said": said(tape) or None}
         reason, detail = obstacle(tape)
     except TapeError as error:
         cause = fault_of(error), str(error)
@@ -44,6 +46,16 @@ def _from_labels(labels: Mapping[str, Any], tape: Tape | None) -> tuple[str, str
     notes = tape.notes if tape and not tape.cut else ()
     about = [note for note in notes if reason != "unstorable" or "cannot be stored" in note]
     return reason, about[0] if about else _REASONS.get(reason, "`otel-replay show` says why.")
+
+
+def prospect(tape: Tape) -> tuple[str, str]:
+    """Whether it will replay, in a few words and in full."""
+    reason, detail = obstacle(tape)
+    if reason:
+        is_cut = reason in ("unfinished", "budget", "fault") and not tape.leaks
+        return "replays only in part" if is_cut else "will not replay", detail
+    raised = tape.outcome and tape.outcome.type == "error"
+    return "will replay", "The tape is whole, and has no known leak." + _RAISES * bool(raised)
 
 
 def obstacle(tape: Tape) -> tuple[str, str]:

@@ -1,15 +1,20 @@
 """JSON data with every repeat stored once. A conversation is mostly repeats."""
 
+import functools
 import json
-import math
 import re
 from typing import Any
 
+from otel_replay._core.diff import Shown
+
 # A node is a scalar, or a list: one of these, then the numbers of earlier nodes.
-_LIST, _DICT, _JOINED, _DIGITS = range(4)
+_LIST, _DICT, _JOINED, _DIGITS, _REPR = range(5)
 _TEXT_PIECE, _LIST_PIECE = 2048, 16
 _DEEPEST = 120
 _EXACT_IN_JAVASCRIPT = 2**53
+_JSON_STRING = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)')
+_PRINTED_ALIKE = re.compile(r"-?\d+\.\d*[1-9]")
+"""JavaScript prints other floats its own way: 10.0 as 10."""
 
 
 class Packed(int):
@@ -45,6 +50,8 @@ class Packer:
         if isinstance(value, dict):
             flat = (each for pair in value.items() for each in pair)
             return self._compound(_DICT, [self._add(each, depth + 1) for each in flat])
+        if type(value) is Shown:
+            return self._compound(_REPR, [self._add(str(value), depth)])
         if isinstance(value, str):
             if len(value) <= 2 * _TEXT_PIECE:
                 return self._node(value)
@@ -56,11 +63,32 @@ class Packer:
             pieces = [self._compound(_LIST, piece) for piece in _pieces(items, _LIST_PIECE)]
             return self._compound(_JOINED, pieces)
         if (isinstance(value, int) and abs(value) > _EXACT_IN_JAVASCRIPT) or (
-            isinstance(value, float) and not math.isfinite(value)
+            isinstance(value, float) and not _PRINTED_ALIKE.fullmatch(repr(value))
         ):
             return self._compound(_DIGITS, [self._node(repr(value))])
         # With its type, since 1, 1.0 and True are one key to a dict.
         return self._node((value, type(value)))
+
+
+def exact_text(body: bytes) -> list[str | list[str]] | None:
+    """In pieces, so that the strings in JSON are those that the page holds anyway.
+
+    A piece in a list is to be written as JSON. `bodyText` in assets/details.js joins them.
+    """
+    try:
+        pieces = _JSON_STRING.split(body.decode())
+    except UnicodeDecodeError:
+        return None
+    return [_unquoted(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+
+
+@functools.lru_cache(maxsize=1024)
+def _unquoted(piece: str) -> str | list[str]:
+    try:
+        text = json.loads(piece)
+    except ValueError:
+        return piece
+    return [text] if json.dumps(text, ensure_ascii=False) == piece else piece
 
 
 def _pieces(whole: Any, size: int) -> list[Any]:

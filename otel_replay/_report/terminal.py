@@ -1,6 +1,6 @@
 """A tape's timeline and a divergence, for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -10,9 +10,10 @@ from otel_replay._core.diff import brief
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import summary
 from otel_replay._core.tape import Event, Tape
-from otel_replay._core.text import printable
+from otel_replay._core.text import plural, printable
 from otel_replay._report.as_json import arguments_of, outcome_json, started_at
-from otel_replay._report.values import answer_line, answer_text, code_text
+from otel_replay._report.said import answered, said
+from otel_replay._report.values import answer_line, answer_text, code_text, raised_lines
 
 _COLOURS = {"title": "red", "place": "cyan", "recorded": "red", "replayed": "green"}
 _WIDTH = 110
@@ -30,6 +31,8 @@ def timeline(tape: Tape) -> Iterator[str]:
     yield click.style(printable(f"{tape.entry}({given})"), bold=True)
     yield f"trace {tape.trace_id}, run {tape.run_id}, {started_at(tape):%Y-%m-%d %H:%M:%S} UTC"
     yield printable(code_text(tape))
+    if conversation := tape.labels.get(names.CONVERSATION):
+        yield printable(f"conversation {conversation}")
     if tape.labels.get(names.FLAGGED):
         yield printable(f"flagged: {tape.labels.get(names.FLAG, '')}")
     yield ""
@@ -42,6 +45,7 @@ def timeline(tape: Tape) -> Iterator[str]:
     ((how, what),) = outcome_json(tape).items()
     endings = {"result": "returned", "error": "raised", "cut": "The tape has no end."}
     yield printable(f"{endings[how]} {brief(what, 1000) if how == 'result' else what}")
+    yield from (printable(f"  {line}") for line in raised_lines(tape))
     for leak in tape.leaks:
         text = printable(f"leak: {leak.what} at {leak.place}, outside any boundary")
         yield click.style(text, fg="yellow")
@@ -50,12 +54,23 @@ def timeline(tape: Tape) -> Iterator[str]:
     yield from (printable(f"note: {note}") for note in tape.notes)
 
 
+def story_lines(conversation: str, tapes: Sequence[Tape]) -> Iterator[str]:
+    title = f"Conversation {conversation}: {plural(len(tapes), 'run')}, oldest first"
+    yield click.style(printable(title), bold=True)
+    for number, tape in enumerate(tapes, 1):
+        yield from ("", click.style(f"Run {number} of {len(tapes)} ".ljust(60, "-"), fg="cyan"))
+        for who, text in (("user: ", said(tape)), ("agent:", answered(tape))):
+            if text:
+                yield printable(f"{who} {brief(text, 1000)}")
+        yield from ("", *timeline(tape))
+
+
 def _answer(event: Event) -> str:
     if event.place or event.error or (event.request and event.kind != "model"):
         return answer_text(event, _WIDTH)
     content = answer_of(event)
     line = answer_line(event, content)
-    return f"{answer_text(event, _WIDTH)}: {line}" if content.reply else line
+    return f"{answer_text(event, _WIDTH)}: {line}" if content.reply or content.failure else line
 
 
 def event_lines(event: Event, depth: int) -> Iterator[str]:

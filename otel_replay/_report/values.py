@@ -8,8 +8,14 @@ from otel_replay._core.content import Content
 from otel_replay._core.diff import brief
 from otel_replay._core.tape import Event, Tape
 from otel_replay._core.text import plural
+from otel_replay._core.values.form import ERROR_TAGS, tag_of
+from otel_replay._core.values.reprs import show
+from otel_replay._core.values.sharing import unshare
+from otel_replay._report.panels import changed_arguments, is_table
 
 _LINE = 140
+_MOST_CAUSES = 10
+_SUBJECTS = {"db": "statement", "file": "path", "process": "command"}
 
 
 def read_text(name: str, value: object, zone: tzinfo = UTC) -> str:
@@ -52,7 +58,11 @@ def arguments_text(given: Any, width: int = _LINE) -> str:
 def call_line(event: Event, content: Content) -> tuple[str, str]:
     """A call's name, and what it was given."""
     if not event.request:
-        return event.name, arguments_text(content.input)
+        given = dict(content.input) if isinstance(content.input, dict) else content.input
+        if isinstance(given, dict) and isinstance(given.get(key := _SUBJECTS.get(event.kind)), str):
+            subject = " ".join(given.pop(key)[: 4 * _LINE].split())
+            return event.name, _cut(f"{subject}  {arguments_text(given)}".rstrip(), _LINE)
+        return event.name, arguments_text(given)
     if event.kind == "model":
         return event.name, ""
     return event.request.method, _cut(event.request.url.partition("://")[2], _LINE)
@@ -64,7 +74,12 @@ def answer_line(event: Event, content: Content) -> str:
         return answer_text(event)
     if event.steps[0].type != "head":
         is_repr = isinstance(content.output, dict) and isinstance(event.output, str)
-        return _cut(event.output, _LINE) if is_repr else answer_text(event)
+        line = _cut(event.output, _LINE) if is_repr else _result_line(event, content.output)
+        changed = ", ".join(changed_arguments(event))
+        return f"{line}, and it changed {changed}" if changed else line
+    if failure := content.failure:
+        message = failure.get("message", failure) if isinstance(failure, dict) else failure
+        return f"ended in an error: {brief(message, _LINE)}"
     if not content.reply:
         body = content.output.get("body")
         return f"{content.output['status']} {brief(body, _LINE)}" if body else answer_text(event)
@@ -73,6 +88,53 @@ def answer_line(event: Event, content: Content) -> str:
     calls = [f"{p['name']}({arguments_text(p['value'])})" for p in parts if p["type"] == "call"]
     asked = [f"calls {', '.join(calls)}"] if calls else []
     return _cut(" · ".join(asked + said), _LINE) or answer_text(event)
+
+
+def has_failed(event: Event, content: Content) -> bool:
+    """Whether a call that raised nothing gave bad news."""
+    result = content.output if isinstance(content.output, dict) else {}
+    if event.request:
+        return bool(content.failure) or (
+            type(status := result.get("status")) is int and status >= 400
+        )
+    return event.kind == "process" and bool(result.get("exit_code"))
+
+
+def _result_line(event: Event, result: Any) -> str:
+    if event.kind == "db" and is_table(result):
+        rows = result["rows"]
+        count = plural(len(rows), "row") + " so far" * bool(result.get("more"))
+        return f"{count}: {brief(rows[:20], _LINE)}" if rows else count
+    match event.kind, result:
+        case "db", {"rowcount": int(changed)}:
+            return f"{plural(changed, 'row')} changed" if changed >= 0 else "done"
+        case "process", {"exit_code": int(code)}:
+            output = result.get("stdout") or result.get("stderr")
+            return f"exit code {code}" + f": {brief(output, _LINE)}" * bool(output)
+    return answer_text(event)
+
+
+def raised_lines(tape: Tape) -> list[str]:
+    """What led to the exception that ended the run."""
+    if tape.outcome is None or tape.outcome.type != "error":
+        return []
+    return causes_of(tape.outcome.data)
+
+
+def causes_of(error: Any) -> list[str]:
+    """What led to a stored exception, nearest first, and the members of a group."""
+    node, lines = unshare(error), list[str]()
+    while tag_of(node) in ERROR_TAGS and len(lines) < _MOST_CAUSES:
+        fields, items = node.get("fields"), node.get("items")
+        if not (isinstance(fields, dict) and isinstance(items, list)):
+            break
+        members = items[1] if len(items) == 2 and isinstance(items[1], list) else []
+        members = [each for each in members if tag_of(each) in ERROR_TAGS]
+        lines += (f"holding {show(each)}" for each in members[:_MOST_CAUSES])
+        is_caused = "__cause__" in fields or fields.get("__suppress_context__")
+        if node := fields.get("__cause__" if is_caused else "__context__"):
+            lines.append(f"{'caused by' if is_caused else 'while handling'} {show(node)}")
+    return lines
 
 
 def _cut(text: str, width: int) -> str:

@@ -175,7 +175,7 @@ def detail(page, row, nth=0):
 
 
 def test_overlapping_calls_stand_side_by_side(show):
-    bars = show("trip").locator("#lanes .bar[title$=weather]").all()
+    bars = show("trip").locator("#lanes .bar[title*=weather]").all()
     boxes = [bar.bounding_box() for bar in bars]
     assert len({box["y"] for box in boxes}) == 3
     assert max(box["x"] for box in boxes) < min(box["x"] + box["width"] for box in boxes)

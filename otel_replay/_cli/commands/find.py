@@ -11,13 +11,16 @@ import click
 from otel_replay._cli.common import Tapes, print_json, searches_tapes, tell
 from otel_replay._cli.query import RunQuery, is_flagged, matching_runs, selects_runs
 from otel_replay._core import spans as names
+from otel_replay._core.diff import brief
 from otel_replay._core.text import plural, printable
+from otel_replay._integrations.kinds import serves_requests
 from otel_replay._report.listing import examine
 from otel_replay._report.values import arguments_text
 from otel_replay._sources.loading import first_span, status_of
 from otel_replay._wire.parts import RunSpans
 
 _LIMIT = 20
+_SAID = 100
 
 
 @click.command("find")
@@ -65,6 +68,7 @@ def _row(run: RunSpans, keys: list[bytes]) -> dict[str, Any]:
         "status": status_of(run),
         "flagged": is_flagged(run),
         "flag": span.attributes.get(names.FLAG),
+        "conversation": span.attributes.get(names.CONVERSATION),
         **examine(run, keys),
     }
 
@@ -78,6 +82,10 @@ def _line(row: dict[str, Any]) -> str:
     verdict = "will replay" if row["replayable"] else f"no: {row['reason']}"
     verdict = "needs a key" if row["reason"] == "encrypted" else verdict
     given = "" if row["arguments"] is None else f"({arguments_text(row['arguments'], 60)})"
+    if serves_requests(row["entry"]):
+        given = ""  # They are the request's scope, with its headers.
+    if row["said"] and (said := brief(row["said"], _SAID)) not in given:
+        given = f" {said}"
     cells = [
         f"{row['trace_id']}  {started:%F %T}",
         click.style(f"{printable(row['status']):<10}", fg=None if row["status"] == "ok" else "red"),
@@ -85,6 +93,7 @@ def _line(row: dict[str, Any]) -> str:
         printable(f"{row['service']} {row['entry'].rpartition(':')[2]}{given}"),
     ]
     remarks = [f"flagged: {row['flag']}" if row["flag"] else "flagged"] * row["flagged"]
+    remarks += [f"conversation {row['conversation']}"] if row["conversation"] else []
     remarks += [row["detail"]] if row["detail"] else []
     # In a pipe a run is one line, for grep and cut.
     gap = "\n    " if sys.stdout.isatty() else "  "

@@ -19,6 +19,7 @@ from otel_replay._cli.plan import (
     Plan,
     allow_write_option,
     argument_option,
+    as_recorded_option,
     as_wrong_usage,
     enter_option,
     ignore_option,
@@ -26,6 +27,7 @@ from otel_replay._cli.plan import (
 )
 from otel_replay._cli.query import RunQuery, selects_runs
 from otel_replay._cli.stopping import Breakpoints, PostMortem
+from otel_replay._cli.watches import watch_option
 from otel_replay._cli.workers import TIMEOUT, Workers
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
@@ -66,6 +68,8 @@ def _read(name: str) -> str:
     help="The code: module, path.py or module:object.method. Repeat it for several services.",
 )
 @argument_option
+@as_recorded_option
+@watch_option
 @click.option("--pdb", "use_pdb", is_flag=True, help="Stop at the divergence or the exception.")
 @click.option(
     "--break-at",
@@ -134,6 +138,8 @@ def command(
       otel-replay replay 4bf92f3577b34da6a3ce929d0e0e4736 \\
         --jaeger http://localhost:16686 --app myapp.agent
       otel-replay replay bad.json --app myapp.agent --break-at 7
+      otel-replay replay bad.json --app myapp.agent --watch agent.py:61='day, now'
+      otel-replay replay bad.json --app myapp.agent --as-recorded --pdb
       otel-replay replay bad.json --app myapp.agent --answer '3={"seats": 0}'
       otel-replay replay --since yesterday --app myapp.agent --junit replay.xml
     """

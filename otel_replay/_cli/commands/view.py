@@ -1,29 +1,38 @@
 """`otel-replay view`."""
 
+import re
+import shlex
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 
 from otel_replay._cli import process
+from otel_replay._cli.apps import named_apps
 from otel_replay._cli.common import Tapes, print_json, reads_tapes, tell
+from otel_replay._cli.conversations import conversation_option, load_story
 from otel_replay._cli.files import replaceable, writing
 from otel_replay._cli.outcome import report_json
 from otel_replay._cli.plan import (
     Plan,
     allow_write_option,
     argument_option,
+    as_recorded_option,
     enter_option,
     ignore_option,
     live_import_option,
 )
+from otel_replay._cli.watches import watch_option
+from otel_replay._core.spans import CONVERSATION
 from otel_replay._core.tape import Tape
+from otel_replay._core.text import printable
 from otel_replay._replay.options import Report
 from otel_replay._report.page import GENERATOR, render
 
 
 @click.command("view")
 @click.argument("trace", required=False)
+@conversation_option
 @click.option(
     "--out", "-o", metavar="FILE", help="Where to write; - is stdout. [default: TRACE_ID.html]"
 )
@@ -31,38 +40,55 @@ from otel_replay._report.page import GENERATOR, render
     "--app", multiple=True, help="Replay against this code first, and show the divergence in place."
 )
 @argument_option
+@as_recorded_option
+@watch_option
 @enter_option
 @ignore_option
 @live_import_option
 @allow_write_option
 @reads_tapes
-def command(trace: str | None, out: str | None, tapes: Tapes, as_json: bool, **asked: Any) -> None:
-    """Write a recorded run as one HTML page, which needs no network.
+def command(
+    trace: str | None,
+    conversation: str | None,
+    out: str | None,
+    tapes: Tapes,
+    as_json: bool,
+    **asked: Any,
+) -> None:
+    """Write a recorded run, or a conversation, as one HTML page, which needs no network.
 
-    TRACE is a trace id, a Jaeger UI link or a file. Prints the page's path. The page holds the
-    run's content in the clear, even if the tape is encrypted.
+    TRACE is a trace id, a link, a file or a conversation's id. Prints the page's path. The page
+    holds the run's content in the clear, even if the tape is encrypted.
 
     \b
     Example:
       otel-replay view 4bf92f3577b34da6a3ce929d0e0e4736 --jaeger http://localhost:16686
-      otel-replay view bad.json --app myapp.agent --out bad.html
+      otel-replay view bad.json --app myapp.agent --watch agent.py:61=day --out bad.html
     """
     plan = Plan(**asked)
-    if any(asked.values()) and not plan.app:
+    replays = any(asked.values())
+    if replays and not (plan.as_recorded or named_apps(plan.app)):
         option = next(name for name in asked if asked[name]).replace("_", "-").removesuffix("s")
         raise click.UsageError(f"--{option} is for a replay. Add --app.")
     if as_json and out == "-":
         raise click.UsageError("--json and --out - both print to stdout. Give one of them.")
-    tape = tapes.load(trace)
-    out = out or f"{tape.trace_id}.html"
+    story = load_story(trace, conversation, tapes)
+    tape = story.tapes[0]
+    if replays and story.conversation:
+        raise click.UsageError(
+            "A page shows the replay of one run. To replay them all: otel-replay replay --attr "
+            f"{CONVERSATION}={shlex.quote(printable(story.conversation))}"
+        )
+    name = re.sub(r"[^\w-]", "_", story.conversation)[:100]
+    out = out or (f"conversation-{name}.html" if name else f"{tape.trace_id}.html")
     path = None if out == "-" else replaceable(out, GENERATOR)
-    if plan.app:
-        process.restart_with_hash_seed(tape)  # Now, or the new file would pass for an old one.
+    if replays:
+        plan.restart_for(tape)  # Now, or the new file would pass for an old one.
     new = str(path) if path and not path.exists() else ""
     # A sealed process can write only to what it has open.
     file = _opened(path) if path else None
-    report = _replay(tape, plan, new) if plan.app else None
-    page = render(tape, report).encode()
+    report = _replay(tape, plan, new) if replays else None
+    page = render(story.tapes, report, story.conversation, story.gaps).encode()
     if path is None or file is None:
         click.echo(page, nl=False)
     else:
@@ -72,7 +98,8 @@ def command(trace: str | None, out: str | None, tapes: Tapes, as_json: bool, **a
             file.write(page)
         if as_json:
             replayed = {"replay": report_json(report)} if report else {}
-            print_json({"file": out, "trace_id": tape.trace_id, **replayed})
+            named = {"conversation": story.conversation} if name else {"trace_id": tape.trace_id}
+            print_json({"file": out, **named, **replayed})
         else:
             tell(f"Open {path.as_uri()}")
             click.echo(out)

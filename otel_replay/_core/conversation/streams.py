@@ -18,11 +18,13 @@ def reassemble(body: bytes, content_type: str) -> tuple[dict[str, Any], int] | N
     try:
         amazon = "amazon.eventstream" in content_type
         events = list(_amazon_events(body) if amazon else _text_events(body))
+        errors = [each for each in events if each.get("type") == "error" or each.get("error")]
+        failure = {"error": errors[-1].get("error", errors[-1])} if errors else {}
         for build in (_responses, _anthropic, _chat, _gemini, _converse, _ollama):
             if whole := build(events):
-                errors = [each for each in events if each.get("type") == "error" or "error" in each]
-                failure = {"error": errors[-1].get("error", errors[-1])} if errors else {}
                 return whole | failure, len(events)
+        if failure:
+            return failure, len(events)
     except ours(*MALFORMED):
         pass
     return None

@@ -3,12 +3,13 @@
 from otel_replay._core.values.canonical import canonical, canonical_data
 from otel_replay._core.values.classes import UnknownType
 from otel_replay._core.values.codec import Codec
-from otel_replay._core.values.display import fields_of, plain, plain_value
+from otel_replay._core.values.display import as_written, fields_of, plain, plain_value
 from otel_replay._core.values.kinds import register_for_now, register_type
 
 __all__ = [
     "Codec",
     "UnknownType",
+    "as_written",
     "canonical",
     "canonical_data",
     "fields_of",

@@ -8,6 +8,7 @@ from math import isfinite
 from types import MappingProxyType
 from typing import Any
 
+from otel_replay._core.diff import Shown
 from otel_replay._core.errors import MALFORMED, TapeError
 from otel_replay._core.limits import MAX_NESTING
 from otel_replay._core.values.canonical import canonical
@@ -30,6 +31,11 @@ def plain(data: Any) -> Any:
 def fields_of(data: Any) -> Any:
     """As `plain`, but an object is a dict of its fields, and any dict is a dict."""
     return _Simplifier(expand=True).simplify(unshare(data))
+
+
+def as_written(data: Any) -> Any:
+    """As `fields_of`, but a repr is `Shown`, as are the keys of a dict unless all are text."""
+    return _Faithful(expand=True).simplify(unshare(data))
 
 
 class _Simplifier:
@@ -69,6 +75,15 @@ class _Simplifier:
         if self._expand and (parts := _parts(node)):
             return {name: self.simplify(part) for name, part in parts.items()}
         return show(node)
+
+
+class _Faithful(_Simplifier):
+    def _tagged(self, node: Node) -> Any:
+        tag = node["$"]
+        if tag in _DICTS and not all(type(key) is str for key, _ in entries(node)):
+            return {Shown(show(key)): self.simplify(value) for key, value in entries(node)}
+        simple = super()._tagged(node)
+        return Shown(simple) if type(simple) is str and tag not in ("str", "subclass") else simple
 
 
 def _parts(node: Node) -> dict[str, Any]:

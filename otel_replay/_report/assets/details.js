@@ -1,25 +1,32 @@
 // The right-hand side: one step in full.
 
 const nodes = document.getElementById("tape");
-const { run, events, replay } = unpack(JSON.parse(nodes.textContent))[nodes.dataset.root];
+const { runs, replay, conversation, gaps } = unpack(JSON.parse(nodes.textContent))[nodes.dataset.root];
 const divergence = replay?.divergence;
 
-const children = new Map();
-for (const event of events) {
-  if (!children.has(event.parent)) children.set(event.parent, []);
-  children.get(event.parent).push(event);
-}
+// Equal events of two runs are one object when unpacked, so each gets a copy.
+runs.forEach((run, index) => {
+  run.number = index + 1;
+  run.prefix = conversation ? `run-${run.number}-` : "";
+  run.events = run.events.map((event) => ({ ...event, run, start: Number(event.start), end: event.end === null ? null : Number(event.end) }));
+  run.children = Map.groupBy(run.events, (event) => event.parent);
+  run.total = run.events.reduce((most, event) => Math.max(most, event.end ?? event.start), Number(run.took)) || 1;
+});
+const events = runs.flatMap((run) => run.events);
 
-const KINDS = ["model", "tool", "http", "clock", "rng"];
-const tone = (event) => (KINDS.includes(event.kind) ? event.kind : "http");
-const failed = (event) => Boolean(event.error) || (event.http && event.output?.status >= 400);
+const TONES = ["model", "tool", "http", "clock", "rng", "db", "file", "process", "environment"];
+const tone = (event) => (TONES.includes(event.kind) ? event.kind : "http");
 const section = (title, ...content) => el("section", "", el("h3", "", title), content);
 const box = (value) => el("div", "box", tree(value));
+const verbatim = (text, shown = longText) => el("pre", "box", shown(text));
+const copyable = (title, value, shown = box(value)) => section([title, copyButton(() => exactly(value))], shown);
 const card = (kind, title, ...content) => el("div", `card ${kind}`, el("strong", "", title), content);
 const paragraph = (text) => el("p", "", marked(text));
-const stepLink = (step, label = `step ${step}`) => button(label, () => reveal(`step-${step}`));
+const stepId = (event) => `${event.run.prefix}step-${event.step}`;
+const stepLink = (event, run = event.run) =>
+  button(`step ${event.step}${run === event.run ? "" : ` of run ${event.run.number}`}`, () => reveal(stepId(event)));
 const filled = (object) => Object.keys(object).length > 0;
-const folded = (label, value) => fold(label, () => box(value), holds(value));
+const folded = (label, value, open = holds(value)) => fold(label, () => box(value), open);
 
 function heading(kind, label, title, ...facts) {
   const listed = facts.filter(Boolean).map((fact) => el("span", "", fact));
@@ -35,12 +42,12 @@ function eventDetail(event) {
       `step ${event.step}`,
       `at ${duration(event.start)}`,
       !event.place && took,
-      event.parent && ["inside ", stepLink(event.parent)],
+      event.parent && ["inside ", stepLink(event.run.events[event.parent - 1])],
       "input" in tokens && `${tokens.input} tokens in, ${tokens.output ?? 0} out`,
     ),
     event.digest && card("warn", "Only a digest of the input was kept", paragraph("The run was near its byte budget.")),
-    event.place ? readDetail(event) : event.http ? httpDetail(event) : toolDetail(event),
-    event.error && card("bad", "Raised", el("p", "mono", longText(event.error))),
+    event.place ? readDetail(event) : event.panels?.map(panel) ?? httpDetail(event),
+    event.error && raisedCard(event.error, event.causes),
     !event.place && !event.answered && card("warn", "No answer before the run ended"),
     insideDetail(event),
   ];
@@ -48,46 +55,69 @@ function eventDetail(event) {
 
 function readDetail(event) {
   const raw = event.answer !== String(event.output) && { recorded: event.output };
-  return section("Read", box({ value: event.answer, where: event.place, ...raw }));
+  return section("Read", box({ value: new Repr(event.answer), where: new Repr(event.place), ...raw }));
 }
 
-function toolDetail(event) {
-  const gave = event.answered && !(event.error && event.output === null);
-  return [section("Arguments", box(event.input)), gave && section("Result", box(event.output))];
+function panel({ title, value, form }) {
+  if (form !== "table") return copyable(title, value, form === "text" ? verbatim(value) : box(value));
+  return copyable([title, el("span", "quiet", value.rows.length)], value, el("div", "box", table(value.columns, value.rows)));
+}
+
+function raisedCard(error, lines) {
+  const text = [error, ...lines].join("\n");
+  return card("bad", ["Raised", copyButton(() => text)], el("p", "mono", longText(text)));
 }
 
 function insideDetail(event) {
-  const inside = children.get(event.step) ?? [];
-  const line = (each) => el("div", "line", stepLink(each.step), ` ${each.kind} ${each.name} → `, each.answer);
+  const inside = event.run.children.get(event.step) ?? [];
+  const line = (each) => el("div", "line", stepLink(each), ` ${each.kind} ${each.name} → `, each.answer);
   const rest = inside.length > MANY_ITEMS && el("p", "quiet", `and ${inside.length - MANY_ITEMS} more`);
   return inside.length > 0 && section("Inside it", inside.slice(0, MANY_ITEMS).map(line), rest);
 }
 
+/** The body as it was sent, if that is text and the page has it. */
+const bodyText = ({ exact }) => exact?.map((piece) => (Array.isArray(piece) ? JSON.stringify(piece[0]) : piece)).join("");
+const bodyOf = (message) => ("body" in message ? message.body : message.body_base64);
+const firstLine = ({ method, url, status }) => el("p", "mono", marked([method, url, status].filter(Boolean).join(" ")));
+
+function copyBody(message, what) {
+  const form = message.exact ? "" : "body" in message ? " as JSON" : " as base64";
+  return copyButton(() => bodyText(message) ?? exactly(bodyOf(message)), `Copy ${what}${form}`);
+}
+
 function exchange(title, message) {
   if (!message?.headers) return message !== null && section(title, box(message));
-  const { headers, method, url, status, body = message.body_base64 } = message;
+  const body = bodyOf(message);
   return section(
-    title,
-    el("p", "mono", marked([method, url, status].filter(Boolean).join(" "))),
-    body !== undefined && body !== "" && box(body),
-    folded("Headers", headers),
+    [title, body !== "" && copyBody(message, "body")],
+    firstLine(message),
+    body !== "" && (typeof body === "string" && message.exact ? verbatim(bodyText(message)) : box(body)),
+    folded("Headers", message.headers),
   );
 }
 
+/** Whole and unchanged, so that a selection of it can be copied too. */
+function raw(label, message, open) {
+  const text = () => bodyText(message) ?? exactly(bodyOf(message));
+  const lacking = !message.exact && el("p", "quiet", "This is put together. `otel-replay show --json` has the stream as it came.");
+  return fold(label, () => [firstLine(message), folded("Headers", message.headers), lacking, verbatim(text(), marked)], open);
+}
+
 function httpDetail(event) {
-  const { prompt, reply, input, output } = event;
+  const { prompt, reply, request, response, failure } = event;
   const how = [reply?.stop, event.streamed && `put together from ${count(event.streamed, "event")}`];
   return [
-    prompt ? promptDetail(prompt) : exchange("Request", input),
+    failure && card("bad", "The reply ends in an error", box(failure)),
+    prompt ? promptDetail(event) : exchange("Request", request),
     reply
-      ? section(["Reply", el("span", "quiet", how.filter(Boolean).join(" · "))],
-          reply.messages.map((each) => message(each)),
-          output.body.error && card("bad", "The reply holds an error", tree(output.body.error)))
-      : exchange("Response", output),
+      ? section(["Reply", el("span", "quiet", how.filter(Boolean).join(" · ")), copyBody(response, "response")],
+          reply.messages.map((each) => message(each)))
+      : exchange("Response", response),
     (prompt || reply) && el("section", "",
       prompt && folded("Settings and tools", prompt.settings),
-      prompt && fold("Raw request", () => box(input)),
-      reply && fold("Raw response", () => box(output), holds(output) && !holdsSaid(event))),
+      prompt && raw("Raw request", request),
+      reply && folded("Response as a whole", response.body, holds(response.body) && !holdsSaid(event)),
+      reply && raw("Raw response", response)),
   ];
 }
 
@@ -102,13 +132,16 @@ function holdsSaid({ prompt, reply }) {
 }
 
 function eventHolds(event) {
-  if (holds([event.kind, event.name, event.given, event.answer, event.place, event.error, event.output])) return true;
-  if (!event.prompt) return holds(event.input);
-  const carriedOver = events[event.prompt.after - 1]?.prompt.settings === event.prompt.settings;
-  return holdsSaid(event) || holds(event.input.url) || (!carriedOver && holds(event.prompt.settings));
+  const { prompt, request, response } = event;
+  const messages = [request, response].filter(Boolean).map((each) => [each.url, each.status, bodyOf(each)]);
+  const values = event.panels?.map((each) => each.value);
+  if (holds([event.kind, event.name, event.given, event.answer, event.place, event.error, event.causes, event.output, values, messages, response?.headers])) return true;
+  if (!prompt) return holds(request?.headers);
+  const carriedOver = events[prompt.after - 1]?.prompt.settings === prompt.settings;
+  return holdsSaid(event) || (!carriedOver && holds(prompt.settings));
 }
 
-function promptDetail({ messages, after, new: fresh, known, dropped }) {
+function promptDetail({ run, request, prompt: { messages, after, new: fresh, known, dropped } }) {
   const names = new Map();
   for (const part of messages.flatMap((each) => each.parts)) {
     if (part.type === "call") names.set(part.id, part.name);
@@ -123,9 +156,9 @@ function promptDetail({ messages, after, new: fresh, known, dropped }) {
     if (at < messages.length) shown.push(message(messages[at], names, known[at]));
     next = at + 1;
   }
-  const title = after ? [fresh.length ? "New since " : "Nothing new since ", stepLink(after)] : "Sent";
+  const title = after ? [fresh.length ? "New since " : "Nothing new since ", stepLink(events[after - 1], run)] : "Sent";
   const lost = dropped > 0 && el("p", "quiet", `${count(dropped, "message")} sent then ${dropped === 1 ? "is" : "are"} left out or changed.`);
-  return section(el("span", "", title), lost, shown);
+  return section([el("span", "", title), copyBody(request, "request")], lost, shown);
 }
 
 function message({ role, parts }, names = new Map(), known = 0) {
@@ -137,94 +170,11 @@ function message({ role, parts }, names = new Map(), known = 0) {
       return el("div", "text", old, longText(text.slice(known)));
     }
     const verb = type === "call" ? "calls " : failed ? "error from " : "result of ";
-    const label = [verb, el("b", "", marked(name || names.get(id) || "a tool")), el("span", "quiet", " ", marked(id))];
+    const label = [verb, el("b", "", marked(name || names.get(id) || "a tool")), el("span", "quiet", " ", marked(id)), copyButton(() => exactly(value))];
     return el("div", "", el("div", "mono", label), box(value));
   };
   const kind = ["user", "assistant", "tool"].includes(role) ? role : "system";
   const content = parts.length ? parts.map(part) : el("span", "quiet", "(empty)");
-  return el("div", `message from-${kind}`, el("div", "role", role), content);
-}
-
-function runDetail() {
-  const [reason, why] = run.obstacle;
-  return [
-    heading("run", "run", run.entry, `trace ${run.trace}`, `run ${run.id}`),
-    replay && !divergence && replayCard(),
-    reason && reason !== "leak" && card("warn", "This run will not replay", paragraph(why)),
-    run.leaks.map(leakCard),
-    run.flag !== null && card("warn", "Flagged", paragraph(run.flag)),
-    section("Arguments", box(run.arguments)),
-    filled(run.state) && section("State", box(run.state)),
-    outcomeDetail(),
-    run.notes.length > 0 && section("Notes", run.notes.map(paragraph)),
-    el("section", "",
-      filled(run.libraries) && folded("Clock and random values read by libraries", run.libraries),
-      folded("Environment", run.environment)),
-  ];
-}
-
-function leakCard({ what, place }) {
-  return card(
-    "warn", "Leak",
-    el("p", "mono", marked(`${what} at ${place}`)),
-    el("p", "", "It was outside any boundary, so it is not on the tape and a replay stops there. Put @tool on its function, or use intercept()."),
-  );
-}
-
-function outcomeDetail() {
-  const { outcome } = run;
-  if ("cut" in outcome) return card("warn", "The tape has no end", paragraph(outcome.cut));
-  if ("error" in outcome) return card("bad", "Raised", el("p", "mono", longText(String(outcome.error))));
-  return section("Result", box(outcome.result));
-}
-
-const remarks = () => [...replay.changes, ...replay.unverified, ...replay.live_calls, ...replay.notes].map(paragraph);
-
-function replayCard() {
-  const live = replay.live_calls.length, doubts = replay.unverified.length;
-  const titles = {
-    reproduced: `Reproduced, with ${live ? "live calls at import" : "no live call"}${doubts ? `, ${doubts} unverified` : ""}`,
-    altered: "Altered: the replay ran to the end, but not as recorded",
-    partial: "Partial replay",
-    unusable: "The tape could not be replayed",
-  };
-  const kind = replay.status === "reproduced" && !live && !doubts ? "good" : "warn";
-  return card(kind, titles[replay.status], replay.reason && paragraph(replay.reason), remarks());
-}
-
-/** Two texts, each with the stretch marked in which it differs from the other. */
-function contrasted(...texts) {
-  const [a, b] = texts.map((text) => String(text).split(/(?=[^\p{L}\p{N}])|(?<=[^\p{L}\p{N}])/u));
-  const most = Math.min(a.length, b.length);
-  let start = 0, end = 0;
-  while (start < most && a[start] === b[start]) start++;
-  while (end < most - start && a.at(-1 - end) === b.at(-1 - end)) end++;
-  return [a, b].map((words) => {
-    const stretch = (from, to) => words.slice(from, to).join("");
-    return [stretch(0, start), el("b", "", stretch(start, words.length - end)), stretch(words.length - end)];
-  });
-}
-
-function difference([path, recorded, replayed]) {
-  const [was, now] = contrasted(recorded, replayed);
-  const side = (kind, label, text) => el("div", `side ${kind}`, el("span", "", label), el("span", "", text));
-  return el("div", "difference", el("div", "path", path), side("was", "recorded", was), side("now", "now", now));
-}
-
-function divergenceDetail() {
-  const { step, file, line, code, call, nearest, differences, details, causes, environment } = divergence;
-  return [
-    card(
-      "bad", `Diverged${step ? ` at step ${step}` : ""}: ${divergence.message}`,
-      file && el("div", "box", el("div", "quiet", `${file}:${line} in ${divergence.function}`), code),
-      call && el("p", "mono", "now: ", call),
-      nearest && !differences.length && el("p", "mono", "on tape: ", nearest),
-      differences.map(difference),
-      details.map((text) => el("p", "mono", text)),
-      causes.map(paragraph),
-      remarks(),
-      environment.length > 0 && fold("The environment differs", () => environment.map(difference)),
-    ),
-    events[step - 1] ? eventDetail(events[step - 1]) : outcomeDetail(),
-  ];
+  const texts = parts.filter(({ type }) => type === "text").map(({ text }) => text);
+  return el("div", `message from-${kind}`, el("div", "role", role, texts.length > 0 && copyButton(() => texts.join("\n"))), content);
 }

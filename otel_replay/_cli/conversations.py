@@ -1,0 +1,79 @@
+"""What `show` and `view` are asked for: one run, or all the runs of a conversation."""
+
+from typing import NamedTuple
+
+import click
+
+from otel_replay._cli.common import Tapes, tell
+from otel_replay._cli.query import RunQuery, matching_runs
+from otel_replay._core.errors import TapeError
+from otel_replay._core.spans import CONVERSATION
+from otel_replay._core.tape import Tape
+from otel_replay._core.text import printable
+from otel_replay._sources import Query, Source
+from otel_replay._sources.loading import choose_run, first_span
+from otel_replay._wire.parts import RunSpans
+from otel_replay._wire.reader import read_tape
+
+_MOST_RUNS = 200
+
+conversation_option = click.option(
+    "--conversation", metavar="ID", help="All the runs with this gen_ai.conversation.id."
+)
+
+
+class Story(NamedTuple):
+    tapes: list[Tape]
+    """Oldest first."""
+    conversation: str = ""
+    """Empty if one run was asked for."""
+    gaps: tuple[str, ...] = ()
+    """The conversation's runs that are left out, and why."""
+
+
+def load_story(trace: str | None, conversation: str | None, tapes: Tapes) -> Story:
+    """A TRACE that names no trace is tried as a conversation's id."""
+    if conversation is not None:
+        if tapes.run:
+            raise click.UsageError("--run picks one run, and --conversation all. Give one of them.")
+        if runs := _runs_of(conversation, Source(file=trace) if trace else tapes.source):
+            return _story(conversation, runs, tapes)
+        raise TapeError(
+            f"No run has {CONVERSATION}={printable(conversation)}. `otel-replay find --json` "
+            "gives each run's conversation."
+        )
+    try:
+        spans = tapes.spans(trace)
+    except TapeError as error:
+        try:
+            runs = _runs_of(trace, tapes.source) if trace and not tapes.run else []
+        except (TapeError, click.UsageError):
+            runs = []
+        if not (trace and runs):
+            raise error from None
+        return _story(trace, runs, tapes)
+    return Story([read_tape(choose_run(spans, tapes.run), tapes.keys)])
+
+
+def _runs_of(conversation: str, source: Source) -> list[RunSpans]:
+    """Newest first. One trace may serve several conversations, as a worker's batch does."""
+    query = RunQuery(Query(attributes={CONVERSATION: conversation}), limit=_MOST_RUNS + 1)
+    return [
+        run
+        for run in matching_runs(source, query)
+        if str(first_span(run).attributes.get(CONVERSATION, conversation)) == conversation
+    ]
+
+
+def _story(conversation: str, runs: list[RunSpans], tapes: Tapes) -> Story:
+    found, gaps = [], [f"Only the newest {_MOST_RUNS} runs are shown."] * (len(runs) > _MOST_RUNS)
+    for run in runs[:_MOST_RUNS]:
+        try:
+            found.append(read_tape(run, tapes.keys))
+        except TapeError as error:
+            gaps.append(f"Run {run.run} of trace {run.trace_id} is left out. {error}")
+    if not found:
+        raise TapeError(gaps[-1])
+    for gap in gaps:
+        tell(f"note: {gap}")
+    return Story(sorted(found, key=lambda tape: tape.header["started"]), conversation, tuple(gaps))
