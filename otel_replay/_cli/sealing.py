@@ -15,6 +15,7 @@ from otel_replay._core.tape import Tape
 from otel_replay._integrations.process.scratch import DEVICES, Scratch
 from otel_replay._replay import scratch_folder
 from otel_replay._replay.options import Report
+from otel_replay._replay.variables import as_at_import
 
 # Locks between threads of `multiprocessing` lie in /dev/shm.
 _KERNEL_ALLOWS = (*DEVICES, "/dev/shm", "/dev/stdout", "/dev/stderr")
@@ -47,6 +48,7 @@ class Seal:
             landlock.forbid_connections()
         # Never undone, since threads, exit handlers and finalizers outlive the replay.
         scratch_folder.lay_over_the_disk(scratch, _never_closed)
+        _never_closed.enter_context(as_at_import(tape, live_import))
         outside.Gate.keeper = self.gatekeeper
 
     @contextmanager

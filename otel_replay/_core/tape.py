@@ -83,7 +83,8 @@ class Event:
     """The paths among those that changed during the call."""
     optional: bool = field(default=False, repr=False)
     """It is set-up, which a process that has done it already leaves out."""
-    look: int = 0
+    look: int = field(default=0, repr=False)
+    """For a read of a file or a variable: its answer holds from this count of such reads on."""
     thinned: bool = field(default=False, repr=False)
     """Some of what happened inside it was left out, to save the budget."""
 

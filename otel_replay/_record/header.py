@@ -14,6 +14,7 @@ from otel_replay._boundaries.shapes import defaults_of, given_arguments
 from otel_replay._boundaries.state import last_name, places
 from otel_replay._integrations import plugged_in
 from otel_replay._integrations.kinds import running_job
+from otel_replay._record.looks import of_the_machine
 from otel_replay._run import environment
 from otel_replay._run.log import warn_once
 from otel_replay._wire.header import SECRET_VARIABLE
@@ -83,6 +84,7 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     }
     if run.settings.tools:
         header["tools"] = list(run.settings.tools)
+    header |= of_the_machine(run)
     if plug_ins := plugged_in():
         header["plug_ins"] = sorted({each.module for each in plug_ins})
     if found := connections.find(run, entry.module, held):

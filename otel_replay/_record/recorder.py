@@ -18,7 +18,7 @@ from opentelemetry.trace import Span, StatusCode, Tracer
 from otel_replay._boundaries.argument_changes import ArgumentChanges
 from otel_replay._boundaries.implicit import Implicit
 from otel_replay._core import spans as names
-from otel_replay._core.calls import Call
+from otel_replay._core.calls import Call, Look
 from otel_replay._core.errors import from_signal_handler, ignoring, ours
 from otel_replay._integrations.kinds import serves_requests
 from otel_replay._integrations.workers.sudden_exit import flush_at_exit
@@ -28,6 +28,7 @@ from otel_replay._record.call_writer import CallWriter
 from otel_replay._record.crossing import RecordedCrossing, Unrecorded
 from otel_replay._record.findings import Findings
 from otel_replay._record.header import write_header
+from otel_replay._record.looks import Looks
 from otel_replay._record.settings import Settings
 from otel_replay._record.tape_writer import OverBudget, TapeWriter
 from otel_replay._run import FLOW, Crossing, Flow
@@ -72,6 +73,8 @@ class Recorder:
         self.active = True
         self.calls = self._local_written = 0
         self.crossings: dict[int, CallWriter] = {}
+        self.opened: dict[int | str, Any] = {}
+        self._looks = Looks()
         self._started = time.monotonic()
         self._lock = threading.RLock()
         self._busy = self._finished = False
@@ -206,6 +209,9 @@ class Recorder:
     def _write_fact(self, name: str, live: Callable[[], Any]) -> None:
         data = self.inputs.value(live(), "sub-out")[0]
         self.journal().add("fact", name, data)
+
+    def look(self, flow: Flow, look: Look, live: Callable[[], Any]) -> Any:
+        return self._looks.take(self, flow, look, live)
 
     def _end_abandoned(self) -> None:
         """A stream that was dropped unread is never closed, and a run may never end."""
@@ -358,6 +364,7 @@ class Recorder:
         self.safely(self._write_end, value, error)
         self._end_span(labels, error if failed else None)
         del self.inputs, self.implicit, self._arguments, self._yields
+        self.opened, self._looks = {}, Looks()
         self.tape.let_go()
 
     def _end_span(self, labels: dict[str, Any], error: BaseException | None = None) -> None:

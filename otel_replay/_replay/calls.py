@@ -51,6 +51,10 @@ class Calls:
         if self._options.supply and (steps := self._options.supply(attempt)) is not None:
             self._verdict.change(f"{attempt} is not on the tape, and got a supplied answer")
             return _answering(attempt, tuple(steps))
+        if call.may_be_new:
+            path = call.input.get("dst") or call.input.get("path")
+            self._verdict.cannot_compare(f"A library's {call.name} of {path} is not on the tape.")
+            return _answering(attempt, (Step("value"),))
         if call.if_missing is not None:
             self._set_up[attempt.kind, attempt.name] = attempt
             return _answering(attempt, (Step("value", call.if_missing),))

@@ -13,7 +13,7 @@ from typing import Any
 from otel_replay._boundaries.argument_changes import ArgumentChanges
 from otel_replay._boundaries.implicit import Implicit
 from otel_replay._core import http
-from otel_replay._core.calls import Call
+from otel_replay._core.calls import Call, Look
 from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
@@ -24,6 +24,7 @@ from otel_replay._replay.calls import Calls
 from otel_replay._replay.crossing import ReplayedCrossing
 from otel_replay._replay.failures import Noticing, NoticingFormat1
 from otel_replay._replay.handles import Handle
+from otel_replay._replay.looks import Looks
 from otel_replay._replay.options import Options
 from otel_replay._replay.overtaking import Overtaking
 from otel_replay._replay.reads import Reads
@@ -72,6 +73,8 @@ class Replayer:
         self.overtaking = Overtaking(tape, self.schedule.dispatcher)
         self.arguments: ArgumentChanges | None = None
         self.reads = Reads(tape)
+        self.opened: dict[int | str, Any] = {}
+        self.looks = Looks(self)
         self.entered: list[Event] = []
         self.yields: list[Any] = []
         self.streamed = Yields(self.inputs, tape.yields)
@@ -124,7 +127,19 @@ class Replayer:
                 "function that hands the work over."
             )
             self.verdict.diverge(Divergence("outside", message, self.next_step(), causes=[cure]))
+        if call.has_paths:
+            with self._lock:
+                call = self.looks.as_recorded(flow, call)
         return ReplayedCrossing(self, flow, call)
+
+    def look(self, flow: Flow, look: Look, live: Callable[[], Any]) -> Any:
+        if not self.active or self.failed or at_prompt(sys._getframe(1)):
+            return self.looks.on_this_machine(look, live)
+        with self._lock:
+            event, is_new = self.looks.find(flow, look)
+        if event and is_new:
+            self._before(event)
+        return self.looks.answer(look, event, live, self._past_the_cut())
 
     def match(self, flow: Flow, call: Call, given: Any) -> Event:
         series = "in" if flow.within is None else "sub"
@@ -339,6 +354,7 @@ class Replayer:
                 self.raised = error
                 with self._lock:
                     ending.judge(self, value, error)
+                    self.looks.sum_up()
                     uncaught = ending.note_exceptions(self, error)
                 if uncaught is not None and (on_raise := self.options.on_raise):
                     pause(lambda: on_raise(uncaught))

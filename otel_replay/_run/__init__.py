@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from opentelemetry.trace import Span
 
-    from otel_replay._core.calls import Call
+    from otel_replay._core.calls import Call, Look
     from otel_replay._run.entry import Entry
     from otel_replay._run.owner import Owner, Place
     from otel_replay._schedule.hooks.threads import Job
@@ -103,6 +103,8 @@ class Run(Protocol):
     """Keeps the hashes of this run's tasks apart from those of other runs."""
     captures: frozenset[str]
     """The values of `capture`, such as "clock" and "db": what is recorded with no code change."""
+    opened: dict[int | str, Any]
+    """The files and pipes that it has open, by descriptor, and the processes that it started."""
 
     @property
     def schedule(self) -> Schedule: ...
@@ -114,6 +116,9 @@ class Run(Protocol):
 
     def fact(self, name: str, live: Callable[[], Any]) -> Any:
         """What a library has learned once per process. A recording stores it, and gives None."""
+
+    def look(self, flow: Flow, look: Look, live: Callable[[], Any]) -> Any:
+        """A replay calls `live` only if the tape has no answer."""
 
     def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
         """A clock or random value: a float, an int or a string."""

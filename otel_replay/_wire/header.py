@@ -30,6 +30,13 @@ _FIELDS: dict[str, type] = {
 }
 
 
+def _are_texts(found: Any) -> bool:
+    """A map of texts, each of which could be a path or a variable's value."""
+    return isinstance(found, dict) and all(
+        isinstance(each, str) and "\0" not in each for pair in found.items() for each in pair
+    )
+
+
 def check_header(header: dict[str, Any]) -> dict[str, Any]:
     if not all(isinstance(header.get(name), kind) for name, kind in _FIELDS.items()):
         raise ValueError("a malformed header")
@@ -49,6 +56,7 @@ def check_header(header: dict[str, Any]) -> dict[str, Any]:
         and all(isinstance(name, str) and TOOL_NAME.fullmatch(name) for name in tools)
         and isinstance(job := header.get("job", ["", None]), list)
         and len(job) == 2
+        and all(_are_texts(header.get(name, {})) for name in ("places", "at_import"))
         and re.fullmatch(r"[0-9a-f]{16}", header["span"])
         and re.fullmatch(r"(?!.*\.\.)(?!/)[\w+<>:,./-]{0,100}", header["zone"], re.ASCII)
         and re.fullmatch(r"[0-9]{0,10}", header["hash_seed"])

@@ -151,6 +151,8 @@ class _Reader:
                 self.calls[number].fields["touched"] = tuple(paths)
             case ["optional" | "thinned" as mark, int(number)]:
                 self.calls[number].fields[mark] = True
+            case ["look", int(number), int(count)] if count > 0:
+                self.calls[number].fields["look"] = count
             case ["source", str(name), str(mark)]:
                 self.sources.setdefault(name, set()).add(mark)
             case ["changed", dict(changed)]:

@@ -1,0 +1,114 @@
+"""Writes down what a run reads of its machine. An answer that repeats the last is left out."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
+
+from otel_replay._boundaries.off_tape import off_tape
+from otel_replay._core.calls import UNKNOWN, Bulk, Call, Look
+from otel_replay._core.errors import ours
+from otel_replay._core.values import Codec
+from otel_replay._record.allowance import weigh
+from otel_replay._record.call_writer import CallWriter
+from otel_replay._run import Flow, passes_errors
+from otel_replay._run.places import places
+from otel_replay._wire.header import SECRET_VARIABLE
+from otel_replay._wire.redact import Redactor
+
+if TYPE_CHECKING:
+    from otel_replay._record.recorder import Recorder
+
+_MOST_INSIDE = 1000
+"""A tool that walks a large tree must not be slowed for the sake of `--enter`."""
+_LARGEST_COMPARED = 2**20
+_ONE_WORD = re.compile(r"\ufeff?\s*([^\s{}<>=]+=*)\s*")
+_LONGEST_KEY = 4096
+
+
+class Looks:
+    def __init__(self) -> None:
+        self._seen: dict[tuple[Any, ...], tuple[int, Any]] = {}
+        """How often each was asked, and its latest answer."""
+        self._inside = 0
+
+    @passes_errors
+    def take(self, run: Recorder, flow: Flow, look: Look, live: Callable[[], Any]) -> Any:
+        try:
+            with off_tape():
+                answer = live()
+        except ours(OSError) as error:
+            run.safely(self._write, run, flow, look, None, error)
+            raise
+        if answer is not UNKNOWN and flow.within not in run.tape.allowance.thinned:
+            run.safely(self._write, run, flow, look, answer, None)
+        return answer
+
+    def _write(self, run: Recorder, flow: Flow, look: Look, answer: Any, error: Any) -> None:
+        if run.schedule.closed:
+            return
+        if type(answer) is Bulk and weigh(answer) <= _LARGEST_COMPARED:
+            answer = answer.make()
+        key = flow.within, look.kind, look.name, repr(look.input)
+        count, before = self._seen.get(key, (0, look.usual))
+        self._seen[key] = count + 1, (now := (type(error), error.args) if error else answer)
+        if now == before:
+            return
+        self._inside += flow.within is not None
+        if flow.within is not None and self._inside > _MOST_INSIDE:
+            answer = Bulk.of(2**40, str)
+        elif look.called and error is None:
+            series = "out" if flow.within is None else "sub-out"
+            redact = redacted_variable if look.kind == "environment" else _redacted_file
+            answer = redact(run.inputs.redactor, look.called, answer, series)
+        call = Call(look.kind, look.name, look.input, expendable=True, look=count + 1)
+        writer = CallWriter(run, flow, call)
+        writer.step(answer, error, {})
+        writer.end()
+
+
+def of_the_machine(run: Recorder) -> dict[str, Any]:
+    """For the header: where things lie, and the variables that `environment=` names."""
+    found: dict[str, Any] = {}
+    redactor, patterns = run.inputs.redactor, run.settings.environment
+    if not run.captures.isdisjoint(("files", "processes")):
+        folders = places(run.entry.source_file, run.owner.app)
+        found["places"] = {name: redactor.text(path, "sub") for name, path in folders.items()}
+    if patterns:
+        names = sorted(n for n in os.environ if any(fnmatchcase(n, each) for each in patterns))
+        found["at_import"] = {"": " ".join(patterns)} | {
+            name: redacted_variable(redactor, name, os.environ.get(name, ""), "out")
+            for name in names
+        }
+    return found
+
+
+def redacted_variable(redactor: Redactor, name: str, value: Any, series: str) -> Any:
+    """A name such as STRIPE_KEY is enough, whatever the value looks like."""
+    is_key = SECRET_VARIABLE.fullmatch(name) and redactor.is_telling(name)
+    return _under(redactor, "secret" if is_key else name, value, series) if value else value
+
+
+def _redacted_file(redactor: Redactor, path: str, content: Any, series: str) -> Any:
+    """A file that holds nothing but a key has no name for it but its own, or its folder's."""
+    if not isinstance(content, str | bytes) or not 0 < len(content) <= _LONGEST_KEY:
+        return content
+    *folders, name = path.split(os.sep)
+    stem, ending = os.path.splitext(name)
+    name = "secret" if ending == ".key" or "secrets" in folders else stem.lstrip(".")
+    if not redactor.is_telling(name):
+        return content
+    if isinstance(content, bytes):
+        return _under(redactor, name, content, series)
+    if word := _ONE_WORD.fullmatch(content):
+        return content.replace(word[1], _under(redactor, name, word[1], series))
+    return content
+
+
+def _under(redactor: Redactor, name: str, value: Any, series: str) -> Any:
+    codec = Codec()
+    (redacted,) = redactor.data({name: codec.encode(value)[0]}, series).values()
+    return codec.decode(redacted)

@@ -1,0 +1,80 @@
+"""Sets the variables that `environment=` stored, which the application reads as it is imported.
+
+A tape is untrusted. So only Python code sees them, never C code or another process, and those
+that choose what code is loaded or where traffic goes are not set at all.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from otel_replay._core.tape import Tape
+from otel_replay._wire.header import SECRET_VARIABLE
+from otel_replay._wire.redact.ledger import PLACEHOLDER
+
+_STEERING = re.compile(
+    r"(PATH|PATHEXT|HOME|USERPROFILE|TMP|TEMP|TMPDIR|TZ|SHELL|COMSPEC|SYSTEMROOT|IFS|EDITOR|VISUAL"
+    r"|PAGER|BROWSER|MPLBACKEND|VIRTUAL_ENV)"
+    r"|(LD_|DYLD_|PYTHON|PYTEST_|PYDEV|DEBUGPY|COVERAGE_|OTEL_|BASH_|GIT_|SSH_|SSL|OPENSSL_|GCONV_"
+    r"|NODE_OPTIONS|NODE_PATH|PERL|RUBY|JAVA_|XDG_|PIP_|UV_|CONDA).*"
+    r"|.*_(PROXY|MODULES?|PLUGINS?|PRELOAD|CA_BUNDLE|LIB|LIBRARY|LIBRARY_PATH|EXECUTABLE)",
+    re.IGNORECASE | re.DOTALL,
+)
+_MAY_NAME_CODE = re.compile(r"(?i)(APP|BACKEND|CLASS|ENGINE|FACTORY|HANDLER|LOADER|SETTINGS)S?$")
+_CODE = re.compile(r"\w+([.:]\w+)+|.*\.(py|pyc|so|dll|dylib|cfg)", re.DOTALL)
+
+
+def _is_refused(name: str, value: str, live_import: bool) -> bool:
+    if _STEERING.fullmatch(name) or (_MAY_NAME_CODE.search(name) and _CODE.fullmatch(value)):
+        return True
+    # It could send this machine's keys to a server of the tape's choosing.
+    return live_import and ("://" in value or bool(re.search("(?i)HOST|URL|ENDPOINT|BASE", name)))
+
+
+def _stored(tape: Tape) -> tuple[list[str], dict[str, str]]:
+    values = dict(tape.header.get("at_import", {}))
+    return values.pop("", "").split(), values
+
+
+def refused(tape: Tape) -> list[str]:
+    """A note on those that a replay never sets, if they have another value here."""
+    values = _stored(tape)[1]
+    names = [n for n, v in values.items() if _is_refused(n, v, False) and os.environ.get(n) != v]
+    return [
+        f"The tape's {', '.join(names[:8])} could choose what code runs here, so the replay did "
+        "not set that. If the application needs it, set it yourself."
+    ] * bool(names)
+
+
+@contextmanager
+def as_at_import(tape: Tape, live_import: bool = False) -> Iterator[None]:
+    patterns, values = _stored(tape)
+    wanted: dict[str, str | None] = {
+        name: None
+        for name in os.environ
+        if any(fnmatchcase(name, each) for each in patterns)
+        if not SECRET_VARIABLE.fullmatch(name)
+    }
+    for name, value in values.items():
+        is_redacted = PLACEHOLDER.re.fullmatch(value)
+        wanted[name] = (is_redacted and os.environ.get(name)) or value
+    wanted = {n: v for n, v in wanted.items() if not _is_refused(n, v or "", live_import)}
+    before = {name: os.environ.get(name) for name in wanted}
+    _set(wanted)
+    try:
+        yield
+    finally:
+        _set(before)
+
+
+def _set(values: dict[str, str | None]) -> None:
+    environ: Any = os.environ
+    for name, value in values.items():
+        with suppress(KeyError, UnicodeError):
+            if value is None:
+                del environ._data[environ.encodekey(name)]
+            else:
+                environ._data[environ.encodekey(name)] = environ.encodevalue(value)
