@@ -25,7 +25,9 @@ def is_more_than_data(value: Any, depth: int = 2) -> bool:
     if (kind := kind_of(cls)) is None:
         return True
     inner = get_state(value).values() if depth and kind.tag in ("object", "model") else ()
-    return any(is_resource(type(each)) or is_more_than_data(each, depth - 1) for each in inner)
+    return any(is_more_than_data(each, depth - 1) for each in inner) or any(
+        map(is_resource, map(type, inner))
+    )
 
 
 class WatchedArguments(Changes):

@@ -4,10 +4,9 @@ import inspect
 import sys
 from collections import deque
 from collections.abc import Mapping, MutableMapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from otel_replay._core.errors import ours
+from otel_replay._core.errors import ignoring
 from otel_replay._core.values.kinds.objects import fill
 from otel_replay._run.entry import Entry
 
@@ -48,7 +47,7 @@ class Place(NamedTuple):
 
 def _inside(holder: Any, name: str) -> Any:
     if holder is not _MISSING:
-        with suppress(ours(Exception)):
+        with ignoring(Exception):
             is_key = isinstance(holder, Mapping) and name in holder
             return holder[name] if is_key else getattr(holder, name)
     return _MISSING

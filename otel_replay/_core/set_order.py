@@ -38,6 +38,8 @@ def _sort_schemas(data: Any) -> bool:
             if type(names) is list and all(type(name) is str for name in names):
                 names.sort()
                 found = True
+        if type(names := data.get("type")) is str and ", " in names:  # As ollama writes a union.
+            data["type"], found = ", ".join(sorted(names.split(", "))), True
         # What the conversation holds is data, whatever it looks like.
         data = [each for key, each in data.items() if key not in ("messages", "contents", "input")]
     return (type(data) is list and any([*map(_sort_schemas, data)])) or found

@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
+FORMAT_1 = "a tape of format 1"
+"""Held beside the `needs` while one is replayed."""
+
 Treatment = Literal[
     "recorded", "forbidden on replay", "copied on replay", "kept off the tape", "ordered"
 ]
@@ -70,6 +73,8 @@ class Integration:
     """Unhooked, the library would run tools or call out unseen, so replay is refused."""
     common_name: bool = False
     """Applications have modules of their own by this name, and those are left alone."""
+    in_format_1: bool = True
+    """False if those tapes lack its events. It is then left off while one is replayed."""
 
     @property
     def library(self) -> str:

@@ -52,7 +52,7 @@ def _calling(wrapper: Any, function: FunctionType) -> CodeType:
     """Code with the same parameters, closure and shape, since frameworks read those from it."""
     real = function.__code__
     bare = inspect.signature(FunctionType(real, {}, closure=function.__closure__))
-    forms = {
+    forms: dict[object, str] = {
         inspect.Parameter.VAR_POSITIONAL: "*{0}",
         inspect.Parameter.KEYWORD_ONLY: "{0}={0}",
         inspect.Parameter.VAR_KEYWORD: "**{0}",

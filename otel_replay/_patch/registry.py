@@ -16,7 +16,7 @@ import wrapt
 
 from otel_replay._core.errors import from_signal_handler
 from otel_replay._patch.attributes import Patch, locate
-from otel_replay._patch.declaration import Change, Effect, Integration
+from otel_replay._patch.declaration import FORMAT_1, Change, Effect, Integration
 from otel_replay._patch.installed import check_private, is_namesake, requirement, untested
 from otel_replay._patch.rebinding import rebind
 from otel_replay._run import PROCESS, Unwind
@@ -79,6 +79,8 @@ class Registry:
         return set(self._holds.copy().values())
 
     def _is_wanted(self, integration: Integration) -> bool:
+        if not integration.in_format_1 and any(FORMAT_1 in held for held in self._held()):
+            return False
         needs = integration.needs
         return any(not needs or held.intersection(needs) for held in self._held())
 

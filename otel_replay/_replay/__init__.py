@@ -11,6 +11,7 @@ from otel_replay._boundaries.driver import Driver
 from otel_replay._core.errors import TapeError
 from otel_replay._core.tape import Tape
 from otel_replay._integrations.kinds import EntryKind, connection_kinds, entry_kind
+from otel_replay._patch.declaration import FORMAT_1
 from otel_replay._replay import explain, seal
 from otel_replay._replay.arguments import bind, entry_of
 from otel_replay._replay.jobs import replay_job
@@ -66,7 +67,7 @@ def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
     """Replay, and give every finding as a report. Wrong usage raises TypeError."""
     if PROCESS.seal is not None and FLOW.get() is not None:
         raise TypeError("replay() cannot be called from inside a replay.")
-    needs = [*tape.header["captures"], "replay"]
+    needs = [*tape.header["captures"], "replay", *[FORMAT_1] * (tape.version == 1)]
     let_go = _integrations.install(needs, tape.header.get("tools", ()))
     try:
         if refusal := _integrations.unsafe_to_replay() or lacking_plug_in(tape):

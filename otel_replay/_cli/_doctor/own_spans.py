@@ -12,6 +12,7 @@ _ANY_OTHER = (
 )
 _SWITCHES = {
     "agent-framework-core": "leave ENABLE_SENSITIVE_DATA unset",
+    "anthropic": "leave ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE unset",
     "autogen-core": "set AUTOGEN_DISABLE_RUNTIME_TRACING=true",
     "google-adk": "set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=false",
     "haystack-ai": "leave HAYSTACK_CONTENT_TRACING_ENABLED unset",
