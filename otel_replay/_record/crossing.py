@@ -170,6 +170,8 @@ class RecordedCrossing:
                 self._run.safely(self._writer.write_chunks)
             return
         self._over = type(value) is End
+        if isinstance(sent, BaseException):  # A handler may raise just as a generator resumes.
+            self._run.see_error(sent)
         if error is not None:
             self._run.see_error(error, stored=True)
         extra = ({} if sent is None else {"sent": sent}) | (

@@ -51,6 +51,18 @@ def run(inside_a_tool):
         (tool(slow) if inside_a_tool else slow)()
     except SoftTimeLimitExceeded:
         return clean_up()
+
+@tool
+def pages():
+    yield "one"
+
+@replayable
+def thrown():
+    next(generator := pages())
+    try:
+        slow()
+    except SoftTimeLimitExceeded as error:
+        generator.throw(error)
 """
 
 
@@ -99,3 +111,11 @@ def test_a_time_limit_in_the_runs_own_code_is_named(app):
     replayed = app.cli("replay", app.tape, "--app", "agent")
     assert replayed.code == 1
     assert "A signal handler raised SoftTimeLimitExceeded" in replayed.out + replayed.err
+
+
+def test_a_time_limit_that_is_thrown_into_a_tool_is_named(app):
+    script = "try: agent.thrown()\nexcept agent.SoftTimeLimitExceeded: pass"
+
+    app.write(LIMITED).record(script, env={"LIMIT": "1"})
+
+    assert app.spans()[-1].attributes["otel_replay.reason"] == "signal"
