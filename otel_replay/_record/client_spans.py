@@ -16,6 +16,11 @@ _scopes: WeakKeyDictionary[object, set[str]] = WeakKeyDictionary()
 """For each run, the instrumentations that have opened a span for a call to another system."""
 
 
+def sdk_span(span: Any) -> Any:
+    """Logfire hands out a wrapper, which passes on no assignment."""
+    return getattr(span, "span", span)
+
+
 def see(run: object, span: Span) -> None:
     if span.kind in (SpanKind.CLIENT, SpanKind.PRODUCER) and span.instrumentation_scope:
         _scopes.setdefault(run, set()).add(span.instrumentation_scope.name.lower())
@@ -35,7 +40,7 @@ def describe(run: object, span: Any, label: Label, clear: Callable[[str], str]) 
         span.update_name(f"{label.operation} {target}")
     content = {key: shown for key, text in label.content.items() if (shown := clear(text))}
     span.set_attributes({**label.attributes, **content})
-    span._kind = _KINDS[label.kind]  # The SDK has no public way to set it later.
+    sdk_span(span)._kind = _KINDS[label.kind]  # The SDK has no public way to set it later.
 
 
 def scrub(span: Span, url: str, message: Callable[[str], str]) -> None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.trace import Span, SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from otel_replay._core import spans as names
 from otel_replay._core.errors import ours
@@ -86,6 +87,10 @@ class ReplaySpanProcessor(SpanProcessor):
             for each in earlier:
                 if not settings or self not in _on or settings.hides_more_than(each._settings):
                     each.shutdown()
+        if self not in _on and "phoenix.otel.otel" in sys.modules:
+            from otel_replay._integrations.stores import phoenix
+
+            phoenix.keep_exporter()  # Turning recording off must not turn tracing off.
 
     def _check_open_run(self) -> None:
         """Under `otel-replay record`, a script's own options come after its tape has begun."""
@@ -102,11 +107,13 @@ class ReplaySpanProcessor(SpanProcessor):
 
             # Now and not in the first run: a child forked during an import waits for it for ever.
             from otel_replay._boundaries import driver, named_tools  # noqa: F401
+            from otel_replay._integrations import stores
             from otel_replay._integrations.neighbours import httpx_spans, otel_sdk
             from otel_replay._patch import displacement
             from otel_replay._record.recorder import Recorder
 
             self._recorder, self._displaced = Recorder, displacement.check
+            self._stores = stores
             self._tracer = otel_sdk.OwnTracer(tracer_provider, "otel_replay")
             needs = set(self._settings.captures)
             if self._settings.instrument_httpx:
@@ -124,14 +131,13 @@ class ReplaySpanProcessor(SpanProcessor):
         self, entry: Entry, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Recorder | None:
         try:
-            span = self._start_span(entry)
+            tracer = self._stores.labelling(self._tracer.real(), entry.qualname)
+            span = self._start_span(tracer, entry)
             if span is None:
                 return None
             displaced = self._displaced()
             self._find_tools(warns=True)
-            recorder = self._recorder(
-                span, entry, self._tracer.real(), self._settings, self._attribute_length
-            )
+            recorder = self._recorder(span, entry, tracer, self._settings, self._attribute_length)
         except ours(Exception) as error:
             warn_once("begin", f"could not start to record {entry.name}: {type(error).__name__}.")
             return None
@@ -144,8 +150,8 @@ class ReplaySpanProcessor(SpanProcessor):
             raise
         return recorder
 
-    def _start_span(self, entry: Entry) -> Span | None:
-        span = self._tracer.real().start_span(
+    def _start_span(self, tracer: trace.Tracer, entry: Entry) -> trace.Span | None:
+        span = tracer.start_span(
             f"invoke_agent {entry.qualname}",
             attributes={
                 "gen_ai.operation.name": "invoke_agent",
@@ -155,10 +161,14 @@ class ReplaySpanProcessor(SpanProcessor):
         )
         sampled = span.get_span_context().trace_flags.sampled
         reached = getattr(span, _SEEN, False)
-        if sampled and reached and isinstance(span, Span):
+        wanted = sampled or not span.get_span_context().is_valid
+        warned = wanted and self._stores.warn_of_trouble(self._tracer.real(), span)
+        if sampled and reached and isinstance(span, ReadableSpan):
+            # Some stores search further back than they look up an id.
+            span.set_attribute(names.TRACE, f"{span.get_span_context().trace_id:032x}")
             self._attribute_length = self._attribute_length or self._longest_attribute(span)
             return span
-        if not reached and (sampled or not span.get_span_context().is_valid):
+        if wanted and not (reached or warned):
             warn_once(
                 "provider",
                 "records nothing: a run's spans do not reach ReplaySpanProcessor. Add it to the "
@@ -168,7 +178,7 @@ class ReplaySpanProcessor(SpanProcessor):
         span.end()
         return None
 
-    def _longest_attribute(self, span: Span) -> int:
+    def _longest_attribute(self, span: Any) -> int:
         # The SDK cuts long values in silence and has no public way to tell its limit.
         key = f"{names.DATA}0"
         span.set_attribute(key, "A" * self._settings.attribute_length)

@@ -17,6 +17,7 @@ _URLS = ("http.url", "http.target", "url.full", "url.path", "url.query")
 
 
 def is_one(span: Any) -> bool:
+    span = client_spans.sdk_span(span)
     has_url = isinstance(span, Span) and not (span.attributes or {}).keys().isdisjoint(_URLS)
     return has_url and span.kind is not SpanKind.CLIENT
 
@@ -26,6 +27,7 @@ def scrub(span: Span, redactor: Redactor, lock: Callable[[], RLock], encrypted: 
 
     The span outlives the run, so it holds the run's redactor itself. A fork replaces the lock.
     """
+    span = client_spans.sdk_span(span)
     set_attribute = span.set_attribute
 
     def redacted(redact: Callable[[str, str], str], text: str) -> str:

@@ -1,7 +1,7 @@
 """Whatever breaks in an integration, the application's call happens once and gives its result.
 
 A new integration needs a function `use_<library>` in a file of scenarios/. A file that is named
-after a family of the corpus runs in that family's environment.
+after a family of the corpus, or after a trace store, runs in that one's environment.
 """
 
 import functools
@@ -22,6 +22,7 @@ from websockets.sync.server import serve
 from tests.corpus.family import NAMES, family, python_of
 from tests.integrations.neighbours import test_ddtrace
 from tests.patch.sabotage import while_recording
+from tests.stores.environments import NO_TELEMETRY, PACKAGES, python_for
 from tests.support.app import App
 from tests.support.servers import Server, Turn, default_model
 
@@ -110,6 +111,8 @@ def report_of(tmp_path_factory, datadog):
         how = {"env": world.env}
         if file in NAMES:
             how = {"env": world.env | family(file).variables(world.url), "python": python_of(file)}
+        elif file in PACKAGES:
+            how = {"env": world.env | NO_TELEMETRY, "python": python_for(file)}
         done = app.run("-m", "tests.patch.sabotage", file, timeout=600, **how)
         return done, done.code or json.loads((app.folder / "report.json").read_text())
 
@@ -120,7 +123,7 @@ def report_of(tmp_path_factory, datadog):
 
 
 def _case(module):
-    is_apart = FILES.get(LIBRARIES[module]) in NAMES
+    is_apart = FILES.get(LIBRARIES[module]) in (*NAMES, *PACKAGES)
     return pytest.param(module, marks=[pytest.mark.slow] * is_apart)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from opentelemetry import trace
+from opentelemetry.sdk.trace import Tracer
 from opentelemetry.sdk.trace.id_generator import IdGenerator, RandomIdGenerator
 
 from otel_replay._boundaries import own_random
@@ -48,11 +49,17 @@ class OwnTracer:
     def _with_own_ids(self) -> Any:
         provider = self._provider or trace.get_tracer_provider()
         tracer: Any = provider.get_tracer(*self._args, **self._kwargs)
-        if hasattr(tracer, "id_generator"):
+        # Logfire's and OpenInference's wrappers leave the application's `random` alone.
+        if issubclass(type(tracer), Tracer):
             # The provider gives the same tracer to whoever asks for that name.
             tracer = copy.copy(tracer)
             tracer.id_generator = _OwnIds(tracer.id_generator)
         return tracer
+
+
+def processors_of(tracer: Any) -> tuple[Any, ...]:
+    """Those that the SDK gives this tracer's spans to."""
+    return tuple(getattr(getattr(tracer, "span_processor", None), "_span_processors", ()))
 
 
 def _passing_signals(log: Callable[..., None]) -> Callable[..., None]:
