@@ -26,7 +26,8 @@ _CURES = (
 @contextmanager
 def no_calls_at_import(tape: Tape) -> Iterator[None]:
     """For a process that is not ours, and goes on using what it imports: files are left alone."""
-    keeper, let_go = Gatekeeper(tape, live_import=False), _integrations.install(["replay"])
+    keeper = Gatekeeper(tape, live_import=False)
+    let_go = _integrations.install(["replay", *["db"] * keeper.answers_statements])
     undo = assign(outside.Gate, "keeper", keeper)
     try:
         with keeper.importing():
@@ -39,6 +40,8 @@ def no_calls_at_import(tape: Tape) -> Iterator[None]:
 class Gatekeeper:
     def __init__(self, tape: Tape, live_import: bool) -> None:
         self._owner, self._live_import = owner_of(tape), live_import
+        self.answers_statements = "db" in tape.header["captures"] and not live_import
+        """SQL gets empty answers, where it would be stopped."""
         self._importing = False
         self._own_thread: int | None = None
         self._live: dict[str, list[str]] = {}

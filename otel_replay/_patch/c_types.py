@@ -7,7 +7,7 @@ class is made mutable for the one assignment, and Python itself updates its slot
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, update_wrapper
 from typing import Any
 
 from otel_replay._patch.attributes import Patch, locate
@@ -43,6 +43,29 @@ def _start(target: Target) -> Callable[[], None]:
     with _mutable(patch.holder):
         patch.apply()
     return undo
+
+
+def wrapped_in_c_type(
+    path: str, wrap: Callable[[Any], Any], is_needed: Callable[[], bool]
+) -> Effect:
+    """With no guard, for what is called once a row. It stays for as long as it `is_needed`."""
+    made: list[Any] = []
+
+    def start() -> Callable[[], None]:
+        cls, name = locate(path)
+        if not made:
+            real = vars(cls)[name]
+            wrapper = wrap(real)
+            made.extend((real, update_wrapper(wrapper, real) if callable(wrapper) else wrapper))
+
+        def put(value: Any) -> None:
+            with _mutable(cls):
+                setattr(cls, name, value)
+
+        put(made[1])
+        return lambda: None if is_needed() else put(made[0])
+
+    return Effect(path, start)
 
 
 @contextmanager

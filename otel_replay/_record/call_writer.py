@@ -10,6 +10,7 @@ from opentelemetry import context as otel_context
 from opentelemetry import trace
 from opentelemetry.trace import StatusCode
 
+from otel_replay._boundaries.lent import Loan
 from otel_replay._boundaries.shapes import innermost
 from otel_replay._boundaries.source_marks import mark_of
 from otel_replay._core import http
@@ -46,6 +47,7 @@ class CallWriter:
         self._tool = flow.within if call.expendable else None
         """The call inside which an expendable one is made."""
         self.number = -1
+        self._loan: Loan | None = None
         self._outer = run.crossings.get(-1 if flow.within is None else flow.within, run).span
         self.span: trace.Span = trace.NonRecordingSpan(self._outer.get_span_context())
         if not self._has_room(call.input):
@@ -81,6 +83,8 @@ class CallWriter:
         is_minor = self._tool is not None or call.kind == "file"
         if not call.look and (not is_minor or run.tape.allowance.take_span()):
             self.span = run.tracer.start_span(span_name, self._parent(), attributes=attributes)
+        if not (call.request or call.expendable or call.opaque):
+            self._loan = Loan(flow, self.number, inputs.codec)
         run.crossings[self.number] = self
         run.tape.spill(self.span)
 
@@ -189,6 +193,8 @@ class CallWriter:
         kind, data = self._stored(value, error, "cancelling" in extra)
         if "sent" in extra:
             extra["sent"] = run.inputs.value(extra["sent"], self._given)[0]
+        if self._loan and (lent := self._loan.changes(self._redacted, self._taken_form)):
+            extra["lent"] = lent
         if self._before:
             after = run.inputs.snapshot({name: self._call.watch[name] for name in self._before})
             if changed := {name: now for name, now in after.items() if now != self._before[name]}:
@@ -201,6 +207,12 @@ class CallWriter:
         self._write_steps(kind, [(data, extra)])
         if kind == "later" and data != "coroutine":
             self._items = run.inputs.joiner(self._taken)
+
+    def _redacted(self, data: Any) -> Any:
+        return self._run.inputs.redactor.data(data, self._given)
+
+    def _taken_form(self, value: Any) -> Any:
+        return self._run.store(value, self._taken, f"A row that {self._call.name} changed")
 
     def _write_items_held(self) -> None:
         if self._items:
@@ -283,6 +295,8 @@ class CallWriter:
             return
         self._write_what_waits()
         self._write_items_held()
+        if self._loan:
+            self._loan.end()
         if self._implicit:
             self._write_touched()
         journal = run.journal()

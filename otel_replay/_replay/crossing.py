@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from otel_replay._boundaries import lent
 from otel_replay._boundaries.context_argument import WatchedArguments
 from otel_replay._core.calls import Call, End, Later, Upload
 from otel_replay._core.divergence import Divergence
@@ -193,18 +194,20 @@ class ReplayedCrossing:
             outcome = error or (value.value if type(value) is End else value)
             self._compare("the result of", step.data, outcome)
         else:
-            outcome = self._decode(step)
-            self._restore(step.extra.get("after") or {})
+            outcome = self._repeat(step)
             value, error = (None, outcome) if step.type == "error" else (outcome, None)
             value = End(value) if step.type == "end" else value
         if error is not None:
             raise_as_it_is(error)
         return value
 
-    def _decode(self, step: Step) -> Any:
+    def _repeat(self, step: Step) -> Any:
+        """Do what the skipped body did. Its result comes last, since that may be a row it saved."""
         run, event = self._run, self._event
         assert event is not None
         try:
+            with lent.repeating(run, step.extra.get("lent", ()), run.inputs.codec, self._unsent):
+                self._restore(step.extra.get("after") or {})
             value = run.inputs.codec.decode(step.data, run.handle)
             if step.type == "error" and not isinstance(value, BaseException):
                 raise TapeError("The tape is damaged: an error is no exception.")
@@ -212,6 +215,12 @@ class ReplayedCrossing:
             run.verdict.unusable(f"Step {event.step}, {summary(event)}, cannot be rebuilt. {error}")
             run.verdict.unwind()
         return value
+
+    def _unsent(self, kind: str, recorded: Any, value: Any) -> None:
+        data = self._run.inputs.value(value, "in")[0]
+        if not redacted.same(self._run.inputs.redactor, recorded, data):
+            found = value_differences(recorded or {}, data or {}, kind)
+            self._diverge(f"the {kind} that {self._call.name} uses has other changes.", found)
 
     def _restore(self, after: dict[str, Any]) -> None:
         run, watch = self._run, self._call.watch

@@ -58,7 +58,6 @@ with ThreadPoolExecutor(8) as pool:
     asyncio.run(main())
 """
 _REPLAY = """
-import json, sys, otel_replay, agent
 outcomes = {}
 for name, run in json.load(sys.stdin).items():
     try:
@@ -71,6 +70,8 @@ print(json.dumps(outcomes))
 
 
 class Proof(App):
+    importing = "import agent"
+
     def __init__(self, folder):
         super().__init__(folder)
         self.write(_CASES, "cases.py")
@@ -80,7 +81,8 @@ class Proof(App):
         self.runs, self.warnings = json.loads(done.out.splitlines()[-1]), done.err
 
     def replay_cases(self):
-        done = self.python(_REPLAY, stdin=json.dumps(self.runs))
+        source = f"import json, sys, otel_replay\n{self.importing}\n{_REPLAY}"
+        done = self.python(source, stdin=json.dumps(self.runs))
         assert done.code == 0, done.err
         self.outcomes = json.loads(done.out.splitlines()[-1])
 

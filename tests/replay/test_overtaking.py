@@ -5,7 +5,8 @@ import pytest
 
 @pytest.fixture(scope="module")
 def cases(play):
-    return play("overtaking", record_env={"APP_TIMEOUT": "30", "APP_DEBUG": "yes"})
+    production = {"APP_TIMEOUT": "30", "APP_DEBUG": "yes"}
+    return play("overtaking", record_env=production, options="capture=['clock', 'rng']")
 
 
 @pytest.mark.parametrize("name", ["gathered", "gathered_in_a_task"])

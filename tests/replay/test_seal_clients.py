@@ -67,7 +67,7 @@ def replayed(tmp_path_factory):
     with Server() as server:
         app.env["SERVER"] = server.url
         names = repr([*CLIENTS, "interpreter", "count", "late"]).replace("'", '"')
-        done = app.python(REPLAY, stdin=app.record(RECORD, stdin=names).out)
+        done = app.python(REPLAY, stdin=app.record(RECORD, stdin=names, options="capture=[]").out)
         assert len(server.requests) == 1
     return app, done.json
 

@@ -29,6 +29,7 @@ FILES = {
     "by_temporary_name": [],
     "in_memory": [],
 }
+SEALED_ALONE = ["clock", "rng"]  # What is recorded never comes to the seal.
 FROM_C = ["by_c_file", "by_c_socket"]
 ORDINARY = [*STOPPED, *ON_A_COPY, *FILES, "past_the_hooks"]
 
@@ -139,7 +140,8 @@ def world(tmp_path_factory):
         runs = [[way, False] for way in (*ORDINARY, *FROM_C)]
         runs += [[way, True] for way in ("by_psycopg", "by_sqlite", "by_aiosqlite", "by_shutil")]
         exporter = "SimpleSpanProcessor(otel_replay.FileSpanExporter('tape.jsonl'))"
-        done = app.record(RECORD, stdin=json.dumps(runs), exporter=exporter, timeout=300)
+        how = {"exporter": exporter, "options": f"capture={SEALED_ALONE}", "timeout": 300}
+        done = app.record(RECORD, stdin=json.dumps(runs), **how)
         assert "Traceback" not in done.err, done.err
         assert world.outside() == (4, 2, []), "The ways out do work."
         yield world

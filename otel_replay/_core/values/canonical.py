@@ -70,7 +70,7 @@ def _essence(node: Node, in_error: bool) -> Node:
         }
     if tag == "enum":
         return _without(node, "items")
-    if tag == "object":
+    if tag in ("object", "sqlalchemy_row", "django_row"):
         return _without(node, "value")
     if tag == "model" and type(name := node.get("type")) is str:
         # A generic model is rebuilt as its origin when its parameters are not loaded.

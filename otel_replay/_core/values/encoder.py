@@ -106,9 +106,8 @@ class Encoder:
         if key in self._open or len(self._open) > MAX_NESTING:
             return self._opaque(cls)
         try:
-            kind = kind_of(cls)
-            is_known = self._natural or kind is None or kind.in_format_1
-            return self._compound(value, kind if is_known else None)
+            kind = kind_of(cls) if self._natural else kind_of(cls, format_1=True)
+            return self._compound(value, kind)
         except ours(Exception):
             self._seen.pop(key, None)
             return self._opaque(cls)

@@ -143,7 +143,6 @@ _FORMS: dict[str, Form] = {
     "email:Message": _whole(_mail),
     "functools:partial": _whole(lambda call: [call.func, call.args, call.keywords]),
     "re:Match": _whole(lambda found: [found.re, found.span(), found[0], found.groups()]),
-    "sqlite3:Row": _whole(lambda row: _named(row.keys(), row)),
     "string:Template": _whole(lambda template: template.template),
     "xml:Element": _whole(_element),
 }

@@ -78,6 +78,12 @@ def _object(node: Node) -> str:
     return f"{name}({_keywords(node)})"
 
 
+def _row(node: Node) -> str:
+    """One that has expired still has its key."""
+    fields = (node.get("items", [None])[0] or {}) | node["fields"]
+    return f"{shown_name(node)}({_keywords({'fields': fields})})"
+
+
 def _opaque(node: Node) -> str:
     if node.get("items"):
         return f"{shown_name(node)}({_join(node['items'])})"
@@ -156,6 +162,9 @@ _BY_TAG: dict[str, Callable[[Node], str]] = {
     "stringio": lambda node: f"StringIO({read_text(node)!r})",
     "object": _object,
     "opaque": _opaque,
+    "sqlalchemy_row": _row,
+    "django_row": _row,
+    "asyncpg_uuid": lambda node: f"UUID({node['value']!r})",
     "subclass": lambda node: show(node["items"][0]),
     "enum": _enum,
     "flag": _enum,

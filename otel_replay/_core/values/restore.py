@@ -14,6 +14,7 @@ from otel_replay._core.values.form import Node, tag_of
 from otel_replay._core.values.kinds import kind_of
 from otel_replay._core.values.kinds.models import fill_model, generic_origin, model_state
 from otel_replay._core.values.kinds.objects import base_value, fill
+from otel_replay._core.values.kinds.rows import django, sqlalchemy
 
 _ABSENT = object()
 
@@ -216,6 +217,22 @@ class _Plan:
         self._later(fill_model, live, new, new_extra, node["value"])
         return live
 
+    def sqlalchemy_row(self, live: Any, node: Node) -> Any:
+        """It is moved at once, since rebuilding a related row looks for this one in its session."""
+        if not sqlalchemy.becomes(self._decoder, live, node):
+            return self._decoder.value(node)
+        fields = self._fields(sqlalchemy.attributes_of(live), node["fields"])
+        self._later(sqlalchemy.fill, self._decoder, live, node, fields)
+        return live
+
+    def django_row(self, live: Any, node: Node) -> Any:
+        if live.pk is not None and self._depth > 1 and not django.is_of(self._decoder, live, node):
+            return self._decoder.value(node)
+        fields = self._fields(vars(live), node["fields"])
+        related = self._pairs(django.related_to(live), node["pairs"])
+        self._later(django.fill, live, node, fields, related)
+        return live
+
 
 def _as_node(data: Any) -> Node | None:
     if type(data) is list:
@@ -254,4 +271,6 @@ _MERGERS: dict[str, Callable[[_Plan, Any, Node], Any]] = {
     "chainmap": _Plan.chain,
     "subclass": _Plan.subclass,
     "model": _Plan.model,
+    "sqlalchemy_row": _Plan.sqlalchemy_row,
+    "django_row": _Plan.django_row,
 }

@@ -1,4 +1,5 @@
-"""SQLite. A statement on a file, outside any boundary, is a leak. On replay it runs on a copy.
+"""SQLite. Where statements are captured, they go to sqlite_events.py. Elsewhere a statement on a
+file, outside any boundary, is a leak, and on replay it runs on a copy.
 
 A connection that a replay opens is to the scratch copy. One that was open before reads in place
 until its first write, and from then on hands everything to a twin that is.
@@ -9,11 +10,14 @@ import os
 import re
 import sys
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from otel_replay._boundaries.outside import reach
+from otel_replay._boundaries.sql.housekeeping import KIND, is_offline, taped, tidy
+from otel_replay._integrations.data import sqlite_events
 from otel_replay._integrations.process.scratch import Scratch, outlived_a_replay
 from otel_replay._patch.c_types import in_c_type
 from otel_replay._patch.declaration import Integration, Target
@@ -44,7 +48,7 @@ _NAMES_A_FILE = re.compile(
 )
 _COMPANIONS = ("-wal", "-shm", "-journal")
 _LIST = "PRAGMA database_list"
-_URI_POSITION = 7
+_SAME_THREAD_POSITION, _URI_POSITION = 4, 7
 _MOST_KNOWN = 10_000
 
 
@@ -85,10 +89,22 @@ def _connect(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> None:
     if len(_known) > _MOST_KNOWN:
         _known.clear()
     _known[id(connection)] = _Opened(os.path.basename(file), scratch)
-    if scratch is not None:
-        kwargs.pop("database", None)
-        args = _diverted(scratch, given, uri), *args[1:]
-    real(connection, *args, **kwargs)
+    kwargs.pop("database", None)
+    sqlite_events.connected(connection)
+
+    def connect(name: Any) -> None:
+        real(connection, _diverted(scratch, name, uri) if scratch else name, *args[1:], **kwargs)
+
+    def offline() -> None:
+        if len(args) <= _SAME_THREAD_POSITION:  # Start-up may have a thread of its own.
+            kwargs["check_same_thread"] = False
+        try:
+            connect(":memory:" if is_in_a_run else given)
+        except sys.modules["_sqlite3"].OperationalError:  # Only production has its folder.
+            connect(":memory:")
+
+    is_in_a_run = taped() is not None
+    tidy("connect", partial(connect, given), offline)
     return None
 
 
@@ -170,23 +186,30 @@ def _attached(name: Any) -> Any:
     return _diverted(Scratch.current, name, uri=True) if Scratch.current else name
 
 
-def _statement(one: bool) -> Any:
+def _statement(name: str) -> Any:
     def hook(real: Any, holder: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not args or not isinstance(sql := args[0], str):
             return real(holder, *args, **kwargs)
         if outlived_a_replay():
             raise Unwind
+        sqlite_events.drop_rows(holder)
+        if sqlite_events.are_on() and not kwargs:
+            return sqlite_events.statement(name, real, holder, _connection_of(holder), *args)
         # aiosqlite's thread works for many callers, whose statements were seen as they made them.
         if at_boundary() and caller().f_globals.get("__name__") != "aiosqlite.core":
             _note_use(_connection_of(holder), sql, caller())
         if scratch := Scratch.current:
-            holder, sql = _on_a_copy(scratch, holder, sql, one)
+            holder, sql = _on_a_copy(scratch, holder, sql, name != "executescript")
+        if is_offline():
+            return sqlite_events.at_start_up(partial(real, holder, sql, *args[1:]), holder, sql)
         return real(holder, sql, *args[1:], **kwargs)
 
     return hook
 
 
 async def _queued(real: Any, connection: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if sqlite_events.are_on() and connection._connection is not None:
+        return await sqlite_events.queued(real, connection, function, *args, **kwargs)
     if args and isinstance(args[0], str) and "execute" in getattr(function, "__name__", ""):
         _note_use(connection._connection, args[0], caller())
     return await real(connection, function, *args, **kwargs)
@@ -230,6 +253,15 @@ def _by_the_twin(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> An
     )
 
 
+def _ending(name: str) -> Any:
+    def hook(real: Any, connection: Any, /, *args: Any) -> Any:
+        return (partial(sqlite_events.ending, name) if taped() else _by_the_twin)(
+            real, connection, *args
+        )
+
+    return hook
+
+
 def _backup(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
     target = args[0] if args else kwargs.get("target")
     if not isinstance(target, sys.modules["_sqlite3"].Connection):
@@ -258,14 +290,15 @@ def _close(real: Any, connection: Any, /) -> None:
 def _hooks(cls: str, hooks: dict[str, Any]) -> list[Any]:
     return [
         in_c_type(Target(f"_sqlite3:{cls}.{name}", hook, "copied on replay", always=True))
-        for names, hook in hooks.items()
-        for name in names.split()
+        for name, hook in hooks.items()
     ]
 
 
-_STATEMENTS = {"execute executemany": _statement(one=True), "executescript": _statement(one=False)}
+_STATEMENTS = {name: _statement(name) for name in ("execute", "executemany", "executescript")}
 _OTHER_USES = {"__init__": _connect, "backup": _backup, "blobopen": _open_blob}
-_OTHER_WRITES = {"commit rollback __exit__": _by_the_twin, "close": _close}
+_OTHER_WRITES = {name: _ending(name) for name in ("commit", "rollback", "__exit__")} | {
+    "close": _close
+}
 
 INTEGRATIONS = [
     Integration(
@@ -277,7 +310,10 @@ INTEGRATIONS = [
         acts_past_the_seal=True,
     ),
     Integration(
-        "_sqlite3", _hooks("Connection", _OTHER_WRITES), needs=["replay"], acts_past_the_seal=True
+        "_sqlite3",
+        _hooks("Connection", _OTHER_WRITES),
+        needs=["replay", KIND],
+        acts_past_the_seal=True,
     ),
     Integration(
         "aiosqlite",

@@ -33,12 +33,14 @@ _PADDING = " `"
 _NO_VALUE = ("", "-", "null", "none", "nan", "true", "false", "yes", "no", "n/a")
 
 
-def secret_columns(headings: object, label: Callable[[str], str | None]) -> dict[int, str]:
-    """The label of each column with a strong name, by its position."""
+def secret_columns(
+    headings: object, label: Callable[[str], str | None], weak: bool = False
+) -> dict[int, str]:
+    """The label of each column with a strong name, or with any if `weak`, by its position."""
     if not isinstance(headings, list):
         return {}
     labels = (label(each) if isinstance(each, str) else None for each in headings)
-    return {at: each for at, each in enumerate(labels) if each and names.is_strong(each)}
+    return {at: each for at, each in enumerate(labels) if each and (weak or names.is_strong(each))}
 
 
 def in_tables(text: str, scanner: Scanner) -> Iterator[Found]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import starmap
 from typing import Any
 
-from otel_replay._wire.redact import names, pieces, tables
+from otel_replay._wire.redact import names, pieces, statements, tables
 from otel_replay._wire.redact.bodies import unlabelled_edits
 from otel_replay._wire.redact.edits import edited, edited_bytes, to_bytes, to_text
 from otel_replay._wire.redact.events import Events
@@ -114,6 +114,8 @@ class TaggedWalk:
 
     def _fields(self, fields: dict[str, Any], label: str | None) -> dict[str, Any]:
         redacted = {}
+        if self._follows_values and type(fields.get("statement")) is str:
+            fields = statements.by_column(fields, self._label, self.value)
         for key, value in fields.items():
             own = self._label(key)
             if key in names.VALUE_KEYS:
@@ -132,7 +134,10 @@ class TaggedWalk:
     def _rows(self, rows: Any, table: dict[str, Any]) -> Any:
         """The rows, with the cells of secret columns redacted."""
         headings = (_listed(table.get(key)) for key in tables.COLUMN_KEYS)
-        columns = tables.secret_columns(next(filter(None, headings), None), self._label)
+        # A database's columns are fields, so a weak name such as `reset_token` counts too.
+        columns = tables.secret_columns(
+            next(filter(None, headings), None), self._label, weak="rowcount" in table
+        )
 
         def cell(at: int, value: Any) -> Any:
             return self.value(value, columns[at], doubtful=True) if at in columns else value

@@ -14,6 +14,7 @@ from otel_replay._core.values.kinds import (
     models,
     objects,
     registry,
+    rows,
     scalars,
     times,
 )
@@ -31,6 +32,7 @@ _BY_CLASS: dict[str, Kind] = {
     **exceptions.BY_CLASS,
 }
 _FAMILIES: list[tuple[Callable[[Any], bool], Kind]] = [
+    *rows.FAMILIES,
     *exceptions.FAMILIES,
     *models.FAMILIES,
     *arrays.FAMILIES,
@@ -44,14 +46,15 @@ KINDS = {
 
 
 @functools.lru_cache(maxsize=2048)
-def kind_of(cls: type, *, registered: bool = True) -> Kind | None:
+def kind_of(cls: type, *, registered: bool = True, format_1: bool = False) -> Kind | None:
     if registered and cls in registry.CONVERTERS:
         return registry.REGISTERED
-    if kind := _BY_CLASS.get(library_name(cls)):
+    if (kind := _BY_CLASS.get(library_name(cls))) and (kind.in_format_1 or not format_1):
         return kind
     if any("__del__" in vars(base) for base in cls.__mro__):
         return None  # Dropping a rebuilt instance would run its code on the tape's data.
-    return next((kind for matches, kind in _FAMILIES if matches(cls)), None)
+    kinds = (kind for matches, kind in _FAMILIES if matches(cls))
+    return next((kind for kind in kinds if kind.in_format_1 or not format_1), None)
 
 
 def register_type(cls: type[T], encode: Callable[[T], Any], decode: Callable[[Any], T]) -> None:

@@ -8,7 +8,13 @@ from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.errors import ours
-from otel_replay._core.values.classes import get_state, loaded_module, native_base, set_state
+from otel_replay._core.values.classes import (
+    get_state,
+    library_name,
+    loaded_module,
+    native_base,
+    set_state,
+)
 from otel_replay._core.values.form import Kind, Node, expect, tag_of
 from otel_replay._core.values.opaque import ErrorStandIn, StandIn, stand_in
 
@@ -32,9 +38,15 @@ def _native_members(cls: type) -> dict[str, Any]:
     }
     if issubclass(cls, AttributeError):
         del members["obj"]  # The whole object that lacked the attribute, kept only for hints.
+    if "pgcode" in members:
+        del members["cursor"]  # psycopg2's
     if issubclass(cls, OSError):
         members["characters_written"] = vars(OSError)["characters_written"]
     return members
+
+
+def _is_a(error: BaseException, name: str) -> bool:
+    return name in map(library_name, type(error).__mro__)
 
 
 def _text(show: Callable[[Any], str], value: Any) -> str:
@@ -46,6 +58,10 @@ def _text(show: Callable[[Any], str], value: Any) -> str:
 
 def _store_common(encoder: Encoder, error: BaseException, state: dict[str, Any]) -> Node:
     state |= get_state(error)
+    if _is_a(error, "psycopg:Error") and (result := error.pgresult):  # type: ignore[attr-defined]
+        fields = loaded_module("psycopg.pq", "DiagnosticField").DiagnosticField
+        found = {int(each): result.error_field(each) for each in fields}
+        state["_info"] = {key: text for key, text in found.items() if text}  # `diag` reads either.
     cause, context = error.__cause__, error.__context__
     if cause is not None:
         state["__cause__"] = cause
@@ -104,6 +120,9 @@ def _fill(decoder: Decoder, node: Node, error: BaseException) -> BaseException:
         _ARGS.__set__(error, expect(tuple, state.pop("args")))
     if isinstance(error, UnicodeDecodeError | UnicodeEncodeError | UnicodeTranslateError):
         _check_unicode_error(error, state)
+    if _is_a(error, "psycopg2:Error"):  # Its members are read-only.
+        given = {name: state.pop(name, None) for name in ("pgerror", "pgcode")}
+        error.__setstate__(given)
     for name, member in _native_members(type(error)).items():  # type: ignore[arg-type]
         if name in state:
             member.__set__(error, state.pop(name))

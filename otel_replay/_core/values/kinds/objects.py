@@ -195,12 +195,13 @@ def _is_struct(cls: type) -> bool:
     return cls.__base__ is tuple and native_base(cls) is cls and "n_fields" in vars(cls)
 
 
+OBJECT = Kind("object", _store_object, _object, shared=True, cyclic=True)
 FAMILIES: list[tuple[Callable[[Any], bool], Kind]] = [
     (lambda cls: issubclass(cls, enum.Flag), Kind("flag", _store_enum, _flag)),
     (lambda cls: issubclass(cls, enum.Enum), Kind("enum", _store_enum, _enum)),
     (_is_named_tuple, Kind("namedtuple", _store_named_tuple, _named_tuple, shared=True)),
     (_is_struct, Kind("structseq", _store_struct, _struct, shared=True)),
-    (_is_plain, Kind("object", _store_object, _object, shared=True, cyclic=True)),
+    (_is_plain, OBJECT),
     (
         lambda cls: builtin_base(cls) in _MUTABLE_BASES,
         Kind("subclass", _store_subclass, _subclass, shared=True, cyclic=True),

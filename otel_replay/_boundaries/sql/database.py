@@ -1,0 +1,210 @@
+"""A statement as an event: its text and parameters in, and its result or error out."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from otel_replay._boundaries.sql import transactions
+from otel_replay._boundaries.sql.housekeeping import (
+    KIND,
+    atidy,
+    is_offline,
+    taking_a_turn,
+    taped,
+    tidy,
+)
+from otel_replay._boundaries.sql.result import Result, Unread, empty_answer
+from otel_replay._boundaries.tool import across, cross
+from otel_replay._core import sql
+from otel_replay._core.calls import Call, Label
+from otel_replay._core.values.classes import library_name
+from otel_replay._run import FLOW, PROCESS, Flow, at_boundary, passes_errors, restore
+from otel_replay._run.generators import scope
+
+_MOST_BATCHED = 200_000
+_TOO_MANY = f"A statement was given more than {_MOST_BATCHED:,} sets of parameters."
+# The attribute in which a driver's wrapper keeps its value.
+_WRAPPERS = {
+    **dict.fromkeys(("psycopg:_JsonWrapper", "psycopg:Binary"), "obj"),
+    **dict.fromkeys(("psycopg2:Json", "psycopg2:Binary", "psycopg2:UUID_adapter"), "adapted"),
+}
+_INSTRUMENTED = ("sqlalchemy", "dbapi", "sqlite", "psycopg", "asyncpg", "aiopg", "mysql", "mssql")
+_SYSTEMS = {"mssql": "microsoft.sql_server", "oracle": "oracle.db"}
+_PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
+
+
+class Batch:
+    """The parameters of `executemany`, which may be an iterator. It can be passed on once."""
+
+    def __init__(self, given: Iterable[Any]) -> None:
+        self.sets: list[Any] = []
+        self.passed: Iterable[Any] = given
+        try:
+            rest = iter(given)
+            self.sets.extend(islice(rest, _MOST_BATCHED + 1))
+        except Exception as error:
+            self.passed = self._then_raise(error)
+        else:
+            self.passed = chain(self.sets, rest) if rest is given else given
+
+    def _then_raise(self, error: Exception) -> Iterator[Any]:
+        yield from self.sets
+        raise error
+
+
+@dataclass(slots=True)
+class Database:
+    """One connection, as the tape sees it. `live` really runs a statement, and gives a `Result`."""
+
+    system: str
+    connection: object
+    autocommit: bool = False
+
+    def tidy(self, what: str, live: Callable[[], Any], offline: Callable[[], Any]) -> Any:
+        return tidy(what, live, offline)
+
+    def execute(self, text: str, parameters: Any, live: Callable[[], Any]) -> Result:
+        return self.run(text, self._call(text, parameters), live)
+
+    async def aexecute(
+        self, text: str, parameters: Any, live: Callable[[], Awaitable[Any]]
+    ) -> Result:
+        return await self.arun(text, self._call(text, parameters), live)
+
+    def next_rows(self, unread: Unread) -> Call:
+        statement = sql.read(unread.text)._replace(operation="FETCH", effect="read")
+        return self._described(statement, {"from": unread.count})
+
+    @passes_errors
+    def run(self, text: str, call: Call | None, live: Callable[[], Any]) -> Result:
+        """Without a call, it is housekeeping."""
+        if call is None or (flow := _flow()) is None:
+            return _as_result(tidy(_named(text), live, lambda: _unrecorded(text)))
+        kept: list[Result] = []
+
+        def stored() -> Any:
+            kept.append(_as_result(live()))
+            return kept[0].bulk()
+
+        with _out_of_turn(flow, call) as flow:
+            data = cross(flow, call, stored)
+        return kept[0] if kept else Result.of(data)
+
+    @passes_errors
+    async def arun(
+        self, text: str, call: Call | None, live: Callable[[], Awaitable[Any]]
+    ) -> Result:
+        if call is None or (flow := _flow()) is None:
+            return _as_result(await atidy(_named(text), live, lambda: _unrecorded(text)))
+        kept: list[Result] = []
+
+        async def stored() -> Any:
+            kept.append(_as_result(await live()))
+            return kept[0].bulk()
+
+        async def crossed() -> Any:
+            with _out_of_turn(flow, call) as own:
+                return await across(own, call, stored)
+
+        data = await taking_a_turn(None if call.if_missing is None else flow, "set-up", crossed)
+        return kept[0] if kept else Result.of(data)
+
+    def _call(self, text: str, parameters: Any) -> Call | None:
+        if (flow := _flow()) is None:
+            return None
+        statement = sql.read(text)
+        if statement.effect in ("commit", "rollback"):
+            return self._ending(flow, commits=statement.effect == "commit")
+        if statement.effect == "begin":
+            return None
+        given = _given(parameters)
+        if len(given.get("batch", ())) > _MOST_BATCHED:
+            flow.run.note(_TOO_MANY, "unstorable" if flow.within is None else "")
+            given = {"batch": "too long to store"}
+        effect = transactions.note(flow, self.connection, statement.effect)
+        if effect == "write" and self.autocommit:
+            given["autocommit"] = True
+        call = self._described(statement, given)
+        call.if_missing = empty_answer(text) if effect == "set-up" else None
+        return call
+
+    def _ending(self, flow: Flow, commits: bool) -> Call | None:
+        ended = transactions.end(flow, self.connection)
+        # The count tells a commit of this connection from that of another.
+        given = {"writes": ended.writes} if ended.writes else {}
+        call = self._described(sql.read("COMMIT" if commits else "ROLLBACK"), given)
+        # Pools and sessions roll back whatever they are handed, which mostly undoes nothing.
+        matters = ended.writes or ended.by_a_tool or (commits and not ended.sets_up)
+        return call if matters or flow.run.expects(flow, call) else None
+
+    def _described(self, statement: sql.Statement, given: dict[str, Any]) -> Call:
+        operation, table = statement.operation or "SQL", statement.table
+        attributes = {
+            "db.system.name": _SYSTEMS.get(self.system, self.system),
+            "db.operation.name": operation,
+        }
+        content = {"db.query.text": statement.outline, "db.collection.name": table}
+        return Call(
+            KIND,
+            f"{operation} {table}".rstrip(),
+            {"statement": statement.text, **given},
+            label=Label(operation, attributes, table, content, libraries=_INSTRUMENTED),
+            opaque=True,
+            expendable=True,
+            only_reads=statement.effect == "read",
+        )
+
+
+def _flow() -> Flow | None:
+    """Also that of a thread which a replay does not know, so that the replay stops it."""
+    flow = at_boundary()
+    is_stray = flow is not None and flow is PROCESS.seal and flow.run.active
+    return flow if is_stray and is_offline() else taped()
+
+
+@scope
+def _out_of_turn(flow: Flow, call: Call) -> Iterator[Flow]:
+    """A replay must follow the turns of calls, and it may have no set-up to do."""
+    if call.if_missing is None or flow.mode != "ordered":
+        yield flow
+        return
+    own = Flow(flow.run, "inside")
+    own.id = flow.id
+    token = FLOW.set(own)
+    try:
+        yield own
+    finally:
+        restore(token)
+
+
+def _named(text: str) -> str:
+    return f"{sql.read(text).operation or 'SQL'} failed"
+
+
+def _as_result(value: Any) -> Result:
+    return value if type(value) is Result else Result()
+
+
+def _unrecorded(text: str) -> Result:
+    return Result.of(empty_answer(text))
+
+
+def _given(parameters: Any) -> dict[str, Any]:
+    if type(parameters) is Batch:
+        return {"batch": list(map(_set_of, parameters.sets))}
+    return {"parameters": given} if (given := _set_of(parameters)) else {}
+
+
+def _set_of(parameters: Any) -> Any:
+    if isinstance(parameters, Mapping):
+        return {name: _unwrapped(value) for name, value in parameters.items()}
+    return list(map(_unwrapped, parameters)) if isinstance(parameters, list | tuple) else parameters
+
+
+def _unwrapped(value: Any) -> Any:
+    if type(value) not in _PLAIN:
+        for name in map(library_name, type(value).__mro__):
+            if name in _WRAPPERS:
+                return getattr(value, _WRAPPERS[name], value)
+    return value

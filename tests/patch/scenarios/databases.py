@@ -1,0 +1,65 @@
+"""ORMs, on SQLite. Its function `act` shows a statement that ran twice."""
+
+import asyncpg
+import django
+import psycopg_pool
+import sqlalchemy
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.backends.signals import connection_created
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+
+from tests.patch.scenarios.data import HOST, PORT, refused
+from tests.patch.scenarios.world import act
+
+engine = sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.NullPool)
+sqlalchemy.event.listen(engine, "connect", lambda made, _: made.create_function("act", 0, act))
+
+
+def teach(connection, **_):
+    connection.connection.create_function("act", 0, act)
+
+
+settings.configure(
+    DEBUG=True, DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "dj.db"}}
+)
+django.setup()
+connection_created.connect(teach)
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Word(Base):
+    __tablename__ = "words"
+    text: Mapped[str] = mapped_column(primary_key=True)
+
+
+def use_sqlalchemy():
+    query = sqlalchemy.select(Word).from_statement(sqlalchemy.text("SELECT act() AS text"))
+    with Session(engine) as session, session.begin():
+        return session.scalar(query).text
+
+
+def use_django():
+    vars(connection.features).pop("supports_json_field", None)
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            return cursor.execute(
+                "SELECT act()"
+            ).fetchone(), connection.features.supports_json_field
+    finally:
+        connection.close()
+
+
+async def use_asyncpg():
+    try:
+        await asyncpg.connect(host=HOST, port=PORT, user="test")
+    except OSError as error:
+        return type(error).__name__
+
+
+def use_psycopg_pool():
+    pool = psycopg_pool.ConnectionPool(f"host={HOST} port={PORT}", open=False)
+    return refused(pool.getconn)
