@@ -8,17 +8,22 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from otel_replay._boundaries.off_tape import nothing, off_tape
 from otel_replay._boundaries.outside import Gate
-from otel_replay._core.calls import Bulk, Call, Label
+from otel_replay._core.calls import Bulk, Call, Label, Later, Shape
+from otel_replay._core.http import steady_headers
 from otel_replay._patch.declaration import Target
 from otel_replay._run import Crossing, Flow, at_boundary, ordered
 from otel_replay._run.collection import as_finalizer
 from otel_replay._run.entry import named_arguments
 from otel_replay._schedule.turns import in_turn
+from otel_replay._wire.redact.names import is_strong, label
+
+_TRACING = ("sentry", "_sentry", "grpc-trace-bin", "x-request-id")
 
 
 def same(value: Any) -> Any:
@@ -37,8 +42,8 @@ class Use:
     """Gives what the tape holds, for a result that is more than data."""
     rebuild: Callable[[Any], Any] = same
     """Makes the result from that, and leaves the client as a call that succeeded would."""
-    tidy: Callable[[], object] = nothing
-    """Leaves the client as the call would, however it ended."""
+    tidy: Callable[[BaseException | None], object] = nothing
+    """Leaves the client as the call would, however it ended. It is given the error, if any."""
     empty: Any = None
     """Its stored answer where no run is being replayed: at import, and in start-up."""
     sets_up: bool = False
@@ -118,21 +123,18 @@ class Client:
         return self.capture in flow.run.captures and flow.run.watches(Flow(flow.run, "opaque"))
 
     def call(self, flow: Flow | None, use: Use, live: Callable[[], Any]) -> Any:
-        with _Outcome(use, self._open(flow, use)) as outcome:
-            if outcome.crossing is None:
-                return outcome.result(copy.deepcopy(use.empty))
-            return outcome.result(outcome.crossing.step(lambda: outcome.keep(outcome.begin(live))))
+        if flow is None:
+            return _unrecorded(use)
+        with closing(self.open(flow, use)) as crossing:
+            return step(crossing, use, live)
 
     async def acall(self, flow: Flow | None, use: Use, live: Callable[[], Any]) -> Any:
-        async def awaited() -> Any:
-            return outcome.keep(await outcome.begin(live))
+        if flow is None:
+            return _unrecorded(use)
+        with closing(self.open(flow, use)) as crossing:
+            return await astep(crossing, use, live)
 
-        with _Outcome(use, self._open(flow, use)) as outcome:
-            if outcome.crossing is None:
-                return outcome.result(copy.deepcopy(use.empty))
-            return outcome.result(await outcome.crossing.astep(awaited))
-
-    def _open(self, flow: Flow | None, use: Use) -> Crossing | None:
+    def open(self, flow: Flow, use: Use) -> Crossing:
         call = Call(
             self.kind,
             use.name,
@@ -144,23 +146,54 @@ class Client:
             if_missing=use.empty if use.sets_up else None,
             called=use.called,
         )
-        return flow.run.open(flow, call) if flow else None
+        return flow.run.open(flow, call)
+
+    def stream(self, flow: Flow, use: Use, shape: Shape, start: Callable[[], object]) -> Crossing:
+        """A call whose results come later, each as a step. Only a recording calls `start`."""
+
+        def begin() -> Later:
+            start()
+            return Later(shape)
+
+        crossing = self.open(flow, use)
+        try:
+            crossing.step(begin)
+        except BaseException:
+            crossing.close()
+            raise
+        return crossing
+
+
+def _unrecorded(use: Use) -> Any:
+    with _Outcome(use) as outcome:
+        return outcome.result(copy.deepcopy(use.empty))
+
+
+def step(crossing: Crossing, use: Use, live: Callable[[], Any]) -> Any:
+    with _Outcome(use) as outcome:
+        return outcome.result(crossing.step(lambda: outcome.keep(outcome.begin(live))))
+
+
+async def astep(crossing: Crossing, use: Use, live: Callable[[], Any]) -> Any:
+    async def awaited() -> Any:
+        return outcome.keep(await outcome.begin(live))
+
+    with _Outcome(use) as outcome:
+        return outcome.result(await crossing.astep(awaited))
 
 
 class _Outcome:
     """A call that is really made gives the application its own result, whatever is stored."""
 
-    def __init__(self, use: Use, crossing: Crossing | None) -> None:
-        self._use, self.crossing, self._made = use, crossing, False
+    def __init__(self, use: Use) -> None:
+        self._use, self._made = use, False
 
     def __enter__(self) -> "_Outcome":
         return self
 
-    def __exit__(self, *raised: object) -> None:
-        if self.crossing is not None:
-            self.crossing.close()
+    def __exit__(self, cls: object, error: BaseException | None, traceback: object) -> None:
         if not self._made:
-            self._use.tidy()
+            self._use.tidy(error)
 
     def begin(self, live: Callable[[], Any]) -> Any:
         self._made = True
@@ -168,7 +201,9 @@ class _Outcome:
 
     def keep(self, result: Any) -> Any:
         self._result, store = result, self._use.store
-        return result if store is None else Bulk(lambda: store(result), result, 1)
+        if store is None:
+            return result
+        return Bulk(lambda: store(result), result, 1)
 
     def result(self, stored: Any) -> Any:
         return self._result if self._made else self._use.rebuild(stored)
@@ -225,6 +260,20 @@ def by_name(
 
 def without(given: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name not in names and value is not None}
+
+
+def untraced(headers: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """Without those that tracers and clients add, which differ from call to call."""
+    return [
+        (name, value)
+        for name, value in headers
+        if steady_headers([(str(name), "")], "?") and not str(name).lower().startswith(_TRACING)
+    ]
+
+
+def compared_headers(headers: Iterable[tuple[str, Any]]) -> list[list[Any]]:
+    """As with HTTP, credentials for the transport are not compared."""
+    return [[name, value] for name, value in untraced(headers) if not is_strong(label(name))]
 
 
 def database_label(

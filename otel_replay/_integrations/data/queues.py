@@ -8,7 +8,7 @@ from collections import UserList, deque
 from collections.abc import Mapping
 from typing import Any
 
-from otel_replay._boundaries.clients import Client, Use, without
+from otel_replay._boundaries.clients import Client, Use, untraced, without
 from otel_replay._core.calls import Label
 from otel_replay._core.text import words
 from otel_replay._patch.declaration import Integration
@@ -19,7 +19,6 @@ _OF_THIS_PROCESS = words("""
     connection producer publisher router result_cls task_type reply_to add_to_parent
     callback on_message on_interval
 """)
-_TRACING = ("sentry", "_sentry", "baggage", "traceparent", "tracestate", "x-datadog", "headers")
 _UNSENT = "00000000-0000-0000-0000-000000000000"
 
 
@@ -39,10 +38,6 @@ def _asking(system: str, name: str) -> Label:
     return Label(name, attributes)
 
 
-def _untraced(headers: Mapping[Any, Any]) -> dict[Any, Any]:
-    return {key: v for key, v in headers.items() if not str(key).lower().startswith(_TRACING)}
-
-
 def _plain(value: Any) -> Any:
     """A signature is a dict that also holds its application."""
     if isinstance(value, dict) and hasattr(type(value), "freeze"):
@@ -56,7 +51,8 @@ def _plain(value: Any) -> Any:
 
 def _options(given: Mapping[str, Any]) -> dict[str, Any]:
     found = without(given, _OF_THIS_PROCESS)
-    found["headers"] = _untraced(found.get("headers", {}))
+    # Tracers also keep their context in a header that is itself called so.
+    found["headers"] = without(dict(untraced(found.get("headers", {}).items())), ["headers"])
     found |= {n: getattr(found[n], "name", found[n]) for n in ("queue", "exchange") if n in found}
     return {name: _plain(v) for name, v in found.items() if not _is_unset(v)}
 
@@ -117,7 +113,7 @@ _SET_BY_ENQUEUING = ("_id", "origin", "timeout", "created_at", "enqueued_at")
 
 def _job(job: Any) -> dict[str, Any]:
     options = {name.lstrip("_"): getattr(job, name, None) for name in sorted(_JOB_OPTIONS)}
-    options |= {"instance": job.instance, "meta": _untraced(job.meta)}
+    options |= {"instance": job.instance, "meta": dict(untraced(job.meta.items()))}
     return _options({"args": job.args, "kwargs": job.kwargs, **options})
 
 

@@ -137,7 +137,7 @@ def _executed(pipeline: Any, raise_on_error: bool = True, *args: Any, **kwargs: 
         name,
         given if raise_on_error else given | {"raise_on_error": False},
         _label(pipeline, name, {"db.operation.batch.size": len(uses) if len(uses) > 1 else None}),
-        tidy=lambda: own.update(
+        tidy=lambda error: own.update(
             command_stack=[], scripts=set(), watching=False, explicit_transaction=False
         ),
         empty=[use.empty for use in uses],

@@ -15,7 +15,7 @@ from otel_replay._core.values.sharing import unshare
 from otel_replay._replay.options import BadOption
 from otel_replay._replay.what_if.written import Response, Written, encoded
 
-_MAIN_PART = {"db": "rows", "file": "content", "process": "stdout"}
+_MAIN_PART = {"db": "rows", "file": "content", "process": "stdout", "grpc": "response"}
 """A result of these kinds may be a dict of parts. An answer that names none replaces this one."""
 _RECORDS = ("object", "model", "namedtuple")
 _SEQUENCES = ("tuple", "set", "frozenset", "deque")

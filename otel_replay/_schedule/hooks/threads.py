@@ -24,6 +24,10 @@ _GREEN_THREADS = (
 )
 
 
+class ThreadOfTheRun(threading.Thread):
+    """An integration starts it for the application's code, so even a daemon is part of the run."""
+
+
 class Job:
     """Work that a run hands to another thread. It is a flow of its own."""
 
@@ -122,7 +126,7 @@ def _start(real: Any, thread: threading.Thread, *args: Any, **kwargs: Any) -> An
     starter = flow.run.owner.waiter(caller())
     # A library's daemon is a long-lived worker that this run only happened to start.
     by_user = flow.run.owner.is_users(starter.site) and starter.via in ("", "start")
-    if thread.daemon and not by_user:
+    if thread.daemon and not (by_user or isinstance(thread, ThreadOfTheRun)):
         return outside_the_run(start)
     job, run = Job(flow, caller(), getattr(thread, "_target", None)), thread.run
     own_run = vars(thread).get("run")

@@ -81,6 +81,10 @@ def _in_text(text: str, depth: int) -> Piece | None:
                     inner.text,
                     lambda new: start + json.dumps(inner.holding(new), ensure_ascii=False) + end,
                 )
+    elif text.startswith('{"') and text.endswith("}"):  # A WebSocket's message, say.
+        line = _in_text(text + "\n", depth)
+        if line and line.channel:
+            return line._replace(holding=lambda new: line.holding(new).removesuffix("\n"))
     if event:
         return Piece(channel, data, lambda new: start + new + end)
     return Piece((), text, str)

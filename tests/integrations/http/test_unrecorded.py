@@ -1,4 +1,4 @@
-"""gRPC, WebSockets and bare http.client: a leak while recording, and stopped on replay."""
+"""What is not recorded is a leak, and is stopped on replay. Here `capture` leaves out "rpc"."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -133,7 +133,7 @@ def proof(tmp_path_factory):
             "provider.add_span_processor("
             f"SimpleSpanProcessor(OTLPSpanExporter('{address}', insecure=True))"
         )
-        proof.record_cases(before=before, exporter=exporter)
+        proof.record_cases(before=before, exporter=exporter, options="capture=[]")
         proof.heard, echo.heard, server.requests = echo.heard, [], []
         proof.replay_cases()
         proof.heard_on_replay = echo.heard + server.requests
