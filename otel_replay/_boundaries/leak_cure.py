@@ -17,7 +17,10 @@ from otel_replay._run.entry import MARK
 from otel_replay._run.owner import begins_replay, site_of
 from otel_replay._wire.header import TOOL_NAME
 
-_AN_AGENTS = re.compile(r"(Agent|Assistant|Crew|Graph|Pipeline|Runner|Team|Workflow)\.\w+$")
+_AN_AGENTS = re.compile(
+    r"(Agent|Assistant|Chain|Crew|Flow|Graph|LLM|LM|Module|Pipeline|Predict|Runner|Team|Workflow)"
+    r"\.\w+$"
+)
 _DEEPEST = 60
 _MOST_REMEMBERED = 10_000
 _call_models: dict[int, CodeType] = {}
@@ -53,11 +56,12 @@ def tool_to_add() -> str:
     return found
 
 
-def cure(tool: str) -> str:
-    if not tool:
-        return "Put @tool on the function that does this, or use intercept()."
+def cure(*tools: str) -> str:
+    if not any(tools):
+        return "Put @tool on the function, or use intercept()."
+    names = ", ".join(f'"{tool}"' for tool in tools[:5])
     return (
-        f'Add "{tool}" to ReplaySpanProcessor(tools=[...]) or to OTEL_REPLAY_TOOLS. Or put @tool '
+        f"Add {names} to ReplaySpanProcessor(tools=[...]) or to OTEL_REPLAY_TOOLS. Or put @tool "
         "on a function of yours around it."
     )
 

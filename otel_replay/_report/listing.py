@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from otel_replay._boundaries.leak_cure import cure
 from otel_replay._core import spans as names
 from otel_replay._core.errors import TapeError, fault_of
 from otel_replay._core.tape import Tape
@@ -11,7 +12,6 @@ from otel_replay._report.said import said
 from otel_replay._wire.parts import RunSpans
 from otel_replay._wire.reader import read_tape
 
-_LEAK_CURE = "Put @tool on the function, or use intercept()."
 _RAISES = " The same code will raise the same exception."
 _REASONS = {
     "unstorable": "A value could not be stored. Call register_type() for its type at start-up.",
@@ -42,7 +42,7 @@ def _from_labels(labels: Mapping[str, Any], tape: Tape | None) -> tuple[str, str
     if not reason or (reason == "leak" and tape and tape.leaks):
         return None
     if reason == "leak":
-        return reason, f"A call at {labels.get(names.LEAK_PLACE)} is not recorded. {_LEAK_CURE}"
+        return reason, f"A call at {labels.get(names.LEAK_PLACE)} is not recorded. {cure()}"
     notes = tape.notes if tape and not tape.cut else ()
     about = [note for note in notes if reason != "unstorable" or "cannot be stored" in note]
     return reason, about[0] if about else _REASONS.get(reason, "`otel-replay show` says why.")
@@ -65,7 +65,7 @@ def obstacle(tape: Tape) -> tuple[str, str]:
     if tape.leaks:
         what, place = tape.leaks[0]
         more = f" (and {len(tape.leaks) - 1} more)" * (len(tape.leaks) > 1)
-        return "leak", f"{what} at {place}{more}, outside any boundary. {_LEAK_CURE}"
+        return "leak", f"{what} at {place}{more}, outside any boundary. {cure(*tape.tools_to_add)}"
     if tape.cut:
         return "unfinished", f"It replays only as far as the tape goes. {tape.cut}"
     return "", ""

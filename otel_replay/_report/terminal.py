@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from otel_replay._boundaries.leak_cure import cure
 from otel_replay._core import spans as names
 from otel_replay._core.content import answer_of
 from otel_replay._core.diff import brief
@@ -50,7 +51,7 @@ def timeline(tape: Tape) -> Iterator[str]:
         text = printable(f"leak: {leak.what} at {leak.place}, outside any boundary")
         yield click.style(text, fg="yellow")
     if tape.leaks:
-        yield "A replay stops at a leak. Put @tool on its function, or use intercept()."
+        yield f"A replay stops at a leak. {cure(*tape.tools_to_add)}"
     yield from (printable(f"note: {note}") for note in tape.notes)
 
 

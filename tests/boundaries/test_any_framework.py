@@ -107,7 +107,7 @@ def replayed(app, name):
 
 def test_a_leak_names_the_clients_method_and_not_the_agents_loop(recorded):
     cure = 'Add "acme:Index.query" to ReplaySpanProcessor(tools=[...])'
-    assert cure in recorded.warning
+    assert cure in recorded.warning and cure in recorded.cli("show", recorded.leaky).out
     assert cure in recorded.replay(trace=recorded.leaky).divergence["causes"][0]
 
 
