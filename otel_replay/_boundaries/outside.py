@@ -114,7 +114,7 @@ def look_up(host: Any, *args: Any, **kwargs: Any) -> str:
     return f"{LOOK_UP} {os.fsdecode(host) if isinstance(host, bytes) else host}"
 
 
-def _subprocess(command: Any, *args: Any, **kwargs: Any) -> str:
+def subprocess(command: Any, *args: Any, **kwargs: Any) -> str:
     return f"the subprocess {program(command)}"
 
 
@@ -124,6 +124,11 @@ def _connection(loop: Any, factory: Any, host: Any = "", port: Any = "", **more:
 
 def _of_threads(frame: FrameType, pool: Any, *args: Any) -> bool:
     return isinstance(pool, sys.modules["multiprocessing.pool"].ThreadPool)
+
+
+def _is_taped(frame: FrameType, writer: Any, *args: Any) -> bool:
+    """The pipe to a process that is recorded."""
+    return hasattr(type(writer.transport), "is_on_the_tape")
 
 
 def _is_logged(frame: FrameType, *args: Any) -> bool:
@@ -151,14 +156,8 @@ _TARGETS = {
         *_each("socket:", _LOOK_UPS, look_up),
     ],
     "ssl": _each("ssl:SSLSocket.", "send write", _send),
-    "asyncio": _each("asyncio:StreamWriter.", "write writelines", _write),
-    "subprocess": [
-        forbidden("subprocess:Popen._execute_child", lambda _, args, *a, **k: _subprocess(args))
-    ],
-    "os": [
-        forbidden("os:system", _subprocess),
-        *_each("os:", "fork forkpty posix_spawn posix_spawnp", "a new process", optional=True),
-    ],
+    "asyncio": _each("asyncio:StreamWriter.", "write writelines", _write, unless=_is_taped),
+    "os": _each("os:", "fork forkpty posix_spawn posix_spawnp", "a new process", optional=True),
     "multiprocessing.process": [
         forbidden("multiprocessing.process:BaseProcess.start", "a new process")
     ],
@@ -189,11 +188,6 @@ _UVLOOP = [
         "uvloop:Loop.",
         "create_unix_connection create_datagram_endpoint sock_connect sock_sendall",
         "a connection",
-    ),
-    *_each(
-        "uvloop:Loop.",
-        "subprocess_exec subprocess_shell",
-        lambda _, factory, command, *a, **k: _subprocess(command),
     ),
 ]
 INTEGRATIONS = [

@@ -199,13 +199,16 @@ def _urandom(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     return real(size)
 
 
-_MAKING_A_FILE = ("tempfile", "otel_replay._patch.guard", "otel_replay._integrations.process.files")
+_MAKING_A_FILE = (
+    *("tempfile.", "otel_replay._patch.guard.", "otel_replay._integrations.process.files."),
+    "otel_replay._integrations.machine.",
+)
 
 
 def _temporary_name(real: Any, names: Any) -> Any:
     frame = caller()
-    # On replay the hook on `open` stands between two of tempfile's functions.
-    while site_of(frame).module in _MAKING_A_FILE and frame.f_back is not None:
+    # The hooks on `open` stand between two of tempfile's functions.
+    while f"{site_of(frame).module}.".startswith(_MAKING_A_FILE) and frame.f_back is not None:
         if frame.f_code.co_name == "_get_default_tempdir":  # Only a cold process tries the folder.
             return real(names)
         frame = frame.f_back

@@ -53,7 +53,7 @@ class Workers:
         self.tools.update(event.name for event in tape.events if not event.request)
         package = tape.entry.partition(":")[0].partition(".")[0]  # Services do not share one.
         shape = is_script(tape.entry), serves_requests(tape.entry), package
-        kind = repr([shape, code, *(tape.header[name] for name in _START_UP)])
+        kind = repr([shape, code, *map(tape.header.get, (*_START_UP, "at_import"))])
         worker = self._running.pop(kind) if kind in self._running else self._start(tape, code)
         self._running[kind] = worker
         assert worker.stdin and worker.stdout

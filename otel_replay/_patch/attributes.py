@@ -80,7 +80,7 @@ def _wrapper(target: Target, holder: Any, name: str) -> tuple[Any, Switch]:
     if (key := (target, id(function))) not in _wrappers:
         switch = Switch()
         wrapper = functools.update_wrapper(guarded(function, target, switch), function)
-        if isinstance(holder, ModuleType) and type(function) in _NEVER_BOUND:
+        if isinstance(holder, ModuleType) and type(function) in (*_NEVER_BOUND, _StandIn):
             bind = _StandIn
         if bind is _StandIn or not hasattr(function, "__module__"):
             # Under this name cloudpickle and dill find it, and do not try to copy it.

@@ -51,6 +51,8 @@ class Calls:
         if self._options.supply and (steps := self._options.supply(attempt)) is not None:
             self._verdict.change(f"{attempt} is not on the tape, and got a supplied answer")
             return _answering(attempt, tuple(steps))
+        if call.kind == "file" and self._options.changes:
+            return self._as_a_finding(attempt, call, near)
         if call.may_be_new:
             path = call.input.get("dst") or call.input.get("path")
             self._verdict.cannot_compare(f"A library's {call.name} of {path} is not on the tape.")
@@ -61,6 +63,18 @@ class Calls:
         if not near:
             return self._unrecorded(attempt)
         return self._changed(*near[0])
+
+    def _as_a_finding(
+        self, attempt: Attempt, call: Call, near: list[tuple[Event, list[Difference]]]
+    ) -> Event:
+        """With an answer replaced, another file is a result of that, and needs no answer itself."""
+        for event, found in near:
+            if not any(each.path in ("input.path", "input.dst") for each in found):
+                for each in found:
+                    self._verdict.change(self._verdict.describe(event.step, each))
+                return self._claim(event, attempt, call)
+        self._verdict.change(f"{attempt} is not on the tape")
+        return _answering(attempt, (Step("value"),))
 
     def _read_in_a_tool(self, attempt: Attempt, own: Event | None) -> Event | None:
         """A skipped tool may have filled a cache, so that the recorded run read only once."""

@@ -24,7 +24,7 @@ from otel_replay._patch.registry import REGISTRY
 from otel_replay._run import current
 from tests.patch.scenarios import world
 
-CAPTURES = {"clock", "rng", "secrets", "db", "rpc", "tokens"}
+CAPTURES = {"clock", "rng", "secrets", "db", "rpc", "tokens", "files", "processes", "environment"}
 TAPE = Path("tape.jsonl")
 
 

@@ -79,7 +79,7 @@ def peer(app):
 @pytest.mark.parametrize("action", ACTIONS)
 def test_a_leak_is_noted_when_recording_and_stopped_on_replay(app, peer, action):
     app.write(AGENT.format(action=ACTIONS[action], caller="reach()"))
-    recording = app.record("agent.run()")
+    recording = app.record("agent.run()", options="capture=['clock', 'rng', 'files']")
     (own,) = (span for span in app.spans() if names.ENTRY in span.attributes)
     (app.folder / "touched").unlink(missing_ok=True)
     peer.clear()

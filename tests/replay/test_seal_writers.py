@@ -62,11 +62,13 @@ UNKNOWN = """
     import ctypes, os
     from otel_replay import replayable
 
+    RESULT = os.environ.get("RESULT")
+
     @replayable
     def run():
         if ctypes.CDLL(None, use_errno=True).creat(b"report", 0o600) < 0:
             raise RuntimeError(os.strerror(ctypes.get_errno()))
-        return os.environ.get("RESULT")
+        return RESULT
 """
 NO_KERNEL = {landlock.VARIABLE: "off"}
 

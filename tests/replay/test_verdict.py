@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.cases import differences
 
+# Recorded, they would be the same on both machines.
+WITHOUT_VARIABLES = "capture=['clock', 'rng', 'db', 'files', 'processes']"
 PRODUCTION = {
     "OPENAI_ORG_ID": "org-acme",
     "OPENAI_PROJECT_ID": "proj-agents",
@@ -18,7 +20,7 @@ PRODUCTION = {
 
 @pytest.fixture(scope="module")
 def cases(play):
-    return play("honest", record_env=PRODUCTION)
+    return play("honest", record_env=PRODUCTION, options=WITHOUT_VARIABLES)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +40,7 @@ def test_another_order_excuses_no_other_difference(cases):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("leak_not_met", "the subprocess"),
+        ("leak_not_met", "a look-up of"),
         ("cookie added", "a cookie currency"),
         ("receiver_ignored", 'input.self.to was "ann"'),
     ],

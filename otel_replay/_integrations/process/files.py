@@ -7,11 +7,12 @@ import errno
 import functools
 import os
 import shutil
-import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any
 
+from otel_replay._integrations.machine.files import taped
+from otel_replay._integrations.process.entries import Entry, Listing, like
 from otel_replay._integrations.process.scratch import Scratch, disk, failure, path_of
 from otel_replay._patch.additions import assignment
 from otel_replay._patch.c_types import in_c_type
@@ -38,7 +39,7 @@ def _target(path: str, handler: Handler, *, writes: bool = True) -> Target:
             if handler in _CHANGE_THE_TREE:
                 scratch.changed()
 
-    return Target(path, hook, "kept off the tape", optional=True, always=True)
+    return Target(path, taped(path, hook), "kept off the tape", optional=True, always=True)
 
 
 @contextmanager
@@ -58,17 +59,13 @@ def _meant(scratch: Scratch, path: Any, options: dict[str, Any], follow: bool = 
     return scratch.resolve(path, options.pop("dir_fd", None), follow)
 
 
-def _like(given: Any, text: str) -> Any:
-    return os.fsencode(text) if isinstance(given, bytes) else text
-
-
 def _read(follow: bool) -> Handler:
     def read(scratch: Scratch, real: Any, /, path: Any, *args: Any, **options: Any) -> Any:
         if isinstance(path, int) or not path:
             return real(path, *args, **options)
         with _named(path):
             place = scratch.locate(_meant(scratch, path, options, follow))
-            return real(_like(path, place), *args, **options)
+            return real(like(path, place), *args, **options)
 
     return read
 
@@ -232,13 +229,13 @@ class _ForImports:
 
 def _getcwd(scratch: Scratch, real: Any) -> Any:
     place = real()
-    return _like(place, scratch.seen_as(os.fsdecode(place)))
+    return like(place, scratch.seen_as(os.fsdecode(place)))
 
 
 def _listdir(scratch: Scratch, real: Any, /, path: Any = None) -> Any:
     with _named(path):
         folder = scratch.resolve("." if path is None else path)
-        return [_like(path, name) for name in scratch.names_in(folder)]
+        return [like(path, name) for name in scratch.names_in(folder)]
 
 
 def _scandir(scratch: Scratch, real: Any, /, path: Any = None) -> Any:
@@ -248,64 +245,7 @@ def _scandir(scratch: Scratch, real: Any, /, path: Any = None) -> Any:
         as_it_lies = isinstance(given, int) or os.path.abspath(os.fsdecode(given)) == folder
         if as_it_lies and not scratch.is_merged(folder) and disk.getcwd() == os.getcwd():
             return real(path)
-        return _Listing([_Entry(folder, given, name) for name in scratch.names_in(folder)])
-
-
-class _Entry:
-    """An `os.DirEntry`, which Python code cannot make."""
-
-    def __init__(self, folder: str, given: Any, name: str) -> None:
-        self._meant, self.name = os.path.join(folder, name), _like(given, name)
-        self.path = self.name if isinstance(given, int) else os.path.join(given, self.name)
-
-    def __fspath__(self) -> Any:
-        return self.path
-
-    def __repr__(self) -> str:
-        return f"<DirEntry {self.name!r}>"
-
-    def _is(self, kind: Callable[[int], bool], follow: bool) -> bool:
-        try:
-            return kind(self.stat(follow_symlinks=follow).st_mode)
-        except FileNotFoundError:
-            return False
-
-    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return self._is(stat.S_ISDIR, follow_symlinks)
-
-    def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return self._is(stat.S_ISREG, follow_symlinks)
-
-    def is_symlink(self) -> bool:
-        return self._is(stat.S_ISLNK, False)
-
-    def is_junction(self) -> bool:
-        return False
-
-    def inode(self) -> int:
-        return self.stat(follow_symlinks=False).st_ino
-
-    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
-        return os.stat(self._meant, follow_symlinks=follow_symlinks)
-
-
-class _Listing:
-    def __init__(self, entries: list[_Entry]) -> None:
-        self._entries = iter(entries)
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> _Entry:
-        return next(self._entries)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def close(self, *_: object) -> None:
-        self._entries = iter([])
-
-    __exit__ = close
+        return Listing([Entry(folder, given, name) for name in scratch.names_in(folder)])
 
 
 def _open_dbm(scratch: Scratch, real: Any, name: Any, /, *args: Any) -> Any:

@@ -3,11 +3,13 @@
 import asyncio
 import copy
 import datetime
+import json
 import multiprocessing
 import multiprocessing.pool
 import os
 import queue
 import random
+import shutil
 import socket
 import ssl
 import subprocess
@@ -67,11 +69,40 @@ def use_os():
     if not (child := os.fork()):
         act("forked")
         os._exit(3)
-    return len(noise), os.system("echo system >> effects"), os.waitpid(child, 0)[1]
+    ended = os.system("echo system >> effects"), os.waitpid(child, 0)[1]
+    os.mkdir("made")
+    os.write(descriptor := os.open("made/a", os.O_WRONLY | os.O_CREAT | os.O_EXCL), b"once")
+    os.close(descriptor)
+    os.rename("made/a", "made/b")
+    sizes = [each.stat().st_size for each in os.scandir("made")], os.stat("made/b").st_size
+    os.remove("made/b")
+    os.rmdir("made")
+    os.environ["SCENARIO"] = "set"
+    return len(noise), ended, sizes, os.environ.pop("SCENARIO"), "SERVER" in list(os.environ)
+
+
+def use_io():
+    with open("effects", "a+") as file:
+        file.write("written\n")
+        file.seek(0)
+        return file.read()
+
+
+def use_shutil():
+    shutil.copytree(os.path.dirname(json.__file__), "copied", ignore=lambda *_: ["__pycache__"])
+    moved = shutil.move(shutil.copy("copied/tool.py", "copied/a"), "copied/b")
+    shutil.rmtree("copied")
+    return moved, shutil.which("sh")
 
 
 def use_subprocess():
-    return subprocess.run(["sh", "-c", "echo ran | tee -a effects"], capture_output=True).stdout
+    how = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["tee", "-a", "effects"], **how) as tee:
+        fed = tee.poll(), tee.communicate(b"fed\n")
+    with subprocess.Popen(["cat"], **how) as cat:
+        cat.kill()
+    ran = subprocess.run(["sh", "-c", "echo ran | tee -a effects"], capture_output=True)
+    return fed, cat.returncode, ran.stdout
 
 
 def use_socket():
@@ -108,6 +139,7 @@ async def use_asyncio():
     writer.write(REQUEST)
     answer = await asyncio.wait_for(reader.read(), 60)
     writer.close()
+    await (await asyncio.create_subprocess_shell("echo spawned >> effects")).wait()
 
     async def later(name):
         await asyncio.sleep(0.001)

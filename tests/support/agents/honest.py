@@ -6,6 +6,7 @@ import contextvars
 import functools
 import hashlib
 import os
+import socket
 import sys
 import threading
 import uuid
@@ -73,7 +74,7 @@ def reordered_inside():
 @replayable
 def leak_not_met():
     if not CHANGED:
-        os.system("true")
+        socket.getaddrinfo("localhost", 80)
 
 
 @replayable

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import socket
 
 import httpx
 
@@ -162,7 +163,7 @@ def _unrecorded():
 
 def _outside():
     if CHANGED:
-        os.system("true")
+        socket.getaddrinfo("localhost", 80)
 
 
 def _swallowing(act, caught):

@@ -12,6 +12,7 @@ from otel_replay import replayable, tool
 
 CHANGED = "CHANGED" in os.environ
 ORDER = ["delete", "backup"] if CHANGED else ["backup", "delete"]
+SETTINGS = dict(os.environ)
 BOOT = time.time()
 
 
@@ -121,8 +122,8 @@ def incidental():
         pid=os.getpid(),
         started=BOOT,
         nonce=secrets.token_hex(8),
-        timeout=int(os.environ.get("APP_TIMEOUT", "10")),
-        debug="APP_DEBUG" in os.environ,
+        timeout=int(SETTINGS.get("APP_TIMEOUT", "10")),
+        debug="APP_DEBUG" in SETTINGS,
     ).go()
 
 

@@ -1,0 +1,125 @@
+"""The environment variables that the user's code reads by name."""
+
+import os
+import threading
+from collections import deque
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from otel_replay._core.calls import Look
+from otel_replay._core.errors import ours
+from otel_replay._core.text import words
+from otel_replay._integrations.machine.askers import NAMES, as_bytes, quietly, recording
+from otel_replay._patch.declaration import Integration, Target
+from otel_replay._patch.guard import caller
+from otel_replay._run import Flow, passes_errors
+from otel_replay._run.owner import site_of
+
+# These read a variable for their caller.
+_HELPERS = words("""
+    collections.abc decouple environ.environ environs ntpath os pathlib pathlib._local posixpath
+    starlette.config
+""")
+
+
+class _Listing(threading.local):
+    """A copy of the environment reads each variable in turn, and must not put them all on tape."""
+
+    left: deque[str] | None = None
+
+
+_listing = _Listing()
+
+
+def _iterate(real: Any, environ: Any) -> Any:
+    if environ is os.environ:
+        _listing.left = deque(real(environ))
+    return real(environ)
+
+
+def _get(real: Any, environ: Any, name: Any) -> Any:
+    if environ is not os.environ or type(name) is not str:
+        return real(environ, name)
+    if (left := _listing.left) and left[0] == name:
+        return real(environ, left.popleft())
+    if (flow := recording("environment")) is None or not _is_users(flow, caller()):
+        return real(environ, name)
+    if _own(flow, name) in flow.run.opened:
+        return real(environ, name)
+
+    def live() -> Any:
+        try:
+            return real(environ, name)
+        except ours(KeyError):
+            return None
+
+    return _found(name, _look(flow, name, live))
+
+
+def _look(flow: Flow, name: str, live: Any) -> Any:
+    return flow.run.look(flow, Look("environment", name, called=name), live)
+
+
+def _change(real: Any, environ: Any, name: Any, *value: Any) -> None:
+    """What the run has set itself is not read from the tape, which would hide an edit."""
+    flow = recording("environment") if environ is os.environ and type(name) is str else None
+    if flow is None or not _is_users(flow, caller()):
+        real(environ, name, *value)
+        return
+    # To remove one that only the recorded process had is no error.
+    if value or _look(flow, name, partial(environ.get, name)) is None or _is_set(name):
+        real(environ, name, *value)
+    flow.run.opened[_own(flow, name)] = None
+
+
+def _is_set(name: str) -> bool:
+    return quietly(os.environ.__contains__, name)
+
+
+def _own(flow: Flow, name: str) -> str:
+    return f"variable {name} in {flow.within}"
+
+
+@passes_errors
+def _found(name: str, value: Any) -> str:
+    if value is None:
+        raise KeyError(name) from None
+    return value if isinstance(value, str) else as_bytes(value).decode(errors="replace")
+
+
+def _is_users(flow: Flow, frame: FrameType | None) -> bool:
+    while frame is not None and not flow.run.owner.is_users(site := site_of(frame)):
+        if site.module not in _HELPERS:
+            return False
+        frame = frame.f_back
+    return frame is not None
+
+
+def given_to_a_process(flow: Flow, variables: Any) -> dict[str, str]:
+    """Those that it would not have inherited. A replay tells the rest apart by their names."""
+    own = dict(os.environ)
+    if "environment" in flow.run.captures:
+        flow.run.look(flow, Look("environment", NAMES), lambda: " ".join(sorted(own)))
+    given = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
+    return {
+        name: value
+        for name, value in sorted(given.items())
+        if own.get(name) != value and not name.upper().startswith(_TRACING)
+    }
+
+
+# Instrumentations add these, and only in production.
+_TRACING = ("TRACEPARENT", "TRACESTATE", "BAGGAGE", "SUBPROCESS_", "SENTRY_", "_DD_")
+
+INTEGRATIONS = [
+    Integration(
+        "os",
+        [
+            Target("os:_Environ.__getitem__", _get),
+            Target("os:_Environ.__iter__", _iterate),
+            *(Target(f"os:_Environ.__{how}item__", _change) for how in ("set", "del")),
+        ],
+        needs=["environment"],
+    )
+]

@@ -1,0 +1,68 @@
+"""What `os.scandir` gives, for a listing that does not come straight from the disk."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+
+def like(given: Any, text: str) -> Any:
+    return os.fsencode(text) if isinstance(given, bytes) else text
+
+
+class Entry:
+    """An `os.DirEntry`, which Python code cannot make."""
+
+    def __init__(self, folder: str, given: Any, name: str) -> None:
+        self._meant, self.name = os.path.join(folder, name), like(given, name)
+        self.path = self.name if isinstance(given, int) else os.path.join(given, self.name)
+
+    def __fspath__(self) -> Any:
+        return self.path
+
+    def __repr__(self) -> str:
+        return f"<DirEntry {self.name!r}>"
+
+    def _is(self, kind: Callable[[int], bool], follow: bool) -> bool:
+        try:
+            return kind(self.stat(follow_symlinks=follow).st_mode)
+        except FileNotFoundError:
+            return False
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return self._is(stat.S_ISDIR, follow_symlinks)
+
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        return self._is(stat.S_ISREG, follow_symlinks)
+
+    def is_symlink(self) -> bool:
+        return self._is(stat.S_ISLNK, False)
+
+    def is_junction(self) -> bool:
+        return False
+
+    def inode(self) -> int:
+        return self.stat(follow_symlinks=False).st_ino
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        return os.stat(self._meant, follow_symlinks=follow_symlinks)
+
+
+class Listing:
+    def __init__(self, entries: Iterable[Any], close: Callable[[], object] = tuple) -> None:
+        self._entries, self._close = iter(entries), close
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._entries)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def close(self, *_: object) -> None:
+        self._entries = iter([])
+        self._close()
+
+    __exit__ = close
