@@ -180,7 +180,7 @@ class Reader:
                     self.turns += [turn(self.key(key), mark)] * times
             case ["hashes", *flat]:
                 self.hashes.update(pairs(flat))
-            case ["loaded", dict(), str()]:
+            case ["loaded", dict(), str()] | ["raised", list()]:
                 pass
             case ["local", package]:
                 self.local.append(package)

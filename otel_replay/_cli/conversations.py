@@ -58,10 +58,14 @@ def load_story(trace: str | None, conversation: str | None, tapes: Tapes) -> Sto
 def _runs_of(conversation: str, source: Source) -> list[RunSpans]:
     """Newest first. One trace may serve several conversations, as a worker's batch does."""
     query = RunQuery(Query(attributes={CONVERSATION: conversation}), limit=_MOST_RUNS + 1)
+    runs = [
+        (run, first_span(run).attributes.get(CONVERSATION)) for run in matching_runs(source, query)
+    ]
+    labelled = {run.trace_id for run, label in runs if str(label) == conversation}
     return [
         run
-        for run in matching_runs(source, query)
-        if str(first_span(run).attributes.get(CONVERSATION, conversation)) == conversation
+        for run, label in runs
+        if label is None or str(label) == conversation or run.trace_id not in labelled
     ]
 
 

@@ -214,5 +214,7 @@ class Tape:
     facts: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """What libraries had learned once per process, such as a database server's version."""
     outcome: Outcome | None = field(default=None, repr=False)
+    raised_at: tuple[str, ...] = field(default=(), repr=False)
+    """The user's lines that the run's exception passed, the innermost last."""
     cut: str = ""
     """Why the tape has no end, if it has none."""

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Callable
+from traceback import walk_tb
 from types import FrameType
 from typing import Any
 
 from otel_replay._boundaries.leak_cure import cure, tool_to_add
 from otel_replay._core import spans as names
 from otel_replay._run.log import warn_once
+from otel_replay._run.owner import Owner
 from otel_replay._wire.journal import Journal
 
 _MOST = 100
+_MOST_FRAMES = 20
 
 
 class Findings:
@@ -45,6 +48,19 @@ class Findings:
             self._journal().add("note", text)
             if spoils and warns:
                 warn_once(text, f"will not be able to replay a run of {self._entry}. {text}")
+
+    def raised(self, error: BaseException, owner: Owner) -> None:
+        """The user's lines that it passed, and for a task group those of its first member."""
+        frames = list(walk_tb(error.__traceback__))
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+            frames += walk_tb(error.__traceback__)
+        places = [
+            f"{os.path.basename(frame.f_code.co_filename)}:{line} in {frame.f_code.co_name}"
+            for frame, line in frames
+            if owner.shows(frame)
+        ]
+        self._journal().add("raised", places[-_MOST_FRAMES:])
 
     def exposed(self, draw: str) -> None:
         text = (

@@ -59,7 +59,7 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     loop = asyncio._get_running_loop()
     factory = loop.get_task_factory() if loop else None
     imported = run.tape.follow_imports(entry.package)
-    header = {
+    header: dict[str, Any] = {
         "entry": entry.name,
         "span": f"{run.salt:016x}",
         "shape": entry.shape,
@@ -91,6 +91,7 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         header["connections"] = run.store(found, "out", "A connection")
     if job := running_job(entry):
         header["job"] = [job[0], run.store(job[1], "sub-out", "The worker's job")]
+    run.conversation.see_arguments(header["arguments"], run.serves_request)
     run.tape.journal.add("run", header)
     run.tape.flush(run.span, keep_last=False)
     changes = ArgumentChanges(run.inputs, arguments, receiver, kept.values())

@@ -25,6 +25,7 @@ from otel_replay._integrations.workers.sudden_exit import flush_at_exit
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._record import server_spans
 from otel_replay._record.call_writer import CallWriter
+from otel_replay._record.conversation import Conversation
 from otel_replay._record.crossing import RecordedCrossing, Unrecorded
 from otel_replay._record.findings import Findings
 from otel_replay._record.header import write_header
@@ -81,6 +82,7 @@ class Recorder:
         self._deferred: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
         self._own_work = Flow(self, "opaque", -1)
         self._findings = Findings(entry.name, self.journal)
+        self.conversation = Conversation(reads_content=not settings.recipients)
         self._let_go = REGISTRY.hold(settings.captures)
         self._handed_out: list[tuple[weakref.ref[RecordedCrossing], int]] = []
         self._stored_signal = 0
@@ -372,6 +374,7 @@ class Recorder:
             if error is not None and "error.type" not in getattr(self.span, "attributes", ()):
                 self.mark_error(self.span, error)
             labels |= {names.BYTES: self.tape.written, names.MANIFEST: self.tape.parts.manifest()}
+            labels |= self.conversation.labels(self.span)
             self.span.set_attributes(labels | self._findings.labels())
             # An older SDK that is interrupted in an export leaves its own context attached.
             copy_context().run(self.span.end)
@@ -390,6 +393,8 @@ class Recorder:
         for name in self.inputs.redactor.drawn.exposed:
             self._findings.exposed(name)
         kind = "value" if error is None else "error"
+        if error is not None:
+            self._findings.raised(error, self.owner)
         self.journal().add("outcome", kind, data, self.elapsed_ms())
         self.tape.flush(self.span)
         self._stop()

@@ -54,6 +54,7 @@ def tape_json(tape: Tape) -> dict[str, Any]:
         "arguments": arguments_of(tape),
         "state": arguments_of(tape, "state"),
         **outcome_json(tape),
+        "raised_at": list(tape.raised_at),
         "conversation": tape.labels.get(names.CONVERSATION),
         "said": said(tape) or None,
         "flag": tape.labels.get(names.FLAG),

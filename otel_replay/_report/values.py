@@ -115,10 +115,12 @@ def _result_line(event: Event, result: Any) -> str:
 
 
 def raised_lines(tape: Tape) -> list[str]:
-    """What led to the exception that ended the run."""
+    """Where the exception that ended the run was raised, and what led to it."""
     if tape.outcome is None or tape.outcome.type != "error":
         return []
-    return causes_of(tape.outcome.data)
+    places = enumerate(reversed(tape.raised_at))
+    lines = [f"{'from' if outer else 'at'} {place}" for outer, place in places]
+    return lines + causes_of(tape.outcome.data)
 
 
 def causes_of(error: Any) -> list[str]:

@@ -89,6 +89,7 @@ class _Reader:
         self.files: list[str] = []
         self.changed: dict[str, Any] = {}
         self.facts: dict[str, Any] = {}
+        self.raised_at: tuple[str, ...] = ()
         self.fault = ""
         self.yields: list[Any] = []
         self.resumes: dict[int, tuple[str, Any]] = {}
@@ -155,6 +156,8 @@ class _Reader:
                 self.calls[number].fields["look"] = count
             case ["source", str(name), str(mark)]:
                 self.sources.setdefault(name, set()).add(mark)
+            case ["raised", list(places)] if _all_are(str, places):
+                self.raised_at = tuple(places)
             case ["changed", dict(changed)]:
                 self.changed = changed
             case ["head", int(number), int(status), headers, str(reason), str(version)]:
@@ -312,6 +315,7 @@ class _Reader:
             changed=self.changed,
             facts=self.facts,
             outcome=self.outcome,
+            raised_at=self.raised_at,
             cut="" if self.outcome else cut,
         )
 

@@ -4,23 +4,13 @@ import json
 import re
 
 import pytest
-from click.testing import CliRunner
 
-from otel_replay._cli import main
-from otel_replay._sources import iter_traces, to_otlp_json
-from tests.services.fixtures import require
+from tests.report.pages import detail, save_by_entry, view
 from tests.support.app import App
 from tests.support.servers import Call, Server, Turn
 
 sync_api = pytest.importorskip("playwright.sync_api")
 
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-first-run",
-    "--disable-quic",
-]
 MARKUP = (
     "</script></title><!--<script>document.title='ran'</script>"
     "<img src=x onerror=\"document.title='ran'\">{data}\u202e"
@@ -130,48 +120,8 @@ def recorded(tmp_path_factory):
             except ValueError:
                 pass
         """)
-    for trace in iter_traces(app.tape):
-        entry = next(filter(None, (span.attributes.get("otel_replay.entry") for span in trace)))
-        (app.folder / f"{entry.partition(':')[2]}.json").write_text(to_otlp_json(trace))
+    save_by_entry(app)
     return app
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = require("chromium")
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
-
-
-def view(*arguments):
-    return CliRunner().invoke(main, ["view", *map(str, arguments)], catch_exceptions=False)
-
-
-@pytest.fixture
-def show(recorded, browser):
-    """Opens an entry's page. No page may log an error or ask for anything but itself."""
-    page = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
-    page.set_default_timeout(20_000)
-    trouble = []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda sent: sent.url.endswith(".html") or trouble.append(sent.url))
-
-    def open_page(name):
-        out = recorded.folder / f"{name}.html"
-        if not out.exists():
-            assert view(out.with_suffix(".json"), "--out", out).stdout == f"{out}\n"
-        page.goto(out.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert not trouble
-
-
-def detail(page, row, nth=0):
-    page.locator(".row", has=page.locator("b", has_text=re.compile(f"^{row}$"))).nth(nth).click()
-    return page.inner_text("#detail")
 
 
 def test_overlapping_calls_stand_side_by_side(show):

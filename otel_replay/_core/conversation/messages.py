@@ -79,7 +79,8 @@ def _message(message: dict[str, Any]) -> Message:
     if message.get("type", "message") != "message":  # An item of OpenAI's Responses API.
         role, parts = "assistant", _parts(message)
     elif role in ("tool", "function"):
-        parts = [_result(message.get("tool_call_id"), message.get("name"), message.get("content"))]
+        name = message.get("name") or message.get("tool_name")
+        parts = [_result(message.get("tool_call_id"), name, message.get("content"))]
     else:
         thought = message.get("reasoning_content") or message.get("reasoning")
         parts = _text(thought or message.get("thinking"), "thinking")

@@ -18,7 +18,7 @@ const TONES = ["model", "tool", "http", "clock", "rng", "db", "file", "process",
 const tone = (event) => (TONES.includes(event.kind) ? event.kind : "http");
 const section = (title, ...content) => el("section", "", el("h3", "", title), content);
 const box = (value) => el("div", "box", tree(value));
-const verbatim = (text, shown = longText) => el("pre", "box", shown(text));
+const verbatim = (text) => el("pre", "box", longText(text));
 const copyable = (title, value, shown = box(value)) => section([title, copyButton(() => exactly(value))], shown);
 const card = (kind, title, ...content) => el("div", `card ${kind}`, el("strong", "", title), content);
 const paragraph = (text) => el("p", "", marked(text));
@@ -96,11 +96,19 @@ function exchange(title, message) {
   );
 }
 
-/** Whole and unchanged, so that a selection of it can be copied too. */
-function raw(label, message, open) {
+/** With nothing folded away. A copy of all of it has the characters that the page spells out. */
+function selectable(text) {
+  const element = el("pre", "box", marked(text));
+  element.addEventListener("copy", (copying) => {
+    if (getSelection().toString().trim() === element.innerText.trim()) putOnClipboard(copying, text);
+  });
+  return element;
+}
+
+function raw(label, message) {
   const text = () => bodyText(message) ?? exactly(bodyOf(message));
   const lacking = !message.exact && el("p", "quiet", "This is put together. `otel-replay show --json` has the stream as it came.");
-  return fold(label, () => [firstLine(message), folded("Headers", message.headers), lacking, verbatim(text(), marked)], open);
+  return fold(label, () => [firstLine(message), folded("Headers", message.headers), lacking, selectable(text())]);
 }
 
 function httpDetail(event) {

@@ -90,13 +90,15 @@ function button(label, action) {
   return element;
 }
 
+function putOnClipboard(copying, text) {
+  copying.clipboardData.setData("text/plain", text);
+  copying.preventDefault();
+}
+
 /** It copies what `text` gives, whatever is folded away or made visible on the page. */
 function copyButton(text, label = "Copy") {
   const element = button(label, async () => {
-    const write = (copying) => {
-      copying.clipboardData.setData("text/plain", text());
-      copying.preventDefault();
-    };
+    const write = (copying) => putOnClipboard(copying, text());
     // Only a file or an HTTPS page has `navigator.clipboard`, and only Safari needs it.
     document.addEventListener("copy", write);
     let done = document.execCommand("copy");
