@@ -76,7 +76,7 @@ class WorkerKind:
     """Nothing else here is called until the application has imported it."""
     running: Callable[[Entry], Any]
     """What to store of the job in which a run begins. None outside a job."""
-    perform: Callable[[Any, Callable[[], None]], None]
+    perform: Callable[[Any, Tape, Callable[[], None]], None]
     """Given that, calls a function as the worker would call the job's. It runs sealed."""
     functions_in: Callable[[Any], Iterable[Any]] = lambda held: ()
     """The functions behind a task, or behind an object that has tasks. Given any value."""

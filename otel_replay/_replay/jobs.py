@@ -37,10 +37,10 @@ def replay_job(play: Play, tape: Tape, task: Any, options: Options) -> Report:
     notes = []
     try:
         with start_up.sealed():
-            kind.perform(Codec().decode(job), body)
+            kind.perform(Codec().decode(job), tape, body)
     except Exception as error:
         why = f"was stopped at {start_up.refused}" if start_up.refused else f"raised {error!r}"
-        notes.append(f"The worker's set-up {printable(why)}, so the job ran without some of it.")
+        notes.append(f"The set-up around the entry {printable(why)}, so it ran without some of it.")
     if failures:
         raise failures[0]
     report = reports[0] if reports else play(tape, function, options)
@@ -59,4 +59,4 @@ def _with_own_task(options: Options, function: Any, tape: Tape) -> Options:
     first = entry and not entry.receiver and next(iter(entry.signature.parameters), None)
     if first not in tape.header["handles"] or not hasattr(function, "__self__"):
         return options
-    return replace(options, arguments={first: function.__self__, **options.arguments})
+    return replace(options, arguments={str(first): function.__self__, **options.arguments})

@@ -115,6 +115,17 @@ def _mail(message: Any) -> Any:
     }
 
 
+def _web_response(response: Any, room: int | None) -> tuple[Any, bool]:
+    """To read a streamed body would use it up."""
+    left_out = ("content-length", "set-cookie")
+    headers = grouped(pair for pair in response.headers if pair[0].lower() not in left_out)
+    data = {"status": response.status_code, "headers": headers}
+    if not response.is_sequence:
+        return data, False
+    body = b"".join(response.iter_encoded()).decode(errors="backslashreplace")
+    return data | {"body": body}, True
+
+
 _COLUMN = _table(lambda column: {"values": column})
 _LONG_SERIES = _table(lambda series: _with_index(series, _named([series.name], [series])))
 _ARROW = _table(lambda table: _named(table.schema.names, table.columns))
@@ -144,6 +155,7 @@ _FORMS: dict[str, Form] = {
     "functools:partial": _whole(lambda call: [call.func, call.args, call.keywords]),
     "re:Match": _whole(lambda found: [found.re, found.span(), found[0], found.groups()]),
     "string:Template": _whole(lambda template: template.template),
+    "werkzeug:Response": _web_response,
     "xml:Element": _whole(_element),
 }
 

@@ -6,6 +6,7 @@ from importlib import import_module
 from itertools import chain, count
 from typing import Any
 
+from otel_replay._core.tape import Tape
 from otel_replay._core.text import words
 from otel_replay._integrations.kinds import WorkerKind
 from otel_replay._patch.additions import assign
@@ -51,7 +52,7 @@ def _load(held: Any) -> None:
         held.loader.import_default_modules()
 
 
-def _perform(job: dict[str, Any], body: Callable[[], None]) -> None:
+def _perform(job: dict[str, Any], tape: Tape, body: Callable[[], None]) -> None:
     state, signals = sys.modules["celery._state"], import_module("celery.signals")
     apps = (state.get_current_app(), *state._get_active_apps())
     if (task := next((a.tasks[job["task"]] for a in apps if job["task"] in a.tasks), None)) is None:

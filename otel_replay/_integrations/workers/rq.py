@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from otel_replay._core.tape import Tape
 from otel_replay._core.text import words
 from otel_replay._integrations.kinds import WorkerKind
 from otel_replay._run.entry import Entry
@@ -23,7 +24,7 @@ def _running(entry: Entry) -> dict[str, Any] | None:
     return {"id": job.id, "function": job.func_name, "fields": fields}
 
 
-def _perform(stored: dict[str, Any], body: Callable[[], None]) -> None:
+def _perform(stored: dict[str, Any], tape: Tape, body: Callable[[], None]) -> None:
     nowhere = sys.modules["redis"].Redis(unix_socket_path=os.devnull)
     job = sys.modules["rq.job"].Job(stored["id"], connection=nowhere)
     vars(job).update({name: value for name, value in stored["fields"].items() if name in _KEPT})

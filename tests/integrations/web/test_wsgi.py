@@ -206,3 +206,43 @@ def test_a_bare_application_under_a_server_that_never_closes(app):
     assert (count, body[:8]) == (1, "ONE\nTWO\n")
     assert app.replay().reproduced["body"] == body
     assert "not-for-the-tape" not in json.dumps(otel_replay.load(app.tape).header)
+
+
+MARKED_VIEWS = """
+import uuid
+from flask import Blueprint, Flask, current_app, g, jsonify, request, url_for
+from otel_replay import replayable
+
+pages = Blueprint("pages", __name__)
+
+@pages.post("/notes/<int:number>")
+@replayable
+def note(number):
+    where = url_for(".note", number=number)
+    return jsonify([request.json["text"], request.args["q"], where, current_app.name, uuid.uuid4()])
+
+@pages.before_request
+def log_in():
+    if "user" in request.args:
+        g.user = request.args["user"]
+
+def create_app():
+    app = Flask(__name__)
+    app.register_blueprint(pages)
+    return app
+"""
+
+
+def test_a_marked_flask_view_has_its_request(app):
+    post = """
+        body = {"text": "hi", "password": "hunter2-hunter2"}
+        ask = agent.create_app().test_client().post
+        print(ask("/notes/7?q=%s", json=body, headers={"Authorization": "Bearer hunter3"}).text)
+    """
+    live = app.write(MARKED_VIEWS).record(post % "a")
+    assert (live.json[:4], live.err) == (["hi", "a", "/notes/7", "agent"], "")
+    assert "hunter" not in everything_in(app.tape)
+    assert app.replay("--strict", app="agent:create_app()").code == 0
+    app.edit('request.args["q"]', 'request.args["q"] * 2')
+    assert app.replay(app="agent:create_app()").divergence["kind"] == "outcome"
+    assert "ReplayWSGIMiddleware" in app.record(post % "a&user=ada").err

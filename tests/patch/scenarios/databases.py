@@ -1,12 +1,19 @@
 """ORMs, on SQLite. Its function `act` shows a statement that ran twice."""
 
+from importlib import import_module
+
 import asyncpg
 import django
 import psycopg_pool
 import sqlalchemy
 from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth.hashers import make_password
+from django.core import signing
 from django.db import connection, transaction
 from django.db.backends.signals import connection_created
+from django.http import HttpRequest
+from django.middleware.csrf import get_token
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 from tests.patch.scenarios.data import HOST, PORT, refused
@@ -21,7 +28,12 @@ def teach(connection, **_):
 
 
 settings.configure(
-    DEBUG=True, DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "dj.db"}}
+    INSTALLED_APPS=[f"django.contrib.{name}" for name in ("auth", "contenttypes", "sessions")],
+    PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"],
+    SECRET_KEY="only for tests",
+    SESSION_FILE_PATH=".",
+    DEBUG=True,
+    DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "dj.db"}},
 )
 django.setup()
 connection_created.connect(teach)
@@ -42,7 +54,16 @@ def use_sqlalchemy():
         return session.scalar(query).text
 
 
+def _log_in():
+    user = auth.get_user_model()(password=make_password("word"))
+    user.get_session_auth_hash(), get_token(HttpRequest())
+    for name in ("cache", "cached_db", "db", "file"):
+        import_module(f"django.contrib.sessions.backends.{name}").SessionStore().delete()
+    return user.check_password(signing.loads(signing.dumps("word")))
+
+
 def use_django():
+    assert _log_in()
     vars(connection.features).pop("supports_json_field", None)
     try:
         with transaction.atomic(), connection.cursor() as cursor:
