@@ -2,8 +2,6 @@
 
 import asyncio
 import functools
-from collections.abc import Callable
-from concurrent import futures
 from typing import Any
 
 
@@ -45,14 +43,3 @@ def set_hash(future: Any, recorded_hash: int) -> None:
 @functools.cache
 def _with_recorded_hash(cls: type) -> type:
     return type(cls.__name__, (cls,), {"__hash__": _recorded_hash, "__module__": cls.__module__})
-
-
-def fulfil(future: futures.Future[Any], work: Callable[[], Any]) -> None:
-    """What a pool's worker does, for a future that has to change within the job's turn."""
-    if future.set_running_or_notify_cancel():
-        try:
-            result = work()
-        except BaseException as error:
-            future.set_exception(error)
-        else:
-            future.set_result(result)

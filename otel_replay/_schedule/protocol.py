@@ -117,7 +117,9 @@ class Schedule(Protocol):
     def submit(
         self, job: Job, pool: Any, submit: Callable[[Any], Any], work: Any
     ) -> Future[Any]: ...
-    def cancel_queued(self, pool: Any) -> None: ...
+    def cancel_queued(self, pool: Any) -> bool:
+        """False if the pool must spare what it has queued, since one of those jobs has to run."""
+
     def thread_ends(self, thread: Thread) -> None: ...
 
     def has_ended(self, thread: Thread) -> bool:

@@ -18,7 +18,7 @@ from otel_replay._core.tape import Tape, Turn
 from otel_replay._run import Flow, Unwind
 from otel_replay._run.debugger import at_prompt
 from otel_replay._run.owner import Owner, Place
-from otel_replay._schedule import hashes
+from otel_replay._schedule import hashes, pools
 from otel_replay._schedule.dispatcher import Dispatcher, Listener
 from otel_replay._schedule.loop_queue import LoopQueue, Timer
 from otel_replay._schedule.order import is_call
@@ -46,7 +46,7 @@ class Steering:
         self._tape, self._owner, self._listener = tape, owner, listener
         self._at_work: set[object] = set()
         self._when_over: list[Callable[[], None]] = []
-        self._queued: weakref.WeakKeyDictionary[Any, set[Any]] = weakref.WeakKeyDictionary()
+        self._unfinished: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self._ended: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
         self._parkings: dict[int, Parking] = {}
         # A place counts instructions, which differ from one version of Python to the next.
@@ -258,10 +258,13 @@ class Steering:
         self._work_ended(start)
 
     def submit(self, job: Job, pool: Any, submit: Callable[[Any], Any], work: Any) -> Any:
-        """The caller gets a future of ours, which starts and ends within the job's turn."""
-        future: futures.Future[Any] = futures.Future()
+        unfinished = self._unfinished.setdefault(pool, {})
+
+        def starts() -> bool:
+            return not self.closed and job.start in self._at_work and self.order.comes(job.flow.id)
+
+        future = pools.Future(unfinished, pool._max_workers, starts)
         self.keep_hash(job.flow.id, future)
-        queued = self._queued.setdefault(pool, set())
 
         def work_and_be_seen() -> Any:
             try:
@@ -269,26 +272,23 @@ class Steering:
             finally:
                 self.seen()
 
-        def fulfil() -> None:
-            queued.discard(future)
-            hashes.fulfil(future, work_and_be_seen)
-
         def never_ran(inner: futures.Future[Any]) -> None:
-            if future in queued:
-                queued.discard(future)
+            if future.cancelled() or not future.done():
                 job.drop()
                 if not inner.cancelled() and (error := inner.exception()) and not future.done():
                     future.set_exception(error)
                 future.cancel()
 
-        queued.add(future)
+        unfinished[future] = None
         job.start.obsolete = future.cancelled
-        submit(lambda: job.run(fulfil)).add_done_callback(never_ran)
+        submit(lambda: job.run(partial(future.fulfil, work_and_be_seen))).add_done_callback(
+            never_ran
+        )
         return future
 
-    def cancel_queued(self, pool: Any) -> None:
-        for future in list(self._queued.get(pool, ())):
-            future.cancel()
+    def cancel_queued(self, pool: Any) -> bool:
+        left = [each for each in list(self._unfinished.get(pool, ())) if not each.cancel()]
+        return all(each.running() or each.done() for each in left)
 
     def thread_ends(self, thread: threading.Thread) -> None:
         self.seen()

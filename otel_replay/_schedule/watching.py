@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
 from otel_replay._run.debugger import thread_frames
+from otel_replay._run.owner import site_of
 from otel_replay._schedule.positions import ON_ITS_WAY, Trail, since, trail
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, spawn_at
 
@@ -89,6 +90,8 @@ class Watcher:
         self._last_turn_of = {self._thread: -1}
         self._in_code: dict[int, int | None] = {self._thread: None}
         """The threads that run the run's own code, and where others last found each standing."""
+        self._glances: dict[int, object] = {}
+        """What shows at once that a thread still blocks in the same line of the user's code."""
         self._futures: dict[int, weakref.ref[Any]] = {}
         self._finishing: dict[int, weakref.ref[Any]] = {}
         """For a worker whose job has ended, the future that it has yet to fulfil."""
@@ -145,7 +148,13 @@ class Watcher:
             others = [each for each in self._in_code if each != thread]
             frames = thread_frames()
             for other in others:
-                place = self._place_of(other, frames.get(other))
+                frame = frames.get(other)
+                glance = frame and (frame.f_code, frame.f_lasti, self._reads.get(other))
+                if self._in_code[other] and glance and glance == self._glances.get(other):
+                    continue  # Nearly all still stand there, and a run may have many.
+                is_users = frame is not None and self._owner.is_users(site_of(frame))
+                self._glances[other] = glance if is_users else None
+                place = self._place_of(other, frame)
                 if self._in_code[other] not in (None, place):
                     self._resume(other)
                 if place:
@@ -273,8 +282,8 @@ class Watcher:
             self._futures[job.start.key] = weakref.ref(future)
         return self._note_hash(job.flow.id, future)
 
-    def cancel_queued(self, pool: Any) -> None:
-        pass
+    def cancel_queued(self, pool: Any) -> bool:
+        return True
 
     def thread_ends(self, thread: threading.Thread) -> None:
         pass

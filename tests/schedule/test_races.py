@@ -75,3 +75,7 @@ def test_a_race_that_does_not_come_back_is_named_with_its_place(cases):
 @pytest.mark.parametrize("change", ["one_more", "one_fewer"])
 def test_a_cold_process_may_do_other_work_in_a_library(cases, change, work):
     assert len(cases[f"{change}_{work}"].reproduced) == (5 if work == "job" else 4)
+
+
+def test_a_job_that_a_worker_had_taken_cannot_be_cancelled(cases):
+    assert cases["cancelled_just_too_late"].reproduced == [[False, True], 0]

@@ -49,7 +49,7 @@ def _shutdown(real: Any, pool: Any, wait: bool = True, **options: Any) -> Any:
         return real(pool, wait, **options)
     schedule = flow.run.schedule
     if options.get("cancel_futures"):
-        schedule.cancel_queued(pool)
+        options["cancel_futures"] = schedule.cancel_queued(pool)
     real(pool, False, **options)
     if wait:
         # One wait for all workers: how many there are is itself a race.

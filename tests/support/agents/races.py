@@ -6,6 +6,7 @@ import os
 import queue
 import random
 import select
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,30 @@ def ask(number):
 async def ask_later(number):
     await asyncio.sleep(_world.random() / 50)
     return number
+
+
+@replayable
+def cancelled_just_too_late():
+    """As if the worker were preempted between taking its job and starting it."""
+    taken, held = threading.Lock(), threading.Lock()
+    taken.acquire(), held.acquire()
+
+    def hold_the_worker(frame, event, _):
+        if event == "return" and frame.f_code.co_name == "set_running_or_notify_cancel":
+            sys.setprofile(None)
+            taken.release()
+            held.acquire()
+
+    pool = ThreadPoolExecutor(
+        1, initializer=None if COLD else sys.setprofile, initargs=[hold_the_worker]
+    )
+    jobs = [pool.submit(ask, number) for number in range(2)]
+    if not COLD:
+        taken.acquire()
+    cancelled = [job.cancel() for job in jobs]
+    pool.shutdown(wait=False, cancel_futures=True)
+    held.release()
+    return cancelled, jobs[0].result()
 
 
 def in_threads(work, count=6):
