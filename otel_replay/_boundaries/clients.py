@@ -119,7 +119,7 @@ class Client:
         """Whether this is a replay, or the import or start-up before one."""
         flow = at_boundary()
         if flow is None:
-            return self.capture == "db" and getattr(Gate.keeper, "answers_statements", False)
+            return self.capture in getattr(Gate.keeper, "offline", ())
         return self.capture in flow.run.captures and flow.run.watches(Flow(flow.run, "opaque"))
 
     def call(self, flow: Flow | None, use: Use, live: Callable[[], Any]) -> Any:

@@ -27,7 +27,7 @@ _CURES = (
 def no_calls_at_import(tape: Tape) -> Iterator[None]:
     """For a process that is not ours, and goes on using what it imports: files are left alone."""
     keeper = Gatekeeper(tape, live_import=False)
-    let_go = _integrations.install(["replay", *["db"] * keeper.answers_statements])
+    let_go = _integrations.install(["replay", *keeper.offline & {"db", "files"}])
     undo = assign(outside.Gate, "keeper", keeper)
     try:
         with keeper.importing():
@@ -40,8 +40,8 @@ def no_calls_at_import(tape: Tape) -> Iterator[None]:
 class Gatekeeper:
     def __init__(self, tape: Tape, live_import: bool) -> None:
         self._owner, self._live_import = owner_of(tape), live_import
-        self.answers_statements = "db" in tape.header["captures"] and not live_import
-        """SQL gets empty answers, where it would be stopped."""
+        self.offline = frozenset(() if live_import else tape.header["captures"])
+        """The values of `capture` whose clients get empty answers, where they would be stopped."""
         self._importing = False
         self._own_thread: int | None = None
         self._live: dict[str, list[str]] = {}

@@ -101,6 +101,8 @@ class Look(NamedTuple):
     """The answer that is not stored, since a replay assumes it."""
     called: str = ""
     """The name of the variable or the file, which may show its content to be a secret."""
+    spare: bool = False
+    """A replay can work it out. It is stored only while there is room, and if it has no secret."""
 
 
 class Bulk(NamedTuple):

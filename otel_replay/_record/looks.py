@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _MOST_INSIDE = 1000
 """A tool that walks a large tree must not be slowed for the sake of `--enter`."""
+_MOST_SPARE, _SPARE_CALL = 400_000, 1000
+"""Nor may a run be slowed that cuts a document into thousands of pieces."""
 _LARGEST_COMPARED = 2**20
 _ONE_WORD = re.compile(r"\ufeff?\s*([^\s{}<>=]+=*)\s*")
 _LONGEST_KEY = 4096
@@ -33,7 +35,7 @@ class Looks:
     def __init__(self) -> None:
         self._seen: dict[tuple[Any, ...], tuple[int, Any]] = {}
         """How often each was asked, and its latest answer."""
-        self._inside = 0
+        self._inside = self._spare = 0
 
     @passes_errors
     def take(self, run: Recorder, flow: Flow, look: Look, live: Callable[[], Any]) -> Any:
@@ -48,7 +50,7 @@ class Looks:
         return answer
 
     def _write(self, run: Recorder, flow: Flow, look: Look, answer: Any, error: Any) -> None:
-        if run.schedule.closed:
+        if run.schedule.closed or (look.spare and not self._affords(run, look, answer)):
             return
         if type(answer) is Bulk and weigh(answer) <= _LARGEST_COMPARED:
             answer = answer.make()
@@ -68,6 +70,14 @@ class Looks:
         writer = CallWriter(run, flow, call)
         writer.step(answer, error, {})
         writer.end()
+
+    def _affords(self, run: Recorder, look: Look, answer: Any) -> bool:
+        """Token ids spell out their text, where the redactor cannot read it."""
+        self._spare += _SPARE_CALL + (size := weigh([look.input, answer]) // 4)
+        if self._spare > _MOST_SPARE or not run.tape.has_room_inside(size):
+            return False
+        texts = [each for each in (*(look.input or {}).values(), answer) if type(each) is str]
+        return all(run.inputs.redactor.text(text, "sub") == text for text in texts)
 
 
 def of_the_machine(run: Recorder) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def is_offline() -> bool:
     """Whether no database may be reached from here: in a replay, and in its start-up."""
     flow = at_boundary()
     if flow is None:
-        return getattr(Gate.keeper, "answers_statements", False)
+        return KIND in getattr(Gate.keeper, "offline", ())
     return KIND in flow.run.captures and flow.run.watches(Flow(flow.run, "opaque"))
 
 

@@ -80,6 +80,13 @@ def run():
 """
 
 
+def test_the_command_imports_without_a_server_and_takes_an_answer(app, live):
+    app.write(AT_IMPORT).record(env=live)
+    elsewhere = {"ADDRESS": "127.0.0.1:1"}
+    assert app.replay(env=elsewhere).reproduced == 1
+    assert app.replay("--answer", "quota=41", env=elsewhere).json["result"] == 42
+
+
 def test_capture_turns_it_off(app, live):
     done = app.write(AT_IMPORT).record(env=live, options="capture=['clock', 'rng']")
     assert "redis" in done.err

@@ -84,3 +84,26 @@ def test_a_call_is_one_step_with_one_span(cases):
 @pytest.mark.parametrize("name", ["query", "filter", "retriever", "own_retriever"])
 def test_a_changed_search_diverges(cases, name):
     assert differences(cases[f"changed_{name}"])[0][1:3] in [(1, 2), ("ada", "bob")]
+
+
+AT_IMPORT = """
+import os, chromadb
+from otel_replay import replayable
+
+quiet = chromadb.Settings(anonymized_telemetry=False)
+client = chromadb.PersistentClient(os.environ["STORE"], quiet)
+faq = client.get_or_create_collection("faq")
+if not faq.count():
+    faq.add(ids=["tea"], embeddings=[[1, 2]], documents=["Tea is hot."])
+
+@replayable
+def run():
+    return faq.query(query_embeddings=[[1, 2]])["documents"]
+"""
+
+
+@pytest.mark.slow
+def test_the_command_opens_no_store_at_import(app):
+    app.write(AT_IMPORT).record(env={"STORE": "production"})
+    assert app.replay(env={"STORE": "laptop"}).reproduced == [["Tea is hot."]]
+    assert not (app.folder / "laptop").exists()

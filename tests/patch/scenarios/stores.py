@@ -1,6 +1,7 @@
 """Clients of Redis, queues and vector stores, and checks of tokens."""
 
 import atexit
+import os
 from contextlib import ExitStack
 
 import chromadb
@@ -8,6 +9,8 @@ import jwt
 import redis
 import redis.asyncio
 import rq
+import tiktoken
+import tiktoken.load
 from celery import Celery
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_qdrant import QdrantVectorStore
@@ -15,6 +18,7 @@ from qdrant_client import QdrantClient, models
 
 from tests.services.redis import redis_server
 
+os.environ["TIKTOKEN_CACHE_DIR"] = ""
 _stack = ExitStack()
 atexit.register(_stack.close)
 URL = _stack.enter_context(redis_server())
@@ -55,6 +59,12 @@ def use_rq():
 
 def use_jwt():
     return jwt.decode(jwt.encode({"sub": "ada"}, KEY), KEY, ["HS256"])
+
+
+def use_tiktoken():
+    ranks = {bytes([byte]): byte for byte in range(256)}
+    encoding = tiktoken.Encoding("bytes", pat_str=".", mergeable_ranks=ranks, special_tokens={})
+    return encoding.decode(encoding.encode("tea")), tiktoken.load.read_file_cached(__file__)[:9]
 
 
 def _qdrant():
