@@ -1,0 +1,35 @@
+"""It runs in the corpus's environment for Anthropic's SDK."""
+
+from anthropic import Anthropic, beta_tool
+from anthropic.lib.tools._toolsets._runnable import BetaRunnableToolset
+from anthropic.types.beta import BetaToolUseBlock
+
+from tests.patch.scenarios.world import act
+
+
+@beta_tool
+def look_up() -> str:
+    """Look something up."""
+    return act("looked up")
+
+
+class Browser(BetaRunnableToolset):
+    toolset_name = "browser"
+
+    def to_dict(self):
+        return {}
+
+    def call(self, context, name, input):
+        return act(name)
+
+
+def use_anthropic():
+    click = BetaToolUseBlock(
+        id="1", name="click", input={}, type="tool_use", toolset_name="browser"
+    )
+    messages = [{"role": "user", "content": "Hi"}]
+    with Anthropic() as client:
+        runner = client.beta.messages.tool_runner(
+            model="claude-test", max_tokens=99, messages=messages, tools=[look_up]
+        )
+        return runner.until_done().content[0].text, Browser().tool_result(click)
