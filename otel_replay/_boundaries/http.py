@@ -15,7 +15,7 @@ from otel_replay._boundaries import clock
 from otel_replay._boundaries.leak_cure import see_model_call
 from otel_replay._core.calls import Call, Upload
 from otel_replay._core.errors import from_signal_handler
-from otel_replay._core.http import Head, Request, is_model_path, steady_headers
+from otel_replay._core.http import Head, Request, is_model_call, steady_headers
 from otel_replay._patch.guard import around
 from otel_replay._run import FLOW, Crossing, Flow, at_boundary, restore
 from otel_replay._run.generators import scope
@@ -61,7 +61,8 @@ class Exchange:
         body: bytes | Upload,
     ) -> None:
         parts = urlsplit(url)
-        kind = "model" if method == "POST" and is_model_path(parts.path) else "http"
+        sent = None if isinstance(body, Upload) else body
+        kind = "model" if method == "POST" and is_model_call(parts.path, sent) else "http"
         if kind == "model":
             see_model_call(sys._getframe(1))
         request = Request(method, url, steady_headers(headers, parts.netloc))

@@ -37,11 +37,16 @@ _CREDENTIALS = words("""
 """)
 _SIGNING_PARAMETERS = frozenset({"x-amz-date", "x-goog-date"})
 _BOUNDARY = re.compile(r'boundary="?([^";]+)"?')
-_MODEL_PATH = re.compile(
-    r"/(chat/completions|completions|responses|messages|embeddings|api/chat|api/generate)/?$"
-    r"|:(generateContent|streamGenerateContent|embedContent|rawPredict|streamRawPredict)$"
+_ONLY_MODELS_PATH = re.compile(
+    r"/(chat/completions|(v1|deployments/[^/]+)/(completions|responses|embeddings))/?$"
+    r"|:((stream)?[gG]enerateContent|embedContent|batchEmbedContents|(streamR|r)awPredict)$"
     r"|/model/.+/(converse|invoke)[-a-z]*$"
 )
+# Other services have such paths too, as Discord and Mailgun do.
+_SHARED_PATH = re.compile(
+    r"/(completions|responses|messages|embeddings|(api|v\d)/(chat|embed)|api/generate)/?$"
+)
+_PROMPT_FIELD = re.compile(rb'"(messages|prompt|input|texts)":')
 _MODEL_FIELD = re.compile(rb'"model": ?"([^"\\]{1,200})"')
 _MODEL_IN_URL = re.compile(r"/(?:models?|deployments)/([^/]+?)(?:/|:[a-z]+[A-Z])")
 
@@ -101,7 +106,18 @@ def refitted(head: Head, chunks: Sequence[bytes]) -> Head:
 
 @lru_cache(maxsize=64)
 def is_model_path(path: str) -> bool:
-    return _MODEL_PATH.search(path) is not None
+    return bool(_ONLY_MODELS_PATH.search(path) or _SHARED_PATH.search(path))
+
+
+def is_model_call(path: str, body: bytes | None) -> bool:
+    """Of a POST. The body is None if it is yet to be produced."""
+    if not is_model_path(path):
+        return False
+    if _ONLY_MODELS_PATH.search(path):
+        return True
+    if body is None:
+        return path.endswith("/v1/messages")
+    return b'"model"' in body and bool(_PROMPT_FIELD.search(body)) and b'"jsonrpc"' not in body[:64]
 
 
 def short_name(request: Request) -> str:

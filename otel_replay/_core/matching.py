@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 
 from otel_replay._core import http
 from otel_replay._core.diff import Difference, Shown, brief, differences
@@ -220,6 +221,9 @@ class Matcher:
 
 
 def _group(call: Event | Attempt) -> tuple[Any, ...]:
+    if call.request and call.kind in ("model", "http"):
+        # Not by kind: older tapes tell a model's calls from others by the path alone.
+        return call.parent, http.is_model_path(urlsplit(call.request.url).path)
     return (call.parent, call.kind, None if call.request else call.name)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry import context as otel_context
 from opentelemetry import trace
-from opentelemetry.trace import StatusCode
+from opentelemetry.trace import SpanKind, StatusCode
 
 from otel_replay._boundaries.lent import Loan
 from otel_replay._boundaries.shapes import innermost
@@ -17,6 +17,7 @@ from otel_replay._core import http
 from otel_replay._core.calls import Bulk, Call, End, Later, Upload
 from otel_replay._core.errors import ours
 from otel_replay._core.matching import digest
+from otel_replay._integrations import stores
 from otel_replay._record import client_spans, labels
 from otel_replay._record.allowance import weigh
 from otel_replay._record.tape_writer import OverBudget
@@ -82,7 +83,10 @@ class CallWriter:
             self._write_source(name)
         is_minor = self._tool is not None or call.kind == "file"
         if not call.look and (not is_minor or run.tape.allowance.take_span()):
-            self.span = run.tracer.start_span(span_name, self._parent(), attributes=attributes)
+            kind = SpanKind.CLIENT if "server.address" in attributes else SpanKind.INTERNAL
+            self.span = run.tracer.start_span(
+                span_name, self._parent(), kind, attributes=attributes
+            )
         if not (call.request or call.expendable or call.opaque):
             self._loan = Loan(flow, self.number, inputs.codec)
         run.crossings[self.number] = self
@@ -152,6 +156,8 @@ class CallWriter:
     def scrub(self, span: Any) -> None:
         """Sees each span that an HTTP instrumentation starts under this one."""
         run = self._run
+        if span.kind is SpanKind.CLIENT and self._call.kind == "http":
+            client_spans.set_kind(self.span, "internal")  # One call has one client span.
         url = self._request.url if self._request else ""
         if run.settings.recipients:
             url = "/".join(url.partition("?")[0].split("/")[:3])
@@ -253,7 +259,7 @@ class CallWriter:
         content_type = http.header(head.headers, "content-type")
         self._stream = run.inputs.redactor.stream(content_type, encoding, self._taken)
         if self._call.kind == "model":
-            self._usage = labels.Usage(encoding)
+            self._usage = labels.Usage(encoding, counts=not stores.counts_tokens(run))
         if head.status >= 400 or self._call.kind == "http":
             self.span.set_attribute("http.response.status_code", head.status)
         if head.status >= 400:

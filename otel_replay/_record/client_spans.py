@@ -40,7 +40,11 @@ def describe(run: object, span: Any, label: Label, clear: Callable[[str], str]) 
         span.update_name(f"{label.operation} {target}")
     content = {key: shown for key, text in label.content.items() if (shown := clear(text))}
     span.set_attributes({**label.attributes, **content})
-    sdk_span(span)._kind = _KINDS[label.kind]  # The SDK has no public way to set it later.
+    set_kind(span, label.kind)
+
+
+def set_kind(span: Any, kind: str) -> None:
+    sdk_span(span)._kind = _KINDS[kind]  # The SDK has no public way to set it later.
 
 
 def scrub(span: Span, url: str, message: Callable[[str], str]) -> None:

@@ -194,6 +194,8 @@ class ReplaySpanProcessor(SpanProcessor):
             return
         run: Any = flow.run
         client_spans.see(run, span)
+        if _on:
+            _on[-1]._stores.see(run, span)
         if flow.on_span is not None:
             flow.on_span(span)
         elif getattr(run, "serves_request", False):

@@ -8,6 +8,7 @@ from unittest import mock
 from click.testing import CliRunner
 
 from otel_replay._cli import main
+from otel_replay._sources.documents import read_document
 from tests.services.fixtures import eventually
 from tests.stores.environments import NO_TELEMETRY, python_for
 from tests.support.app import App
@@ -75,6 +76,13 @@ class Checks:
             *source, trace=recorded.large, app=f"with_{recorded.store}", **how
         )
         assert done.reproduced == recorded.results[1]
+
+    def test_the_store_counts_a_calls_tokens_once(self, recorded):
+        done = recorded.cli("pull", recorded.small, "--source", recorded.source, "-o", "-")
+        spans = read_document(json.loads(done.stdout))
+        taped = [span for span in spans if "otel_replay.part" in span.attributes]
+        (ours,) = (span for span in taped if span.name == "chat small-model")
+        assert "gen_ai.usage.input_tokens" not in ours.attributes
 
     def test_find(self, recorded):
         assert recorded.find("--attr", "user.id=ann") == [recorded.failed, recorded.small]

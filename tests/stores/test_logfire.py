@@ -76,7 +76,7 @@ def test_the_usual_line_works_until_logfire_is_configured_again(recorded):
         trace.get_tracer_provider().add_span_processor(otel_replay.ReplaySpanProcessor())
         otel_replay.replayable(lambda: 7)()
         logfire.configure(send_to_logfire=False)
-        print(otel_replay.load("again.jsonl").cut)
+        print(otel_replay.load("again.jsonl").entry)
     """)
-    assert done.out == "None\n", done.err
+    assert "<lambda>" in done.out, done.err
     assert "logfire.configure() has shut down" in done.err

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from otel_replay._core.conversation.streams import parsed
 from otel_replay._core.errors import MALFORMED, ours
+from otel_replay._core.tokens import token_counts
 
 Message = dict[str, Any]
 """`role`, and `parts`. Each part has a `type`: text, thinking, call, result or other."""
@@ -11,10 +12,6 @@ Message = dict[str, Any]
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 _MESSAGES = ("messages", "contents", "input", "prompt")
 _STOP = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason", "status")
-_TOKENS = {
-    "input": "prompt_tokens input_tokens inputTokens promptTokenCount prompt_eval_count",
-    "output": "completion_tokens output_tokens outputTokens candidatesTokenCount eval_count",
-}
 
 
 class Prompt(NamedTuple):
@@ -66,12 +63,9 @@ def read_reply(body: Any) -> Reply | None:
 
 def _tokens(body: dict[str, Any]) -> dict[str, int]:
     usage = body.get("usage") or body.get("usageMetadata") or body
-    return {
-        side: usage[name]
-        for side, names in _TOKENS.items()
-        for name in names.split()
-        if isinstance(usage.get(name), int)
-    }
+    details = (each for each in usage.values() if isinstance(each, dict))
+    found = (pair for each in (*details, usage) for pair in each.items())
+    return token_counts({name: count for name, count in found if isinstance(count, int)})
 
 
 def _message(message: dict[str, Any]) -> Message:

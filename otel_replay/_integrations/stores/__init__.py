@@ -4,13 +4,22 @@
 """
 
 import sys
+from collections import deque
 from typing import Any
+from weakref import WeakKeyDictionary, ref
 
 from opentelemetry.trace import Span, Tracer
 
 from otel_replay._core.errors import ignoring
-from otel_replay._integrations.stores import langfuse, logfire, mlflow
+from otel_replay._integrations.stores import langfuse, logfire, mlflow, phoenix
 from otel_replay._run.log import warn_once
+
+_MODULES = frozenset(store.MODULE for store in (langfuse, logfire, mlflow, phoenix))
+# How their instrumentations mark the span of a model call. MLflow's values are JSON.
+_TYPE_KEYS = ("langfuse.observation.type", "mlflow.spanType", "openinference.span.kind")
+_MODEL_TYPES = ("generation", "embedding", "llm", "chat_model")
+_latest: WeakKeyDictionary[object, deque[ref[Any]]] = WeakKeyDictionary()
+"""For each run, the last spans that others have started in it."""
 
 
 class _Labelling:
@@ -41,3 +50,21 @@ def warn_of_trouble(tracer: Tracer, span: Span) -> bool:
                 warn_once(trouble, trouble)
                 return True
     return False
+
+
+def see(run: object, span: Any) -> None:
+    if not sys.modules.keys().isdisjoint(_MODULES) and (
+        getattr(span.instrumentation_scope, "name", "") != "otel_replay"
+    ):
+        _latest.setdefault(run, deque(maxlen=32)).append(ref(span))
+
+
+def counts_tokens(run: object) -> bool:
+    """Whether a store's own span for a model call is open. The store would add our counts to it."""
+    spans: Any = (each() for each in tuple(_latest.get(run, ())))
+    return any(span and span.is_recording() and _is_of_a_model(span.attributes) for span in spans)
+
+
+def _is_of_a_model(attributes: Any) -> bool:
+    types = (str(attributes.get(key)).strip('"').lower() for key in _TYPE_KEYS)
+    return "gen_ai.request.model" in attributes or any(each in _MODEL_TYPES for each in types)
