@@ -35,7 +35,7 @@ def _secrets(values: Any) -> dict[str, Any]:
 
 def _checks(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Use:
     limits = {key: options[key] for key in ("max_age", "salt") if options.get(key) is not None}
-    given = _secrets([*args, *without(options, limits).values()]) | limits
+    given = _secrets([*args, *without(options, limits).values()][:2]) | limits
     return _use(name, given, store=_opened, rebuild=_closed)
 
 
