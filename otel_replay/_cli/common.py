@@ -40,7 +40,7 @@ class Tapes:
 
     def spans(self, trace: str | None) -> list[Span]:
         if trace is None and self.source.file is None:
-            raise click.UsageError("Give TRACE: a trace id, a Jaeger UI link or a file.")
+            raise click.UsageError("Give TRACE: a trace id, a link to its page or a file.")
         if trace and not self.has_source:
             named = parse_reference(trace, self.source)
             if not (named.path or named.server):
@@ -70,7 +70,7 @@ _SOURCES = [
         "--source",
         metavar="KIND=URL",
         callback=_known_source,
-        help="Any trace store, a plug-in's too. [env: OTEL_REPLAY_SOURCE]",
+        help="mlflow, phoenix, langfuse, logfire or a plug-in's. [env: OTEL_REPLAY_SOURCE]",
     ),
     click.option("--file", metavar="PATH", help="A file or folder of traces."),
 ]

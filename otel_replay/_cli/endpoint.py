@@ -26,7 +26,8 @@ class NotAccepted(click.ClickException):
         self.cure = (
             "Check that the collector runs there, and the protocol: gRPC is usually on port 4317 "
             "and HTTP on 4318 (--protocol). Credentials go in OTEL_EXPORTER_OTLP_HEADERS, and a "
-            "private certificate authority in OTEL_EXPORTER_OTLP_CERTIFICATE."
+            "private certificate authority in OTEL_EXPORTER_OTLP_CERTIFICATE. MLflow needs "
+            "the header x-mlflow-experiment-id."
         )
         super().__init__(f"{self.problem}\n{self.cure}")
 

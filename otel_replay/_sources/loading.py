@@ -27,7 +27,7 @@ def load(
     run: str | None = None,
     key: PathLike | Iterable[PathLike] | None = None,
 ) -> Tape:
-    """The tape of a run. `trace` is a trace id, a Jaeger UI link or a file.
+    """The tape of a run. `trace` is a trace id, its page's link or a file.
 
     `source` names any trace store, as `KIND=URL`.
     `run` picks one of several runs in the trace, by its id or its entry's name. `key` is the file

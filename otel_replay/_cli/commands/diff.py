@@ -20,7 +20,7 @@ from otel_replay._report.comparison import comparison_json, comparison_lines, fi
 def command(a: str, b: str, full: bool, tapes: Tapes, as_json: bool) -> None:
     """Line up two recorded runs, and show where they part.
 
-    A and B are trace ids, Jaeger UI links or files. --run takes one id for both, or A's and B's
+    A and B are trace ids, links to pages or files. --run takes one id for both, or A's and B's
     with a comma between. Clock values, random values, ids and response headers are listed apart,
     and do not count. Exits with 0 for the same, 1 for different, 3 for an unusable tape.
 

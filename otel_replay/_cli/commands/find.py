@@ -29,8 +29,8 @@ _SAID = 100
 def command(query: RunQuery, tapes: Tapes, as_json: bool) -> None:
     """List recorded runs, and say of each whether it will replay.
 
-    Searches Jaeger or an archive (--file), newest first. Lists 20 runs unless --limit says
-    otherwise. Without --since, Jaeger is asked for the last 30 days.
+    Searches a trace store or an archive (--file), newest first. Lists 20 runs unless --limit says
+    otherwise. Without --since, most stores are asked for the last 30 days.
 
     \b
     Example:

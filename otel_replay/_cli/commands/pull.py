@@ -25,7 +25,7 @@ _SPAN_ID = re.compile(r'"spanId": ?"(\w+)"')
 def command(trace: str | None, out: str | None, tapes: Tapes, as_json: bool) -> None:
     """Save a trace's tape to a file, before it expires or to commit it.
 
-    TRACE is a trace id, a Jaeger UI link or a file. The same trace always gives the same bytes,
+    TRACE is a trace id, its page's link or a file. The same trace always gives the same bytes,
     and an encrypted tape stays encrypted.
 
     \b

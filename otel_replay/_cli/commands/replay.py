@@ -126,7 +126,7 @@ def command(
 ) -> None:
     """Run the code again against recorded runs, offline.
 
-    TRACE is a trace id, a Jaeger UI link, a file or a folder. The filters of `find` select runs
+    TRACE is a trace id, its page's link, a file or a folder. The filters of `find` select runs
     too. A STEP is a number that `show` prints, or the name of a tool that is called once.
 
     Exits with 0 if reproduced, 1 if diverged, 2 for wrong usage, 3 for an unusable tape, 4 for
