@@ -155,13 +155,13 @@ class RecordedCrossing:
                 self._run.schedule.note(self._writer.number)
         return True
 
-    def _cancelling(self, earlier: int) -> bool:
-        """Whether a cancellation came while the call was made."""
+    def _cancelling(self, earlier: int) -> int:
+        """How many cancellations came while the call was made."""
         if (task := running_task()) is None:
-            return False
-        return task.cancelling() > earlier or (not self._http and PROCESS.cancellation_pending())
+            return 0
+        return max(task.cancelling() - earlier, not self._http and PROCESS.cancellation_pending())
 
-    def _write(self, value: Any, error: BaseException | None, sent: Any, cancelling: bool) -> None:
+    def _write(self, value: Any, error: BaseException | None, sent: Any, cancelling: int) -> None:
         if self._http and isinstance(value, _CHUNKS):
             self._writer.chunks.append(value if type(value) is bytes else bytes(value))
             self._room -= len(value) + _CHUNK_OVERHEAD
@@ -175,7 +175,7 @@ class RecordedCrossing:
         if error is not None:
             self._run.see_error(error, stored=True)
         extra = ({} if sent is None else {"sent": sent}) | (
-            {"cancelling": True} if cancelling else {}
+            {"cancelling": int(cancelling)} if cancelling else {}
         )
         self._run.safely(self._writer.step, value, error, extra)
 

@@ -16,7 +16,16 @@ from otel_replay._core.tape import Event, Step
 from otel_replay._replay import redacted
 from otel_replay._replay.ending import CANCELLED
 from otel_replay._replay.handles import Handle
-from otel_replay._run import FLOW, PROCESS, Flow, ordered, passes_errors, raise_as_it_is, restore
+from otel_replay._run import (
+    FLOW,
+    PROCESS,
+    Flow,
+    ordered,
+    passes_errors,
+    raise_as_it_is,
+    restore,
+    running_task,
+)
 from otel_replay._run.generators import scope
 from otel_replay._schedule.protocol import Wake
 
@@ -80,6 +89,8 @@ class ReplayedCrossing:
         actual: tuple[Any, BaseException | None] | None = None
         cancellation = None
         turn = self._run.schedule.order.turn_of(wake.key) if wake else None
+        task = running_task()
+        earlier = task.cancelling() if task else 0
         if self._inner and step:
             with self._within(self._inner):
                 try:
@@ -97,11 +108,14 @@ class ReplayedCrossing:
         if not self._run.active:
             raise cancellation or asyncio.CancelledError()
         if step and not self._run.failed:
+            # AnyIO spares a task whose answer has just come, and tries again in the next callback.
+            expected = step.extra.get("cancelling", 0)
+            if task and cancellation and type(expected) is int and PROCESS.cancellation_pending():
+                while task.cancelling() > earlier + max(expected, 1):
+                    task.uncancel()
             if step.type == "cancelled" and cancellation:
                 raise cancellation
-            # AnyIO spares a task whose answer has just come, and tries again in the next callback.
             busy = turn is not None and turn.after is not None
-            expected = step.extra.get("cancelling")
             if cancellation and not (expected or (busy and PROCESS.cancellation_pending())):
                 self._diverge(CANCELLED)
         return self._give(step, actual)

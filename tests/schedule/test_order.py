@@ -490,6 +490,41 @@ def test_a_response_that_ends_when_its_reader_is_cancelled(app):
     assert app.replay().reproduced == recorded == ["a", False]
 
 
+@pytest.mark.parametrize("answered", [True, False])
+def test_anyio_spares_a_call_whose_answer_has_just_come(app, answered):
+    app.write(
+        f"""
+    import anyio, asyncio
+    from otel_replay import replayable, tool
+
+    @tool(skip=["answer"])
+    async def wait_for(answer):
+        return await answer
+
+    @replayable
+    async def run():
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        answer = loop.create_future()
+
+        def all_at_once():
+            if {answered}:
+                answer.set_result(1)
+            scope.cancel()
+            task.cancel()
+
+        with anyio.CancelScope() as scope:
+            loop.call_later(0.01, all_at_once)
+            try:
+                await wait_for(answer)
+            except asyncio.CancelledError:
+                return task.uncancel()
+    """
+    )
+    live = app.record(RUN_ASYNC).json
+
+    assert app.replay().reproduced == live == (0 if answered else 1)
+
+
 def test_anyio_spares_a_call_that_is_already_cancelled(app):
     # A second cancellation would keep `asyncio.timeout` from raising TimeoutError.
     app.write(
