@@ -7,23 +7,28 @@ connection is upkeep, which is on no tape, since a warm process and a cold one d
 import copy
 import functools
 import inspect
+import math
+import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from otel_replay._boundaries.off_tape import nothing, off_tape
-from otel_replay._boundaries.outside import Gate
+from otel_replay._boundaries.outside import Gate, reach
 from otel_replay._core.calls import Bulk, Call, Label, Later, Shape
 from otel_replay._core.http import steady_headers
 from otel_replay._patch.declaration import Target
-from otel_replay._run import Crossing, Flow, at_boundary, ordered
+from otel_replay._run import PROCESS, Crossing, Flow, at_boundary, ordered
 from otel_replay._run.collection import as_finalizer
 from otel_replay._run.entry import named_arguments
 from otel_replay._schedule.turns import in_turn
 from otel_replay._wire.redact.names import is_strong, label
 
 _TRACING = ("sentry", "_sentry", "grpc-trace-bin", "x-request-id")
+answered_empty: dict[str, None] = {}
+"""The calls at import and in start-up, whose real answers a replay may be missing."""
 
 
 def same(value: Any) -> Any:
@@ -48,7 +53,8 @@ class Use:
     """Its stored answer where no run is being replayed: at import, and in start-up."""
     sets_up: bool = False
     """A warm process leaves it out. Off the tape it gets `empty`, which must be plain JSON."""
-    only_reads: bool = False
+    waits: float | None = None
+    """It waits so many seconds for news. Where no run is being replayed, none comes."""
     called: Any = None
     """The name of what it gives, such as a key, or a list with a name for each item."""
 
@@ -124,13 +130,19 @@ class Client:
 
     def call(self, flow: Flow | None, use: Use, live: Callable[[], Any]) -> Any:
         if flow is None:
-            return _unrecorded(use)
+            if use.waits is not None and threading.current_thread().daemon:
+                threading.Event().wait()  # A listener that stands still cannot disturb the replay.
+            if use.waits == math.inf:
+                reach(lambda: f"a wait for {self.kind} {use.name}", sys._getframe())
+            return self._unrecorded(use)
         with closing(self.open(flow, use)) as crossing:
             return step(crossing, use, live)
 
     async def acall(self, flow: Flow | None, use: Use, live: Callable[[], Any]) -> Any:
         if flow is None:
-            return _unrecorded(use)
+            if use.waits is not None:
+                await sys.modules["asyncio"].sleep(use.waits)
+            return self._unrecorded(use)
         with closing(self.open(flow, use)) as crossing:
             return await astep(crossing, use, live)
 
@@ -142,7 +154,6 @@ class Client:
             label=use.label,
             opaque=True,
             expendable=True,
-            only_reads=use.only_reads,
             if_missing=use.empty if use.sets_up else None,
             called=use.called,
         )
@@ -163,10 +174,11 @@ class Client:
             raise
         return crossing
 
-
-def _unrecorded(use: Use) -> Any:
-    with _Outcome(use) as outcome:
-        return outcome.result(copy.deepcopy(use.empty))
+    def _unrecorded(self, use: Use) -> Any:
+        if not (use.sets_up or use.empty is True):
+            answered_empty[f"{self.kind} {use.name}"] = None
+        with _Outcome(use) as outcome:
+            return outcome.result(copy.deepcopy(use.empty))
 
 
 def step(crossing: Crossing, use: Use, live: Callable[[], Any]) -> Any:
@@ -297,4 +309,6 @@ class Unopened:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
+        if Gate.keeper or PROCESS.seal:
+            reach(lambda: f"a call to an embedded store ({name})", sys._getframe(1))
         return getattr(vars(self)["_open_it"](), name)

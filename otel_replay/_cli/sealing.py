@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from otel_replay._boundaries import outside
+from otel_replay._boundaries import clients, outside
 from otel_replay._cli import landlock
 from otel_replay._cli.files import writing
 from otel_replay._cli.gatekeeper import Gatekeeper
@@ -24,6 +24,10 @@ _SWEEP = 'read -r _; chmod -R u+rwx "$1"; rm -rf "$1"; [ -z "$2" ] || [ -s "$2" 
 _REFUSED = (
     "Possible cause: replay's seal has the kernel refuse the writes and connections of C code, "
     'which sees "Permission denied". To let it really write somewhere: --allow-write PATH.'
+)
+_EMPTY = (
+    "Possible cause: import and start-up are not on the tape, and these calls got empty answers "
+    "there: {}. Read such values in the run."
 )
 
 _until_the_end, _never_closed = ExitStack(), ExitStack()
@@ -61,6 +65,8 @@ class Seal:
     def add_to(self, report: Report) -> Report:
         report.live_calls += self.gatekeeper.live_calls()
         report.notes += filter(None, [landlock.gap()])
+        if report.divergence and (answered := list(clients.answered_empty)[:5]):
+            report.divergence.causes.append(_EMPTY.format(", ".join(answered)))
         if landlock.version() and _was_refused(report):
             (report.divergence.causes if report.divergence else report.notes).insert(0, _REFUSED)
         return report

@@ -82,7 +82,7 @@ class CallWriter:
         if is_outer_tool:
             self._write_source(name)
         is_minor = self._tool is not None or call.kind == "file"
-        if not call.look and (not is_minor or run.tape.allowance.take_span()):
+        if not call.look and (not call.expendable or run.tape.allowance.take_span(is_minor)):
             kind = SpanKind.CLIENT if "server.address" in attributes else SpanKind.INTERNAL
             self.span = run.tracer.start_span(
                 span_name, self._parent(), kind, attributes=attributes

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
 from opentelemetry.sdk.trace import Span
-from opentelemetry.trace import SpanKind, Status
+from opentelemetry.trace import SpanKind, Status, StatusCode
 
 from otel_replay._core.calls import Label
 from otel_replay._core.spans import PART_SPAN_NAME
@@ -40,6 +40,8 @@ def describe(run: object, span: Any, label: Label, clear: Callable[[str], str]) 
         span.update_name(f"{label.operation} {target}")
     content = {key: shown for key, text in label.content.items() if (shown := clear(text))}
     span.set_attributes({**label.attributes, **content})
+    if "error.type" in label.attributes:
+        span.set_status(StatusCode.ERROR)
     set_kind(span, label.kind)
 
 

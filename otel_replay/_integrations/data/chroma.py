@@ -7,6 +7,7 @@ from typing import Any
 
 from otel_replay._boundaries.clients import Client, Unopened, Use, database_label, without
 from otel_replay._boundaries.off_tape import nothing
+from otel_replay._integrations.data.vectors import condensed
 from otel_replay._patch.declaration import Change, Integration
 
 _CHROMA = Client("chroma", "db")
@@ -24,7 +25,8 @@ def _use(name: str, collection: str, given: dict[str, Any]) -> Use:
     given = without(given, _CODE)
     if type(configuration := given.get("configuration")) is dict:
         given["configuration"] = without(configuration, _CODE)
-    return Use(name, given, database_label("chroma", name, collection), empty=_EMPTY.get(name))
+    label = database_label("chroma", name, collection)
+    return Use(name, condensed(given), label, empty=_EMPTY.get(name))
 
 
 def _of_a_client(name: str, client: Any, given: dict[str, Any]) -> Use:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from otel_replay._boundaries.clients import Client, Unopened, Use, by_name, database_label, without
+from otel_replay._integrations.data.vectors import condensed
 from otel_replay._patch.declaration import Change, Integration
 
 _QDRANT = Client("qdrant", "db")
@@ -34,7 +35,7 @@ def _empty(name: str) -> Any:
 def _used(name: str, client: Any, given: dict[str, Any]) -> Use:
     return Use(
         name,
-        without(given, ["timeout"]),
+        condensed(without(given, ["timeout"])),
         database_label("qdrant", name, str(given.get("collection_name", ""))),
         empty=_empty(name),
         sets_up=name == "collection_exists",

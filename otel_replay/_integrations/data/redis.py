@@ -1,5 +1,6 @@
 """redis-py: commands, pipelines and subscriptions, blocking and async."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -22,6 +23,11 @@ _MEMBERS = words("LPUSH RPUSH LPUSHX RPUSHX SADD SREM SISMEMBER SMISMEMBER")
 _PAIRS_FROM = {"MSET": 0, "MSETNX": 0, "CONFIG SET": 0, "HSET": 1, "HMSET": 1, "HSETNX": 1}
 _END_IN_PAIRS = ("XADD", "HSETEX")
 _LOG_IN = ("AUTH", "HELLO", "ACL", "MIGRATE")
+_FAMILIES = words("""
+    ACL CLIENT CLUSTER COMMAND CONFIG DEBUG FUNCTION LATENCY MEMORY MODULE OBJECT PUBSUB SCRIPT
+    SENTINEL SLOWLOG XGROUP XINFO
+""")
+_BLOCK = words("BLPOP BRPOP BLMOVE BLMPOP BRPOPLPUSH BZPOPMIN BZPOPMAX BZMPOP XREAD XREADGROUP")
 _GIVE_A_KEY = words("""
     GET GETDEL GETEX GETSET GETRANGE SET LPOP RPOP LINDEX LRANGE SMEMBERS SPOP SRANDMEMBER HGETALL
     HVALS JSON.GET
@@ -52,9 +58,15 @@ def _field(key: Any, field: Any) -> Any:
     return f"{key}:{field}" if any(map(secret_label, str(key).split(":"))) else field
 
 
+def _split(args: Sequence[Any]) -> tuple[str, list[Any]]:
+    """The client cuts its first argument into words. Only the command's own may name a span."""
+    first, *more = str(_text(args[0])).split()
+    count = int(first.upper() in _FAMILIES)
+    return " ".join([first, *more[:count]]).upper(), [*more[count:], *map(_text, args[1:])]
+
+
 def _command(args: Sequence[Any]) -> list[Any]:
-    name, *rest = map(_text, args)
-    name = str(name).upper()
+    name, rest = _split(args)
     if name.partition(" ")[0] in _LOG_IN:
         return [name, *(["password", each] for each in rest)]
     if len(rest) > (at := _VALUE_AT.get(name, len(rest))):
@@ -70,14 +82,13 @@ def _command(args: Sequence[Any]) -> list[Any]:
 
 
 def _result_names(args: Sequence[Any]) -> Any:
-    name = str(_text(args[0])).upper()
-    if name not in (*_GIVE_A_KEY, "MGET", "HGET", "HMGET") or len(args) < 2:
-        return None
-    key, *rest = (str(_text(each)) for each in args[1 : 2 if name in _GIVE_A_KEY else None])
+    name, rest = _split(args)
     if name in _GIVE_A_KEY:
-        return key
-    fields = [_field(key, each) for each in rest]
-    return [key, *rest] if name == "MGET" else fields if name == "HMGET" else "".join(fields)
+        return "".join(map(str, rest[:1]))
+    if name == "MGET":
+        return list(map(str, rest))
+    fields = [str(_field(rest[0], each)) for each in rest[1:] if name in ("HGET", "HMGET")]
+    return fields if name == "HMGET" else "".join(fields)
 
 
 def _readings(options: dict[str, Any]) -> dict[str, Any]:
@@ -107,8 +118,15 @@ def _sent(client: Any, /, *args: Any, **options: Any) -> Use:
         {"command": command} | ({"options": readings} if readings else {}),
         _label(client, name, {"db.query.text": name + " ?" * min(len(args) - 1, 20)}),
         empty=[None] * (len(args) - 1) if name == "MGET" else _EMPTY.get(name),
+        waits=math.inf if name in _BLOCK else None,
         called=_result_names(args),
     )
+
+
+def _sent_by_a_client(client: Any, /, *args: Any, **options: Any) -> Use | None:
+    """A cluster is not recorded, and can make nothing of an empty list of its servers."""
+    use = _sent(client, *args, **options)
+    return None if use.name.startswith("CLUSTER") else use
 
 
 def _sent_at_once(pipeline: Any, /, *args: Any, **options: Any) -> Use:
@@ -148,7 +166,8 @@ def _executed(pipeline: Any, raise_on_error: bool = True, *args: Any, **kwargs: 
 def _heard(subscriber: Any, block: bool = True, timeout: Any = 0) -> Use:
     channels = [*subscriber.channels, *subscriber.patterns]
     given = {"channels": list(map(_text, channels)), "timeout": None if block else timeout}
-    return Use("receive", given, _label(subscriber, "receive", {}))
+    waits = math.inf if block else timeout or 0.0
+    return Use("receive", given, _label(subscriber, "receive", {}), waits=waits)
 
 
 def _connecting(real: Any, client: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -157,7 +176,7 @@ def _connecting(real: Any, client: Any, /, *args: Any, **kwargs: Any) -> None:
 
 def _either(module: str) -> Iterator[Change]:
     described: dict[str, Describe] = {
-        "Redis.execute_command": _sent,
+        "Redis.execute_command": _sent_by_a_client,
         "Pipeline.immediate_execute_command": _sent_at_once,
         "Pipeline.execute": _executed,
         "PubSub.execute_command": _sent,
@@ -173,7 +192,6 @@ _ASYNC_CLOSING = (
     *("client:Redis.__aexit__", "client:Redis.aclose", "client:PubSub.aclose"),
     *("connection:ConnectionPool.aclose", "connection:ConnectionPool.disconnect"),
 )
-_VERSIONS = "redis>=5.0.1,<9"
 
 INTEGRATIONS = [
     Integration(
@@ -187,7 +205,7 @@ INTEGRATIONS = [
             _REDIS.upkeep(f"{_ASYNC}:PubSub.connect", nothing),
             *(_REDIS.upkeep(f"redis.asyncio.{path}") for path in _ASYNC_CLOSING),
         ],
-        versions=_VERSIONS,
+        versions="redis>=5.0.1,<9",
         needs=["db"],
         common_name=True,
     )

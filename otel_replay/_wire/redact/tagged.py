@@ -10,6 +10,7 @@ from otel_replay._wire.redact.bodies import unlabelled_edits
 from otel_replay._wire.redact.edits import edited, edited_bytes, to_bytes, to_text
 from otel_replay._wire.redact.events import Events
 from otel_replay._wire.redact.ledger import CREDENTIAL
+from otel_replay._wire.redact.pickles import redacted_pickle
 from otel_replay._wire.redact.scanner import Scanner
 
 # Under a secret name these become a placeholder, as a number does: a key may be a UUID.
@@ -194,8 +195,12 @@ class TaggedWalk:
         if label and raw:
             redacted = to_bytes(self._scanner.field(to_text(raw), label))
         else:
-            redacted = edited_bytes(raw, unlabelled_edits(self._scanner, raw))
+            inner = redacted_pickle(raw, self._pickled) if self._follows_values else raw
+            redacted = edited_bytes(inner, unlabelled_edits(self._scanner, inner))
         return encoded if redacted is raw else base64.b64encode(redacted).decode()
+
+    def _pickled(self, text: str, name: str) -> str:
+        return str(self.value(text, self._label(name), doubtful=True))
 
 
 def _number(data: Any) -> str:

@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import pickle
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import redis
@@ -17,6 +18,7 @@ double = cache.register_script("return redis.call('INCRBY', KEYS[1], ARGV[1]) * 
 if not CHANGED:
     cache.flushdb()
     cache.script_flush()
+    cache.set("job", zlib.compress(pickle.dumps({"name": "Eve", "api_key": "letmeinplease"}, 2)))
     cache.set("refresh_token:ada", "Zq8vLm2Xp9Rt4Wy7Kd3N")
     cache.set("credentials:7", '{"login": "Hx72kQp9wLz3", "expires_in": 60}')
     cache.hset("user:7", mapping={"name": "Ada", "password": "swordfish"})
@@ -147,6 +149,19 @@ def secrets():
         cache.auth("letmeinplease")
     except redis.RedisError:
         return json.loads(cache.get("credentials:7"))["expires_in"], cache.hget("user:7", "name")
+
+
+@replayable
+def pickled():
+    users = [{"name": "Ada", "password": "swordfish"}, {"name": "Bob", "password": "opensesame"}]
+    cache.set("users", pickle.dumps(users))
+    cache.execute_command("SET api_key:9 correcthorse")
+    return pickle.loads(zlib.decompress(cache.get("job")))["name"]
+
+
+@replayable
+def many():
+    return sum(cache.incr("many") for _ in range(600))
 
 
 @replayable

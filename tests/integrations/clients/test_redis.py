@@ -1,15 +1,20 @@
 """redis-py against a real server, which the replay does not have."""
 
+import pickle
+import zlib
+
 import pytest
 
-from tests.integrations.clients.recording import play, stored, unrecorded
+from otel_replay._core.tape import parse_input
+from otel_replay._core.values import Codec
+from tests.integrations.clients.recording import calls, play, stored, unrecorded
 from tests.services.redis import redis_server
 from tests.support.app import App
 from tests.support.cases import differences
 
 FAITHFUL = """
     commands error pipelines transaction lock_and_own_client subscription threads awaited in_a_tool
-    entered secrets
+    entered secrets pickled many
 """.split()  # noqa: SIM905
 
 
@@ -58,6 +63,22 @@ def test_a_value_is_secret_by_its_key_or_field(cases):
     assert "Bob" in text
 
 
+def test_a_pickle_is_redacted_and_stays_one(cases):
+    written, in_one_word, read = calls(cases["pickled"])
+    [[_, users]] = Codec().decode(parse_input(written.body.read()))["command"][1:]
+    assert [list(each.values()) for each in pickle.loads(users)] == [
+        ["Ada", "[REDACTED]"],
+        ["Bob", "[REDACTED]"],
+    ]
+    assert in_one_word.input == {"command": ["SET", ["api_key:9", "[REDACTED]"]]}
+    job = pickle.loads(zlib.decompress(Codec().decode(read.steps[0].data)))
+    assert (job["name"], job["api_key"][:9]) == ("Eve", "[REDACTED")
+
+
+def test_a_long_loop_does_not_flood_the_exporter(cases):
+    assert len(cases["many"].spans) < 400
+
+
 def test_spans_follow_the_conventions(cases, live):
     span = cases["commands"].named("SET")[0]
     assert span.attributes["db.system.name"] == "redis"
@@ -91,3 +112,45 @@ def test_capture_turns_it_off(app, live):
     done = app.write(AT_IMPORT).record(env=live, options="capture=['clock', 'rng']")
     assert "redis" in done.err
     assert not [span for span in app.spans() if span.name == "GET"]
+
+
+LISTENING = """
+import asyncio, contextlib, os, redis.asyncio
+from fastapi import FastAPI
+from otel_replay import ReplayMiddleware
+
+@contextlib.asynccontextmanager
+async def lifespan(app):
+    async def listen():
+        async for message in news.listen():
+            pass
+
+    async with redis.asyncio.from_url("redis://" + os.environ["ADDRESS"]) as app.state.cache:
+        await app.state.cache.ping()
+        await (news := app.state.cache.pubsub()).subscribe("news")
+        listener = asyncio.create_task(listen())
+        yield
+        listener.cancel()
+
+app = FastAPI(lifespan=lifespan)
+app.add_middleware(ReplayMiddleware)
+
+@app.get("/")
+async def count():
+    return await app.state.cache.incr("requests")
+"""
+REQUEST = """
+from fastapi.testclient import TestClient
+from opentelemetry.instrumentation.redis import RedisInstrumentor
+RedisInstrumentor().instrument()
+with TestClient(agent.app) as client:
+    client.get("/")
+"""
+
+
+def test_a_service_with_a_listener_and_another_instrumentation(app, live):
+    app.write(LISTENING).record(REQUEST, env=live)
+    commands = [span for span in app.spans() if span.name == "INCRBY"]
+    assert ["otel_replay.part" in str(span.attributes) for span in commands] == [False]
+    replayed = app.replay(app="agent:app", env={"ADDRESS": "127.0.0.1:1"})
+    assert replayed.reproduced["body"] == "1"

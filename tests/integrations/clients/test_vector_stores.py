@@ -86,6 +86,12 @@ def test_a_changed_search_diverges(cases, name):
     assert differences(cases[f"changed_{name}"])[0][1:3] in [(1, 2), ("ada", "bob")]
 
 
+def test_a_long_vector_is_compared_by_its_digest(cases):
+    [(path, recorded, now)] = [each[:3] for each in differences(cases["changed_vector"])]
+    assert path.endswith("points[0].vector")
+    assert recorded[:14] == now[:14] == "<vector of 64,"
+
+
 AT_IMPORT = """
 import os, chromadb
 from otel_replay import replayable

@@ -153,6 +153,13 @@ def changed_query():
 
 
 @replayable
+def changed_vector():
+    client = QdrantClient(":memory:")
+    client.create_collection("long", models.VectorParams(size=64, distance="Dot"))
+    client.upsert("long", [models.PointStruct(id=1, vector=[0.5] * 63 + [float(CHANGED)])])
+
+
+@replayable
 def changed_filter():
     chroma().query(query_texts=["tee"], where={"owner": "bob" if CHANGED else "ada"})
 
