@@ -14,7 +14,8 @@ from otel_replay._boundaries.tool import cross
 from otel_replay._core.calls import Call
 from otel_replay._core.errors import ignoring
 from otel_replay._core.values.kinds.objects import fill
-from otel_replay._patch.declaration import Target
+from otel_replay._patch.declaration import Change, Replacement, Target
+from otel_replay._patch.guard import around
 from otel_replay._run import Flow, at_boundary
 from otel_replay._run.signals import PerRun
 
@@ -47,12 +48,14 @@ def keeps_history(
     *methods: str,
     argument: str = "",
     view: Callable[[Any], Any] = lambda holder: holder,
-) -> list[Target]:
+    properties: Sequence[str] = (),
+) -> list[Change]:
     """The class at `path` keeps these attributes, and no run reads them before one of `methods`.
 
-    An attribute may be dotted, and an instance need not have it. With `argument`, the methods are
-    the paths of others that are given an instance by that keyword. `view` gives an object that
-    has the attributes, for a class that hides what it keeps.
+    An attribute may be dotted, and an instance need not have it. A method may be the whole path of
+    a function that gets an instance first, or by the keyword `argument`. `properties` count as
+    methods do. For a class that hides what it keeps, `view` gives an object that has the
+    attributes, or None if this instance keeps nothing.
     """
     name = path.partition(":")[2]
 
@@ -62,15 +65,23 @@ def keeps_history(
         return real(holder, *args, **kwargs)
 
     def used(real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if (holder := kwargs.get(argument) if argument else args[0]) is not None:
+        holder = kwargs.get(argument) if argument else args[0]
+        if holder is not None and (seen := view(holder)) is not None:
             flow, is_new = at_boundary(), not _used.add(holder)
             if flow and not _used_in.setdefault(flow.run, _Marks()).add(holder, flow):
                 is_own = _made_in.setdefault(flow.run, _Marks()).has(holder, flow)
-                _recall(flow, name, view(holder), attributes, is_new, is_own)
+                _recall(flow, name, seen, attributes, is_new, is_own)
         return real(*args, **kwargs)
 
-    paths = methods if argument else (f"{path}.{method}" for method in methods)
-    return [Target(f"{path}.__init__", made), *(Target(p, used, always=True) for p in paths)]
+    def watched(present: property) -> property:
+        return present.getter(around(present.fget, used, path))
+
+    paths = (method if ":" in method else f"{path}.{method}" for method in methods)
+    return [
+        Target(f"{path}.__init__", made),
+        *(Target(each, used, always=True) for each in paths),
+        *(Replacement(f"{path}.{each}", watched) for each in properties),
+    ]
 
 
 def _recall(

@@ -34,11 +34,21 @@ def stored_in_part(
 
 
 def stored_without(path: str, *fields: str, subclasses: bool = False) -> Effect:
-    """For a class that is all data but for these attributes, which come back as None."""
+    """For a class that is all data but for these attributes, which come back as None.
+
+    `name.key` leaves just that key out of a dict.
+    """
+    parts = [each.partition(".") for each in fields]
 
     def register(cls: type) -> Callable[[], None]:
         def encode(value: Any) -> dict[str, Any]:
-            return {name: None if name in fields else each for name, each in vars(value).items()}
+            state = vars(value).copy()
+            for name, _, key in parts:
+                if not key and name in state:
+                    state[name] = None
+                elif type(state.get(name)) is dict:
+                    state[name] = {k: v for k, v in state[name].items() if k != key}
+            return state
 
         def decode(data: dict[str, Any]) -> Any:
             value: Any = object.__new__(cls)

@@ -1,7 +1,9 @@
 """The method or callback through which a framework calls a tool. Replay does not run it."""
 
+import copy
 import functools
 import inspect
+import operator
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
@@ -64,8 +66,19 @@ def tool_callback(function: Any, describe: DescribeUse) -> Callable[..., Any]:
 
 def tool_function(function: Any, describe: DescribeUse) -> Any:
     """For a function that the framework inspects first: this passes for it in every way."""
+    if type(function) is _ToolFunction:
+        return function
     guarded = around(function, _calling(describe), "a tool's function")
-    return wrapt.FunctionWrapper(function, lambda _, __, args, kwargs: guarded(*args, **kwargs))
+    return _ToolFunction(function, lambda _, __, args, kwargs: guarded(*args, **kwargs))
+
+
+class _ToolFunction(wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        """A copy is the plain function, which the framework's next call wraps again."""
+        return operator.getitem, ([self.__wrapped__], 0)
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return copy.deepcopy(self.__wrapped__)
 
 
 def gives_call_id(path: str, read: Callable[..., Any]) -> Target:

@@ -180,7 +180,8 @@ def _hook(cls: type, name: str, target: Target, switch: Switch) -> None:
             function = inner.before
     if not inspect.isfunction(function):
         return
-    call = guarded(function, target, switch)
+    # Another library's wrapt wrapper finds `self` only when it is reached through the class.
+    call = guarded(function.__get__(None, cls), target, switch)
     hooked = _Hooked(call, name, hooks, switch, before, inherited=name not in vars(cls))
     hooked.wrapper = functools.update_wrapper(_same_shape(function, hooked), function)
     setattr(hooked.wrapper, _MARK, hooked)

@@ -38,6 +38,12 @@ def while_recording():
     return [each for each in built_in() if not each.needs or needs & set(each.needs)]
 
 
+def library_of(integration):
+    """Google's libraries share a package, but not an environment."""
+    is_adk = integration.module.startswith("google.adk")
+    return "google_adk" if is_adk else integration.library.lstrip("_")
+
+
 @contextmanager
 def changed(declaration, field, value):
     before = getattr(declaration, field)
@@ -155,7 +161,7 @@ def main(file):
     scenarios = {
         each: scenario
         for each in while_recording()
-        if (scenario := getattr(module, f"use_{each.library.lstrip('_')}", None))
+        if (scenario := getattr(module, f"use_{library_of(each)}", None))
     }
     for integration in scenarios:
         importlib.import_module(integration.module)

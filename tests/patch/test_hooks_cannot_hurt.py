@@ -21,7 +21,7 @@ from websockets.sync.server import serve
 
 from tests.corpus.family import NAMES, family, python_of
 from tests.integrations.neighbours import test_ddtrace
-from tests.patch.sabotage import while_recording
+from tests.patch.sabotage import library_of, while_recording
 from tests.stores.environments import NO_TELEMETRY, PACKAGES, python_for
 from tests.support.app import App
 from tests.support.servers import Server, Turn, default_model
@@ -32,7 +32,7 @@ FILES = {
     for file in (ROOT / "tests/patch/scenarios").glob("*.py")
     for library in re.findall(r"\buse_(\w+)(?=\(.*:$| = )", file.read_text(), re.MULTILINE)
 }
-LIBRARIES = {each.module: each.library.lstrip("_") for each in while_recording()}
+LIBRARIES = {each.module: library_of(each) for each in while_recording()}
 
 
 class World(Server, grpc.GenericRpcHandler):

@@ -80,6 +80,7 @@ INTEGRATIONS = [
             *keeps_history(_CONTEXT, ["_messages"], "add_message", "save_state"),
         ],
         versions="autogen-core>=0.7,<0.8",
+        in_format_1=False,
         private=["autogen_core.tools:FunctionTool._func", f"{_CONTEXT}._messages"],
         acts_past_the_seal=True,
     ),
@@ -96,5 +97,6 @@ INTEGRATIONS = [
             ),
         ],
         versions="autogen-agentchat>=0.7,<0.8",
+        in_format_1=False,
     ),
 ]
