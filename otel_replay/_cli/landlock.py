@@ -33,6 +33,10 @@ def version() -> int:
     return 0
 
 
+def stops_connections() -> bool:
+    return bool(_known(_TCP_AND_UDP))
+
+
 def gap() -> str:
     """What to say if this kernel cannot stop everything."""
     if not (what := next((_GAPS[since] for since in _GAPS if version() < since), "")):

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from otel_replay._cli import landlock
 from otel_replay._cli.common import EXIT_CODES, tell
 from otel_replay._core.diff import brief
 from otel_replay._core.tape import Tape
@@ -90,7 +91,8 @@ def _verdict(report: Report, tape: Tape) -> Iterator[str]:
         )
         doubts = [f"{len(report.unverified):,} unverified"] * bool(report.unverified)
         if report.status == "reproduced":
-            title = f"Reproduced: {', '.join([steps, *(live or ['no live call']), *doubts])}."
+            offline = "no live call" if landlock.stops_connections() else "no live call seen"
+            title = f"Reproduced: {', '.join([steps, *(live or [offline]), *doubts])}."
             yield click.style(title, fg="yellow" if live or doubts else "green", bold=True)
         else:
             title = (

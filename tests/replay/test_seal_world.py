@@ -13,6 +13,7 @@ import otel_replay
 from otel_replay._cli import landlock
 from tests.services.postgres import postgres
 from tests.support.app import App
+from tests.support.cases import RECORD_ALL
 from tests.support.servers import Server
 
 STOPPED = ["by_psycopg", "by_async_psycopg", "by_psycopg2", "by_pycurl"]
@@ -174,6 +175,32 @@ def test_the_kernel_stops_c_code_too(world):
     reports = world.replay([*ORDINARY, *FROM_C], timeout=300)
     check(world, reports)
     assert [reports[way]["status"] for way in FROM_C] == ["reproduced"] * 2
+
+
+def test_without_the_kernel_the_verdict_claims_only_what_was_seen(world):
+    arguments = "replay", "tapes/in_memory.jsonl", "--app", "ways_out"
+
+    done = world.app.cli(*arguments, env={landlock.VARIABLE: "off"})
+
+    assert "no live call seen" in done.out.splitlines()[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["clock", "entries", "honest", "matching", "overtaking", "sdks", "tools"]
+)
+def test_the_other_agents_of_this_suite_touch_nothing(world, name):
+    app = App(world.app.folder / name)
+    app.write((Path(__file__).parents[1] / f"support/agents/{name}.py").read_text())
+    app.env = world.app.env | world.server.env
+    app.record(RECORD_ALL)
+    before = world.state()
+
+    for changed in ({}, {"CHANGED": "1"}):
+        runs = app.replay("--all", env={landlock.VARIABLE: "off", **changed}, timeout=600).json
+
+        assert any(run["status"] == "reproduced" for run in runs["runs"])
+        assert world.state() == before
 
 
 def test_an_entered_tool_touches_nothing(world):

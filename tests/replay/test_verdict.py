@@ -203,7 +203,9 @@ def test_a_changed_tool_is_named_and_strict_fails(app):
 
     app.edit("+1)", "+2)")
     done = app.cli("replay", app.tape, "--app", "agent", env={"GIT_COMMIT": "b" * 40})
-    assert done.code == 0 and done.out.startswith("Reproduced: 1 step, no live call, 1 unverified.")
+    assert done.code == 0 and done.out.replace(" seen", "").startswith(
+        "Reproduced: 1 step, no live call, 1 unverified."
+    )
     assert "source of tool price has changed" in done.out and "--enter price" in done.out
     assert f"commit {'a' * 12}, and this code is at {'b' * 12}" in done.err
     strict = app.replay("--strict")

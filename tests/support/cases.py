@@ -16,6 +16,7 @@ from tests.support.servers import Server
 
 _ROOT = str(Path(__file__).resolve().parents[2])
 _IMPORT = f"import sys; sys.path.append({_ROOT!r}); from tests.support import cases"
+RECORD_ALL = f"{_IMPORT}; cases.record_all(agent)"
 
 
 @dataclass
@@ -60,8 +61,7 @@ def record_and_replay(app, source, routes=(), record_env=None, replay_env=None, 
     with Server() as server:
         server.routes.update(routes)
         app.env |= {name: text for name, text in server.env.items() if "KEY" not in name}
-        script = f"{_IMPORT}; cases.record_all(agent)"
-        done = app.record(script, env=server.env | (record_env or {}), **how)
+        done = app.record(RECORD_ALL, env=server.env | (record_env or {}), **how)
     assert "stopped recording" not in done.err, done.err
     spans = app.spans()
     cases = {
