@@ -73,6 +73,7 @@ class CallWriter:
         journal.add("call", call.kind, name, who, call.call_id, flat, run.elapsed_ms())
         if body is not None:
             self._write_body(body, True)
+            run.conversation.see_call(call, body)
         if call.if_missing is not None:
             journal.add("optional", self.number)
         if call.look:
@@ -291,6 +292,8 @@ class CallWriter:
         journal, content = self._run.journal(), b"".join(chunks)
         journal.add("chunks", self.number, list(map(len, chunks)))
         journal.blob(content)
+        if self._call.kind == "request":
+            self._run.conversation.see_request_body(content)
         if self._usage:
             self._usage.see(content)
         self._run.tape.spill(self.span)

@@ -111,7 +111,9 @@ class ReplaySpanProcessor(SpanProcessor):
             from otel_replay._integrations.neighbours import httpx_spans, otel_sdk
             from otel_replay._patch import displacement
             from otel_replay._record.recorder import Recorder
+            from otel_replay._run.loaded import loaded
 
+            loaded()  # Likewise: the first run would wait for it, in each forked worker anew.
             self._recorder, self._displaced = Recorder, displacement.check
             self._stores = stores
             self._tracer = otel_sdk.OwnTracer(tracer_provider, "otel_replay")
@@ -200,6 +202,10 @@ class ReplaySpanProcessor(SpanProcessor):
             flow.on_span(span)
         elif getattr(run, "serves_request", False):
             run.see_span(span)
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if (flow := FLOW.get()) and (conversation := getattr(flow.run, "conversation", None)):
+            conversation.see_span(span)
 
     def shutdown(self) -> None:
         """A run that is still open keeps the patches until it ends."""

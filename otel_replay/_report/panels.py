@@ -6,16 +6,15 @@ from typing import Any, Literal, NamedTuple
 from otel_replay._core.tape import Event, parse_input, stored_output
 from otel_replay._core.values import as_written
 
-# For each kind of event, the fields that hold text to be read as it stands, and their titles.
-_TEXTS = {
-    "db": {"statement": "Statement"},
-    "file": {"path": "Path", "content": "Content"},
-    "process": {
-        "command": "Command",
-        "input": "Input",
-        "stdout": "Output",
-        "stderr": "Error output",
-    },
+# For each kind of event, the fields of its input and of its result that are text to be read as it
+# stands, with their titles.
+_TEXTS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
+    "db": ({"statement": "Statement"}, {}),
+    "file": ({"path": "Path", "content": "Content"}, {"content": "Content"}),
+    "process": (
+        {"command": "Command", "input": "Input"},
+        {"stdout": "Output", "stderr": "Error output"},
+    ),
 }
 
 
@@ -29,13 +28,14 @@ class Panel(NamedTuple):
 def panels_of(event: Event) -> Iterator[Panel]:
     given = event.input if event.body.digest else as_written(parse_input(event.body.read()))
     result = as_written(stored_output(event))
-    texts = _TEXTS.get(event.kind)
-    yield from _split("Arguments", given, texts) if texts else [Panel("Arguments", given)]
-    if texts and result is not None:
-        is_content = event.kind == "file" and event.name.endswith("read")
-        yield from _split("Result", {"content": result} if is_content else result, texts)
-    elif not texts and event.steps and not (event.error and result is None):
-        yield Panel("Result", result)
+    if texts := _TEXTS.get(event.kind):
+        is_content = event.kind == "file" and event.name.endswith("read") and result is not None
+        yield from _split("Arguments", given, texts[0])
+        yield from _split("Result", {"content": result} if is_content else result, texts[1])
+    else:
+        yield Panel("Arguments", given)
+        if event.steps and not (event.error and result is None):
+            yield Panel("Result", result)
     for name, data in changed_arguments(event).items():
         yield Panel(f"It changed its argument {name} to", as_written(data))
     if event.touched:

@@ -6,7 +6,7 @@ from typing import Any
 
 from otel_replay._core.content import Content
 from otel_replay._core.diff import brief
-from otel_replay._core.tape import Event, Tape
+from otel_replay._core.tape import Event, Tape, stored_output
 from otel_replay._core.text import plural
 from otel_replay._core.values.form import ERROR_TAGS, tag_of
 from otel_replay._core.values.reprs import show
@@ -61,7 +61,10 @@ def call_line(event: Event, content: Content) -> tuple[str, str]:
         given = dict(content.input) if isinstance(content.input, dict) else content.input
         if isinstance(given, dict) and isinstance(given.get(key := _SUBJECTS.get(event.kind)), str):
             subject = " ".join(given.pop(key)[: 4 * _LINE].split())
-            return event.name, _cut(f"{subject}  {arguments_text(given)}".rstrip(), _LINE)
+            if event.kind != "file":  # Its name is its first words.
+                subject = f"{subject} ".removeprefix(f"{event.name} ").strip()
+            rest = "" if event.kind == "process" else arguments_text(given)
+            return event.name, _cut(f"{subject}  {rest}".strip(), _LINE)
         return event.name, arguments_text(given)
     if event.kind == "model":
         return event.name, ""
@@ -105,6 +108,8 @@ def _result_line(event: Event, result: Any) -> str:
         rows = result["rows"]
         count = plural(len(rows), "row") + " so far" * bool(result.get("more"))
         return f"{count}: {brief(rows[:20], _LINE)}" if rows else count
+    if tag_of(stored := unshare(stored_output(event))) == "dict" and stored.get("pairs"):
+        return _cut(show(stored), _LINE)  # JSON would make text of its keys.
     match event.kind, result:
         case "db", {"rowcount": int(changed)}:
             return f"{plural(changed, 'row')} changed" if changed >= 0 else "done"

@@ -150,6 +150,7 @@ def test_a_request_and_a_result_are_copied_exactly(show, recorded):
 def test_values_keep_their_order_digits_and_quotes(show):
     page = show("values")
     assert '30 "gold" 10 "silver"' in squeezed(detail(page, "tiers"))
+    assert "{30: 'gold', 10: 'silver'}" in page.inner_text(".row.selected")
     shown = """"9" 10.0 "2" "3" n 3 tiny 1e-07 price Decimal('1.50')"""
     assert shown in squeezed(detail(page, "mixed"))
     assert '29 29 "city-29"' in squeezed(detail(page, "records"))
@@ -214,6 +215,8 @@ def test_a_statement_a_file_and_a_command(show):
     assert re.search(
         r"(?s)Command.*exit 3.*\nfirst\nsecond\n.*Error output.*oops", detail(page, "echo")
     )
+    titles = [title.split("\n")[0] for title in page.locator("#detail h3").all_inner_texts()]
+    assert titles == ["Command", "Arguments", "Output", "Error output", "Result"]
     assert "exit code 3" in page.inner_text(".second.failed")
 
 
