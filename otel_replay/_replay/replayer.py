@@ -139,6 +139,7 @@ class Replayer:
             event, is_new = self.looks.find(flow, look)
         if event and is_new:
             self._before(event)
+            self.served(event)
         return self.looks.answer(look, event, live, self._past_the_cut())
 
     def match(self, flow: Flow, call: Call, given: Any) -> Event:
