@@ -161,6 +161,8 @@ class Reader:
                 self.calls[call]["implicit"] = prints
             case ["touched", call, paths]:
                 self.calls[call]["touched"] = tuple(paths)
+            case ["look", call, count]:
+                self.calls[call]["look"] = count
             case ["source", name, mark]:
                 self.sources.setdefault(name, set()).add(mark)
             case ["changed", changed]:

@@ -14,6 +14,7 @@ from otel_replay._cli.app import AppError
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._patch.additions import assign
+from otel_replay._replay.variables import as_at_import
 from otel_replay._run import Unwind
 from otel_replay._run.owner import owner_of, site_of
 
@@ -30,7 +31,7 @@ def no_calls_at_import(tape: Tape) -> Iterator[None]:
     let_go = _integrations.install(["replay", *keeper.offline & {"db", "files"}])
     undo = assign(outside.Gate, "keeper", keeper)
     try:
-        with keeper.importing():
+        with as_at_import(tape), keeper.importing():
             yield
     finally:
         undo()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
@@ -11,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 from otel_replay._boundaries.off_tape import off_tape
 from otel_replay._core.calls import UNKNOWN, Bulk, Call, Look
 from otel_replay._core.errors import ours
-from otel_replay._core.values import Codec
 from otel_replay._record.allowance import weigh
 from otel_replay._record.call_writer import CallWriter
+from otel_replay._record.look_secrets import may_be_secret, redacted_file, redacted_variable
 from otel_replay._run import Flow, passes_errors
 from otel_replay._run.places import places
-from otel_replay._wire.header import SECRET_VARIABLE
-from otel_replay._wire.redact import Redactor
 
 if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
@@ -27,8 +24,7 @@ _MOST_INSIDE = 1000
 _MOST_SPARE, _SPARE_CALL = 400_000, 1000
 """Nor may a run be slowed that cuts a document into thousands of pieces."""
 _LARGEST_COMPARED = 2**20
-_ONE_WORD = re.compile(r"\ufeff?\s*([^\s{}<>=]+=*)\s*")
-_LONGEST_KEY = 4096
+_MOST_HELD = 200
 
 
 class Looks:
@@ -36,6 +32,8 @@ class Looks:
         self._seen: dict[tuple[Any, ...], tuple[int, Any]] = {}
         """How often each was asked, and its latest answer."""
         self._inside = self._spare = 0
+        self._held: dict[int, str] = {}
+        """By call, the answers that wait for the run's end, since they may prove secret."""
 
     @passes_errors
     def take(self, run: Recorder, flow: Flow, look: Look, live: Callable[[], Any]) -> Any:
@@ -60,16 +58,28 @@ class Looks:
         if now == before:
             return
         self._inside += flow.within is not None
+        series = "out" if flow.within is None else "sub-out"
         if flow.within is not None and self._inside > _MOST_INSIDE:
             answer = Bulk.of(2**40, str)
         elif look.called and error is None:
-            series = "out" if flow.within is None else "sub-out"
-            redact = redacted_variable if look.kind == "environment" else _redacted_file
+            redact = redacted_variable if look.kind == "environment" else redacted_file
             answer = redact(run.inputs.redactor, look.called, answer, series)
         call = Call(look.kind, look.name, look.input, expendable=True, look=count + 1)
         writer = CallWriter(run, flow, call)
-        writer.step(answer, error, {})
+        is_held = look.called and len(self._held) < _MOST_HELD and may_be_secret(answer)
+        if is_held and writer.number >= 0:
+            self._held[writer.number] = run.inputs.redactor.text(answer, series)
+        else:
+            writer.step(answer, error, {})
         writer.end()
+
+    def write_held(self, run: Recorder) -> None:
+        """One that has become part of a secret is left out, and a replay takes its machine's."""
+        redactor = run.inputs.redactor
+        for number, answer in self._held.items():
+            redacted = redactor.text(answer, "sub")
+            if redacted != answer or not redactor.has_hidden(answer.strip()):
+                run.journal().add("value", number, redacted)
 
     def _affords(self, run: Recorder, look: Look, answer: Any) -> bool:
         """Token ids spell out their text, where the redactor cannot read it."""
@@ -94,31 +104,3 @@ def of_the_machine(run: Recorder) -> dict[str, Any]:
             for name in names
         }
     return found
-
-
-def redacted_variable(redactor: Redactor, name: str, value: Any, series: str) -> Any:
-    """A name such as STRIPE_KEY is enough, whatever the value looks like."""
-    is_key = SECRET_VARIABLE.fullmatch(name) and redactor.is_telling(name)
-    return _under(redactor, "secret" if is_key else name, value, series) if value else value
-
-
-def _redacted_file(redactor: Redactor, path: str, content: Any, series: str) -> Any:
-    """A file that holds nothing but a key has no name for it but its own, or its folder's."""
-    if not isinstance(content, str | bytes) or not 0 < len(content) <= _LONGEST_KEY:
-        return content
-    *folders, name = path.split(os.sep)
-    stem, ending = os.path.splitext(name)
-    name = "secret" if ending == ".key" or "secrets" in folders else stem.lstrip(".")
-    if not redactor.is_telling(name):
-        return content
-    if isinstance(content, bytes):
-        return _under(redactor, name, content, series)
-    if word := _ONE_WORD.fullmatch(content):
-        return content.replace(word[1], _under(redactor, name, word[1], series))
-    return content
-
-
-def _under(redactor: Redactor, name: str, value: Any, series: str) -> Any:
-    codec = Codec()
-    (redacted,) = redactor.data({name: codec.encode(value)[0]}, series).values()
-    return codec.decode(redacted)

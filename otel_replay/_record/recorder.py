@@ -392,6 +392,7 @@ class Recorder:
             self.journal().add("changed", changed, size=len(str(changed)))
         for name in self.inputs.redactor.drawn.exposed:
             self._findings.exposed(name)
+        self._looks.write_held(self)
         kind = "value" if error is None else "error"
         if error is not None:
             self._findings.raised(error, self.owner)

@@ -22,7 +22,7 @@ from otel_replay._core.matching import Attempt
 from otel_replay._core.tape import Event, Step, parse_input
 from otel_replay._integrations.machine.askers import NAMES, as_bytes
 from otel_replay._replay.machine import Machine
-from otel_replay._replay.variables import refused
+from otel_replay._replay.variables import not_set, refused
 from otel_replay._run import Flow, passes_errors, raise_as_it_is
 from otel_replay._wire.redact.ledger import INSIDE, PLACEHOLDER, is_stand_in
 
@@ -131,7 +131,8 @@ class Looks:
         ):
             own = os.environ.get(look.name, "")  # A real key can sign, and a placeholder cannot.
             return value if not own or is_stand_in(own) or PLACEHOLDER.re.search(own) else own
-        if look.name == "read" and look.kind == "file" and look.called not in self._checked:
+        is_content = look.name == "read" and look.kind == "file" and isinstance(value, str | bytes)
+        if is_content and look.called not in self._checked:
             self._checked.add(look.called)
             if _differs(look.called, as_bytes(value)):
                 self._differing[look.called] = None
@@ -198,12 +199,11 @@ class Looks:
             verdict.note(f"Not on the tape, and answered by this machine: {_named(self._missing)}.")
 
     def _causes(self) -> list[str]:
-        if not self._absent:
-            return []
-        return [
+        absent = (
             f"Possible cause: {_named(self._absent)} is neither on the tape nor on this machine. "
             "The recorded process may have read it in an earlier run."
-        ]
+        )
+        return [absent] * bool(self._absent) + not_set(self._run.tape)
 
 
 def _agreement(pair: tuple[dict[str, Any], dict[str, Any]]) -> tuple[bool, int]:

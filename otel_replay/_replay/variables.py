@@ -49,6 +49,16 @@ def refused(tape: Tape) -> list[str]:
     ] * bool(names)
 
 
+def not_set(tape: Tape) -> list[str]:
+    """A possible cause, where the application was imported by someone else, such as a test."""
+    values = {n: v for n, v in _stored(tape)[1].items() if not PLACEHOLDER.re.search(v)}
+    names = [n for n, v in values.items() if os.environ.get(n) != v]
+    return [
+        f"Possible cause: {', '.join(names[:8])} had another value when the recorded process "
+        "imported the application."
+    ] * bool(names)
+
+
 @contextmanager
 def as_at_import(tape: Tape, live_import: bool = False) -> Iterator[None]:
     patterns, values = _stored(tape)

@@ -18,7 +18,7 @@ from tests.services.fixtures import eventually
 from tests.support.app import App
 
 AGENT = """
-import os, subprocess, sys, threading
+import os, socket, sys, threading
 from otel_replay import flag, replayable, tool
 
 @tool
@@ -29,7 +29,7 @@ def fetch(what):
 def run(what):
     fetch(what)
     if what == "leak":
-        subprocess.run([sys.executable, "-S", "-c", ""])
+        socket.getaddrinfo("localhost", 80)
     if what == "flag":
         flag("thumbs \\x1b[2J down")
     if what == "error":

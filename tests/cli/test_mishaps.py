@@ -15,6 +15,7 @@ import argparse, io, os, sys
 from otel_replay import replayable, tool
 
 exec(os.environ.get("AT_IMPORT", ""))
+IN_RUN = os.environ.get("IN_RUN", "")
 
 @tool
 def ask():
@@ -22,7 +23,7 @@ def ask():
 
 @replayable
 def run():
-    exec(os.environ.get("IN_RUN", ""))
+    exec(IN_RUN)
     return ask()
 """
 

@@ -60,7 +60,7 @@ def take_note(notes):
 @replayable
 async def run():
     client, notes = Client(), {}
-    assert await client.refresh() == os.environ.get("REFRESHED", "offline")
+    assert await client.refresh() == dict(os.environ).get("REFRESHED", "offline")
     await Runner().invoke(take_note, notes)
     return [
         client.log_in("ann", "correct horse battery"),

@@ -48,8 +48,10 @@ def large_inputs():
 def large_results():
     return sum(len(noise(4000)) for _ in range(20))
 
+IS_LIVE = "KILL" in os.environ
+
 def kill():
-    if "KILL" in os.environ:
+    if IS_LIVE:
         from opentelemetry import trace
         trace.get_tracer_provider().force_flush()
         os.kill(os.getpid(), signal.SIGKILL)
@@ -75,7 +77,7 @@ def forks():
 @replayable
 def shuts_down(provider):
     echo(1)
-    if "KILL" in os.environ:
+    if IS_LIVE:
         from opentelemetry import trace
         trace.get_tracer_provider().shutdown()
     return echo(2)

@@ -44,7 +44,7 @@ def test_a_script_that_prints_a_key_in_pieces(app):
     app.write("import os\nfor each in os.environ.get('A_KEY', ''): print(each, end='', flush=True)")
     done = app.cli("record", "--out", "tape.json", "agent.py", env={"A_KEY": KEY})
     assert done.code == 0, done.err
-    assert load(app.folder / "tape.json").outcome.data["stdout"] == "[REDACTED]"
+    assert load(app.folder / "tape.json").outcome.data["stdout"] == "[REDACTED-1]"
 
 
 def test_two_tokens_stay_two(cases):

@@ -37,8 +37,10 @@ def soft_timeout_sighandler(signum, frame):
 
 signal.signal(signal.SIGALRM, soft_timeout_sighandler)
 
+HAS_LIMIT = "LIMIT" in os.environ
+
 def slow():
-    if "LIMIT" in os.environ:
+    if HAS_LIMIT:
         signal.raise_signal(signal.SIGALRM)
 
 @tool

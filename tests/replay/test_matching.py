@@ -153,7 +153,11 @@ def test_the_commands(app):
 
 
 def test_a_killed_run_replays_up_to_the_cut(app):
-    app.write(AGENT.replace("raise ValueError(", "import os; os.getenv('DIE') and os._exit(9); ("))
+    app.write(
+        AGENT.replace(
+            "raise ValueError(", "import os; 'DIE' in list(os.environ) and os._exit(9); ("
+        )
+    )
     exporter = "SimpleSpanProcessor(otel_replay.FileSpanExporter('tape.jsonl'))"
     app.record(exporter=exporter, env={"DIE": "1"}, check=False)
     done = app.replay()

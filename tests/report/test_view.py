@@ -16,7 +16,7 @@ MARKUP = (
     "<img src=x onerror=\"document.title='ran'\">{data}\u202e"
 )
 AGENT = """
-import asyncio, datetime, json, os, random, subprocess, sys, time, uuid
+import asyncio, datetime, json, os, random, socket, sys, time, uuid
 import anthropic, httpx, openai
 from otel_replay import flag, replayable, tool
 
@@ -74,7 +74,7 @@ def hostile(text):
     echo({text: text, "__proto__": [float("nan"), "\\ud800"]})
     chat([{"role": text, "content": text}])
     HTTP.post(f"{SERVER}/odd/responses", json={"model": text[:20], "input": 7})
-    subprocess.run([sys.executable, "-S", "-c", ""])
+    socket.getaddrinfo("localhost", 80)
     fail(text)
 
 @replayable
@@ -163,7 +163,7 @@ def test_tools_with_their_calls_and_reads_with_their_places(show, recorded):
 
 def test_recorded_text_stays_text(show):
     page = show("hostile")
-    assert "subprocess" in page.inner_text("#row-leak-1")
+    assert "a look-up" in page.inner_text("#row-leak-1")
     shown = MARKUP.replace("\u202e", "\\u202e")
     for row in page.locator(".row:not(#row-leak-1)").all():
         row.click()

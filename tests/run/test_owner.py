@@ -150,12 +150,11 @@ def test_a_run_reproduces_wherever_its_code_is_installed(replayed, entry):
     assert run["status"] == "reproduced", run.get("divergence", run)
 
 
-def test_a_subprocess_is_stopped_whatever_its_module_and_function_are_called(replayed):
+def test_a_subprocess_is_not_run_again_whatever_its_module_and_function_are_called(replayed):
     runs = replayed["a_subprocess"]
     assert len(runs) == len(HELPERS)
     for run in runs:
-        assert run["status"] == "diverged", run
-        assert "subprocess" in run["divergence"]["message"]
+        assert run["status"] == "reproduced", run
 
 
 AS_MAIN = """
@@ -199,4 +198,4 @@ def test_a_wheel_run_with_dash_m_replays_from_its_checkout(tmp_path, pip_install
     shutil.rmtree(site)
     runs = replay_all(checkout, production.tape)
     assert [runs[entry] for entry in REPRODUCED if runs[entry][0]["status"] != "reproduced"] == []
-    assert {run["status"] for run in runs["a_subprocess"]} == {"diverged"}
+    assert {run["status"] for run in runs["a_subprocess"]} == {"reproduced"}

@@ -36,7 +36,7 @@ SAMPLES = {
     "threads": Sample("threads()"),
     "generator": Sample("converse(generator())"),
     "async_generator": Sample("asyncio.run(drain(async_generator()))"),
-    "leak": Sample("leak()", status="diverged"),
+    "leak": Sample("leak()", "capture=['clock', 'rng']", "diverged"),
     "killed": Sample("killed()", status="partial"),
     "over_budget": Sample("over_budget()", "max_bytes=5000", "partial"),
     "encrypted": Sample(

@@ -72,10 +72,9 @@ def resolve_day(day: str, now: datetime, meeting: Meeting) -> date:
 
 
 def ask_model(base_url: str, model: str, messages: list[dict[str, Any]]) -> dict[str, Any]:
-    key = os.environ.get("OPENAI_API_KEY", "").strip()
     response = CLIENT.post(
         f"{base_url}/chat/completions",
-        headers={"Authorization": f"Bearer {key}"} if key else {},
+        headers={"Authorization": f"Bearer {KEY}"} if KEY else {},
         json={"model": model, "messages": messages, "tools": TOOLS},
     )
     return dict(response.raise_for_status().json()["choices"][0]["message"])
@@ -88,6 +87,7 @@ def describe(name: str, purpose: str, **parameters: str) -> dict[str, Any]:
     return {"type": "function", "function": function}
 
 
+KEY = os.environ.get("OPENAI_API_KEY", "").strip()
 CLIENT = httpx.Client(timeout=120)
 TOOLS = [
     describe("find_meeting", "Look a meeting up.", title="Its title."),

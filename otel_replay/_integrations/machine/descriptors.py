@@ -12,6 +12,8 @@ from io import FileIO
 from typing import Any
 
 from otel_replay._core.errors import ours
+from otel_replay._integrations.machine.askers import quietly
+from otel_replay._integrations.process.scratch import disk
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import around
 from otel_replay._run import Flow, Run, at_boundary, passes_errors
@@ -50,6 +52,9 @@ class Watched:
     def lend(self) -> None:
         """Another process is given the descriptor."""
 
+    def reveal(self) -> None:
+        """The code has asked for the descriptor, with which C code reads past the hooks."""
+
     def close(self, really: Callable[[], Any]) -> None:
         really()
 
@@ -80,6 +85,27 @@ def _identity(descriptor: int) -> object:
     except ours(OSError):
         return None
     return found.st_dev, found.st_ino, stat.S_IFMT(found.st_mode)
+
+
+def content_at(descriptor: int, at: int, size: int = -1) -> bytes:
+    """It leaves the position as it was."""
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    try:
+        os.lseek(descriptor, at, os.SEEK_SET)
+        with quietly(FileIO, descriptor, closefd=False) as file:
+            return file.read(size) or b""
+    finally:
+        os.lseek(descriptor, position, os.SEEK_SET)
+
+
+def put_at(descriptor: int, at: int, content: bytes, is_last: bool = True) -> None:
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    if is_last:
+        os.ftruncate(descriptor, at)
+    os.lseek(descriptor, at, os.SEEK_SET)
+    while content:
+        content = content[disk.write(descriptor, content) :]
+    os.lseek(descriptor, position, os.SEEK_SET)
 
 
 def _usable(raw: FileIO, can: Callable[[FileIO], bool]) -> bool:
@@ -118,6 +144,12 @@ def _truncate(file: Watched, raw: FileIO, real: Any, *args: Any) -> Any:
     return size
 
 
+def _fileno(file: Watched, raw: FileIO, real: Any) -> Any:
+    if not raw.closed:
+        file.reveal()
+    return real()
+
+
 def _close(file: Watched, raw: FileIO, real: Any) -> None:
     for name in _HOOKS:
         vars(raw).pop(name, None)  # They hold the file in a cycle.
@@ -134,6 +166,7 @@ _HOOKS: dict[str, Callable[..., Any]] = {
     "readinto": _readinto,
     "write": _write,
     "truncate": _truncate,
+    "fileno": _fileno,
     "close": _close,
 }
 

@@ -21,11 +21,12 @@ from otel_replay._integrations.machine.askers import (
     quietly,
     readable,
 )
-from otel_replay._integrations.machine.descriptors import Watched, watched
+from otel_replay._integrations.machine.descriptors import Watched, content_at, put_at, watched
+from otel_replay._integrations.machine.large import LARGE, LargeFile
 from otel_replay._integrations.machine.paths import unseen
 from otel_replay._integrations.machine.steps import Live, change, in_scratch, look, nothing
 from otel_replay._integrations.machine.written import MOST_KEPT, Written
-from otel_replay._integrations.process.scratch import Scratch, disk, is_under, path_of
+from otel_replay._integrations.process.scratch import Scratch, is_under, path_of
 from otel_replay._run import at_boundary, passes_errors
 
 _CREATING = {"r": 0, "w": os.O_TRUNC, "x": os.O_EXCL, "a": os.O_APPEND}
@@ -43,7 +44,9 @@ class OpenFile(Watched):
             size = self._seen[0]
             is_known = not size or (flags & os.O_RDWR and size <= MOST_KEPT)
             appends = bool(flags & os.O_APPEND or not is_known)
-            self._written = Written(b"" if appends or not size else _rest(descriptor, 0), appends)
+            self._written = Written(
+                b"" if appends or not size else content_at(descriptor, 0), appends
+            )
 
     def read(self, size: int, really: Callable[[int], Any]) -> Any:
         self._catch_up()
@@ -68,7 +71,7 @@ class OpenFile(Watched):
         if (content := look(flow, "reread", given, live, usual=None)) is None:
             return
         if not live.happened:
-            _put(descriptor, at, as_bytes(content))
+            put_at(descriptor, at, as_bytes(content))
         self._seen = _signature(descriptor)
         if self._written:  # What the other has written is not this handle's to answer for.
             self._written.appends = True
@@ -135,28 +138,9 @@ def _signature(descriptor: int) -> tuple[int, int]:
     return found.st_size, found.st_mtime_ns
 
 
-def _rest(descriptor: int, at: int) -> bytes:
-    """It leaves the position as it was."""
-    position = os.lseek(descriptor, 0, os.SEEK_CUR)
-    try:
-        os.lseek(descriptor, at, os.SEEK_SET)
-        with quietly(FileIO, descriptor, closefd=False) as file:
-            return file.readall()
-    finally:
-        os.lseek(descriptor, position, os.SEEK_SET)
-
-
 def _content(descriptor: int, at: int) -> Bulk:
     size = max(os.fstat(descriptor).st_size - at, 0)
-    return Bulk.of(size, lambda: readable(_rest(descriptor, at)))
-
-
-def _put(descriptor: int, at: int, content: bytes) -> None:
-    os.ftruncate(descriptor, at)
-    os.lseek(descriptor, at, os.SEEK_SET)
-    while content:
-        content = content[disk.write(descriptor, content) :]
-    os.lseek(descriptor, at, os.SEEK_SET)
+    return Bulk.of(size, lambda: readable(content_at(descriptor, at)))
 
 
 def _open(asker: Asker, path: str, flags: int, really: Any, adopt: Callable[[int], int]) -> int:
@@ -171,6 +155,8 @@ def _open(asker: Asker, path: str, flags: int, really: Any, adopt: Callable[[int
             return _FOLDER
         if not _is_data(found, path):
             return UNKNOWN
+        if found.st_size > LARGE and flags == os.O_RDONLY and adopt is not int:
+            return {"size": found.st_size}
         return _content(descriptor, 0) if has_content else found.st_size
 
     live, flow = Live(really, stored), asker.flow
@@ -178,8 +164,13 @@ def _open(asker: Asker, path: str, flags: int, really: Any, adopt: Callable[[int
         answer = flow.run.look(flow, Look("file", "read", {"path": path}, called=path), live)
     else:
         answer = look(flow, "open", {"path": path}, live, usual=0)
+    descriptor: int
+    is_large = type(answer) is dict and answer.keys() == {"size"}
+    if is_large:
+        descriptor = live.result if live.happened else adopt(_private(answer["size"]))
+        return LargeFile(flow, descriptor, path, live.happened).descriptor
     if live.happened:
-        descriptor: int = live.result
+        descriptor = live.result
     elif answer == _FOLDER:
         return adopt(in_scratch(really, path) or _private())
     else:
@@ -201,7 +192,7 @@ def _stand_in(path: str, flags: int, content: bytes | None) -> int:
     if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
         descriptor = in_scratch(partial(_copy, path, flags, content), os.path.dirname(path))
     if descriptor is None:
-        _put(descriptor := _private(), 0, content or b"")
+        put_at(descriptor := _private(), 0, content or b"")
     return int(descriptor)
 
 
@@ -211,19 +202,20 @@ def _copy(path: str, flags: int, content: bytes | None) -> int | None:
     if content is None:
         return os.open(path, flags, 0o666)
     descriptor, scratch = os.open(path, flags | os.O_RDWR, 0o666), Scratch.current
-    if (present := _rest(descriptor, 0)) != content:
+    if (present := content_at(descriptor, 0)) != content:
         assert scratch is not None
         place = scratch.resolve(path)
         if present and scratch.lets_through(place) and not is_under(place, scratch.folder):
             os.close(descriptor)
             return None
-        _put(descriptor, 0, content)
+        put_at(descriptor, 0, content)
     return descriptor
 
 
-def _private() -> int:
+def _private(size: int = 0) -> int:
     folder = Scratch.current and Scratch.current.folder
     with quietly(tempfile.TemporaryFile, dir=folder) as file:
+        file.truncate(size)
         return os.dup(file.fileno())
 
 
@@ -266,7 +258,7 @@ def _file_io(asker: Asker, real: Any, raw: FileIO, /, *args: Any, **kwargs: Any)
         _open(asker, path, flags, really, adopt)
     else:
         quietly(do)
-    if type(raw) is FileIO and (found := watched(asker.flow.run, raw.fileno())):
+    if type(raw) is FileIO and (found := watched(asker.flow.run, FileIO.fileno(raw))):
         found.attach(raw)
 
 

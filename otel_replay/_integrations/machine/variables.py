@@ -1,6 +1,7 @@
 """The environment variables that the user's code reads by name."""
 
 import os
+import sys
 import threading
 from collections import deque
 from functools import partial
@@ -11,6 +12,7 @@ from otel_replay._core.calls import Look
 from otel_replay._core.errors import ours
 from otel_replay._core.text import words
 from otel_replay._integrations.machine.askers import NAMES, as_bytes, quietly, recording
+from otel_replay._integrations.machine.steps import Live
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import Flow, passes_errors
@@ -18,9 +20,10 @@ from otel_replay._run.owner import site_of
 
 # These read a variable for their caller.
 _HELPERS = words("""
-    collections.abc decouple environ.environ environs ntpath os pathlib pathlib._local posixpath
-    starlette.config
+    collections.abc decouple environ.environ environs ntpath os pathlib pathlib._local platform
+    posixpath starlette.config
 """)
+_UNAME = ("system", "node", "release", "version", "machine")
 
 
 class _Listing(threading.local):
@@ -96,6 +99,19 @@ def _is_users(flow: Flow, frame: FrameType | None) -> bool:
     return frame is not None
 
 
+def _uname(real: Any) -> Any:
+    """A coding agent tells its model what system it is on. An SDK only puts that in a header."""
+    asker, flow = caller(), recording("environment")
+    is_direct = site_of(asker).module != "platform" and site_of(asker).role == "code"
+    if flow is None or not (is_direct or _is_users(flow, asker)):
+        return real()
+    live = Live(real, lambda found: {name: getattr(found, name) for name in _UNAME})
+    found = flow.run.look(flow, Look("environment", "platform.uname"), live)
+    if live.happened:
+        return live.result
+    return sys.modules["platform"].uname_result(*(str(found.get(name)) for name in _UNAME))
+
+
 def given_to_a_process(flow: Flow, variables: Any) -> dict[str, str]:
     """Those that it would not have inherited. A replay tells the rest apart by their names."""
     own = dict(os.environ)
@@ -121,5 +137,6 @@ INTEGRATIONS = [
             *(Target(f"os:_Environ.__{how}item__", _change) for how in ("set", "del")),
         ],
         needs=["environment"],
-    )
+    ),
+    Integration("platform", [Target("platform:uname", _uname)], needs=["environment"]),
 ]

@@ -102,6 +102,10 @@ class Redactor:
         """Whether a value under this name may be redacted for the name alone."""
         return bool(self._scanner.rules.label(name))
 
+    def has_hidden(self, text: str) -> bool:
+        """Whether it is a part of some value that was redacted."""
+        return any(text in value for value in self._ledger.placeholders)
+
     def url(self, url: str, series: str) -> str:
         self._begin("url", series)
         redacted = self._scanner.settled(lambda: self._each_header([("", url)]))[0][1]

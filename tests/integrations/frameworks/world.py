@@ -38,7 +38,7 @@ class Billing:
     """A client of the application's own, with a key and a connection that it opens late."""
 
     def __init__(self):
-        self.signer = os.environ.get("SIGNER", "none on this machine")
+        self.signer = dict(os.environ).get("SIGNER", "none on this machine")
         self.charges = 0
         self.http = None
 

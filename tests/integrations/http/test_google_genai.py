@@ -19,8 +19,8 @@ client = genai.Client(http_options=options)
 
 def vertex():
     # Only production has credentials.
-    credentials = os.environ.get("TOKEN_URI") and Credentials(
-        None, "refresh", token_uri=os.environ["TOKEN_URI"], client_id="id", client_secret="secret"
+    credentials = (uri := dict(os.environ).get("TOKEN_URI")) and Credentials(
+        None, "refresh", token_uri=uri, client_id="id", client_secret="secret"
     )
     return genai.Client(
         vertexai=True, project="p", location="l", credentials=credentials, http_options=options

@@ -8,6 +8,7 @@ import io
 import json
 import logging
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -274,6 +275,8 @@ def variables():
         "TIER" in os.environ,
         attempt(lambda: os.environ["ONLY_ON_THE_LAPTOP"]),
         os.path.expandvars("$TIER"),
+        os.environ["TENANT_ID"].split("-"),
+        platform.release(),
     ]
 
 
@@ -281,6 +284,32 @@ def variables():
 def sets_a_variable():
     os.environ["STAGE"] = "two"
     Path("work/stage").write_text(os.environ["STAGE"])  # edit: "two" -> "six"
+
+
+@tool
+def log_in(password):
+    return {"user": "shop"}
+
+
+@replayable
+def secrets_without_a_telling_name():
+    mixed = len(os.environ["MIXER"]) > 0
+    return mixed, log_in(Path("work/crm").read_text().strip()), log_in(os.environ["ERP"])
+
+
+@replayable
+def parts_of_a_large_file():
+    with open("large.log", "rb") as file:
+        first = file.readline()
+        file.seek(-100, os.SEEK_END)
+        return first.decode(), file.read().decode().splitlines()[-1], file.tell()
+
+
+@replayable
+def writes_through_a_library():
+    with gzip.GzipFile("work/table.gz", "w", mtime=0) as file:  # edit: b"1,2" -> b"1,3"
+        file.write(b"1,2")
+    TEMPLATES.from_string("{{ 1 + 1 }}").stream().dump("work/two.txt")
 
 
 @replayable

@@ -1,6 +1,7 @@
 """Files, processes and variables: recorded warm in one folder, and replayed cold in another."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -18,8 +19,12 @@ EDITS = {
     if (found := re.search(r"(?m)^(.*)  # edit: (.*) -> (.*)$", body))
 }
 SECRETS = ("rk0Zq81mWb3Xv7Lp", "Hn4tY62cPq9Ls0Va", "Ue83kdPz61Qm", "Bw7rT20xNc5J")
+UNNAMED = ("q9Xv2LmT7rKw4ZpB8sNd3HfJ", "Gx81kQ0pZr", "Tq47Lw9zXc")
 VARIABLES = {
     "TIER": "gold",
+    "TENANT_ID": "7c9e6679-7425-40de-944b-e07fc1f90ae7",
+    "MIXER": UNNAMED[0],
+    "ERP": UNNAMED[1],
     "STRIPE_KEY": SECRETS[0],
     "DATABASE_URL": f"postgresql://shop:{SECRETS[2]}@db/shop",
 }
@@ -34,6 +39,8 @@ FILES = {
     "work/notes/old/b.md": b"b",
     "work/secrets/db": SECRETS[1].encode() + b"\n",
     "work/.env": f"DEBUG=1\nSMTP_PASSWORD={SECRETS[3]}\n".encode(),
+    "work/crm": UNNAMED[2].encode() + b"\n",
+    "large.log": b"first\n" + (b"." * 99 + b"\n") * 300_000 + b"last\n",
     "data/rates.json": b'{"EUR": 1.1}',
 }
 TEMPLATES = {"templates/mail.txt": "Dear {{ name }}", "templates/greeting.txt": "Hello"}
@@ -150,8 +157,107 @@ def test_an_edit_diverges_at_its_line(edited, name):
     assert edited[name]["divergence"]["kind"] == "changed", edited[name]["divergence"]
 
 
-def test_no_secret_is_on_the_tape(recording):
-    tape = recording.tape("secrets")
+@pytest.mark.parametrize(
+    ("name", "secrets"), [("secrets", SECRETS), ("secrets_without_a_telling_name", UNNAMED)]
+)
+def test_no_secret_is_on_the_tape(recording, name, secrets):
+    tape = recording.tape(name)
     stored = repr([tape.header, *((each.input, each.output) for each in tape.events)])
-    assert "SMTP_PASSWORD" in stored
-    assert not [each for each in SECRETS if each in stored + recording.file.read_text()]
+    assert stored.count("REDACTED") >= len(secrets)
+    assert not [each for each in secrets if each in stored + recording.file.read_text()]
+
+
+def test_a_command_has_a_span_and_a_read_has_none(recording):
+    def spans(name):
+        return [each for each in recording.spans if each.trace_id == recording.traces[name]]
+
+    (span,) = (each for each in spans("a_command") if each.name == "process ls")
+    assert span.attributes["process.exit.code"] == 0
+    assert not [each for each in spans("listings") if each.name.startswith("file")]
+
+
+def test_a_file_of_this_machine_that_differs_is_named_and_not_used(recording):
+    app = recording.laptop("differing").write("No refunds.", "work/policy.txt")
+    done = recording.replay(app, "reads")
+    assert done.reproduced == recording.results["reads"]
+    assert "copy of work/policy.txt differs" in " ".join(done.json["notes"])
+
+
+def test_other_answers(recording):
+    app = recording.laptop("answers").write("41", "count.json")
+    counted = recording.replay(app, "updates_in_place", "--answer", "1=@count.json")
+    assert (counted.code, counted.json["result"]) == (5, 41)
+    assert 'is now "42"' in " ".join(counted.json["changes"])
+    assert recording.replay(app, "a_command", "--answer", "ls=z.md").json["result"] == "z.md"
+    assert recording.replay(app, "variables", "--answer", "TIER=tin").json["result"][0] == "tin"
+
+
+def test_an_entered_tool_gets_its_files_and_its_writes_can_be_kept(recording):
+    app = recording.laptop("entered")
+    how = "--enter", "archive_policy", "--allow-write", "work"
+    done = recording.replay(app, "inside_a_tool", *how)
+    assert (done.reproduced, done.json["unverified"]) == (recording.results["inside_a_tool"], [])
+    assert (app.folder / "work/archived.txt").read_bytes() == recording.disk["archived.txt"]
+
+
+SMALL = """
+import os, subprocess
+from otel_replay import replayable, tool
+
+@tool
+def digest():
+    return len(open("noise", "rb").read())
+
+@replayable
+def run(size=1):
+    subprocess.run(["true"])
+    return digest(), len(open("noise", "rb").read() if size > 1 else ""), os.getenv("TIER")
+"""
+
+
+def test_capture_turns_each_kind_off_and_the_budget_ends_a_tape_cleanly(app):
+    app.write(SMALL)
+    (app.folder / "noise").write_bytes(os.urandom(300_000))
+    script = """
+        def kinds(size=1, **options):
+            provider.add_span_processor(processor := otel_replay.ReplaySpanProcessor(**options))
+            with trace.get_tracer("test").start_as_current_span("case") as span:
+                assert agent.run(size)[0] == 300_000
+            processor.shutdown()
+            provider.force_flush()
+            tape = otel_replay.load(f"{span.get_span_context().trace_id:032x}", file="tape.jsonl")
+            return sorted({e.kind for e in tape.events}), tape.labels.get("otel_replay.reason")
+
+        found = [kinds(capture=[each]) for each in ("files", "processes", "environment")]
+        print(json.dumps([*found, kinds(max_bytes=100_000), kinds(2, max_bytes=100_000)]))
+    """
+    assert app.record(script, options="capture=['none']").json == [
+        [["file", "tool"], "leak"],
+        [["process", "tool"], None],
+        [["environment", "tool"], "leak"],
+        [["environment", "file", "process", "tool"], None],
+        [["file", "process", "tool"], "budget"],
+    ]
+
+
+FLAGS = """
+import os
+from otel_replay import replayable
+
+FLAGS = {name: os.getenv(name) for name in ("FLAG_NEW", "FLAG_OLD", "FLAG_TOKEN_KEY", "PYTHONX")}
+
+@replayable
+def run():
+    return FLAGS["FLAG_NEW"], FLAGS["FLAG_OLD"]
+"""
+
+
+def test_variables_that_are_read_at_import(app):
+    for value in "ab":
+        variables = {"FLAG_NEW": value, "FLAG_TOKEN_KEY": SECRETS[0], "PYTHONX": "1"}
+        app.write(FLAGS).record(env=variables | {"OTEL_REPLAY_ENVIRONMENT": "FLAG_*,PYTHONX"})
+        assert SECRETS[0] not in repr(otel_replay.load(app.tape).header)
+        app.tape.rename(app.folder / f"{value}.jsonl")
+    done = app.replay("b.jsonl", "--all", trace="a.jsonl", env={"FLAG_OLD": "only here"})
+    assert done.json["counts"]["reproduced"] == 2, done.out
+    assert "PYTHONX could choose what code runs" in " ".join(done.json["runs"][0]["notes"])

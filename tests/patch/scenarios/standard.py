@@ -7,6 +7,7 @@ import json
 import multiprocessing
 import multiprocessing.pool
 import os
+import platform
 import queue
 import random
 import shutil
@@ -79,6 +80,10 @@ def use_os():
     os.rmdir("made")
     os.environ["SCENARIO"] = "set"
     return len(noise), ended, sizes, os.environ.pop("SCENARIO"), "SERVER" in list(os.environ)
+
+
+def use_platform():
+    return platform.uname().machine
 
 
 def use_io():
