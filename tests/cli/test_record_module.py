@@ -12,15 +12,17 @@ import pytest
 
 from otel_replay._cli.script.terminal import drawn
 
+STREAMS = ("stdin", "stdout", "stderr")
 MAIN = """
 import random, sys
 from . import STARTED, words
 print(__name__, __spec__.name, STARTED, words.GREETING, sys.argv[1:], random.random())
 """
 LIVE = """
-import secrets, time
+import logging, os, secrets, time, warnings
 from rich.console import Console
 from rich.live import Live
+from rich.logging import RichHandler
 from rich.panel import Panel
 from rich.progress import track
 from otel_replay import tool
@@ -38,9 +40,12 @@ with Live("", refresh_per_second=30) as live:
     for rows in (1, 3, 2):
         live.update("row\\n" * rows + "end")
         think()
+    warnings.warn(f"Shown above the display by process {os.getpid()}")
 for _ in track(range(2), description="Reading"):
     think()
 console.print(Panel(answer, title="Answer"))
+logging.basicConfig(handlers=[RichHandler(log_time_format="%S.%f")])
+logging.warning("Done")
 """
 
 
@@ -69,7 +74,7 @@ def test_a_live_display_is_compared_as_drawn(app):
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 30, 57, 0, 0))
     command = [sys.executable, "-m", "otel_replay", "record", "-o", app.tape, "agent.py"]
     env = app.env | {"TERM": "xterm-256color"}
-    process = subprocess.Popen(command, cwd=app.folder, env=env, stdin=theirs, stdout=theirs)
+    process = subprocess.Popen(command, cwd=app.folder, env=env, **dict.fromkeys(STREAMS, theirs))
     os.close(theirs)
     with open(ours, "rb", buffering=0) as screen, pytest.raises(OSError):
         while screen.read(4096):
@@ -77,7 +82,7 @@ def test_a_live_display_is_compared_as_drawn(app):
     assert process.wait(120) == 0
     lines = app.replay(app="agent.py", env={"TERM": "dumb"}).reproduced["stdout"].splitlines()
     assert lines[:3] == ["row", "row", "end"] and "100%" in lines[3]
-    assert [len(line) for line in lines[4:]] == [57] * 4
+    assert [len(line) for line in lines[4:-1]] == [57] * 4 and lines[-1] == "WARNING Done"
     app.edit('"Answer"', '"Reply"')
     assert app.replay(app="agent.py").divergence["differences"][0]["path"] == "result.stdout"
 

@@ -32,10 +32,10 @@ class Printed:
 class _Written:
     def __init__(self, is_terminal: bool, may_draw: bool) -> None:
         self._pieces: list[str] = []
-        self._may_draw, self._draws = may_draw, may_draw and is_terminal
+        self.may_draw, self._draws = may_draw, may_draw and is_terminal
 
     def append(self, text: str) -> None:
-        self._draws = self._draws or (self._may_draw and redraws(text))
+        self._draws = self._draws or (self.may_draw and redraws(text))
         self._pieces.append(text)
 
     def pass_over(self, text: str) -> None:
@@ -98,7 +98,13 @@ class _Output(_Stream):
         if frame is None or (flow := ordered()) is None:
             self._kept.pass_over(text)
             return
-        site, owner = site_of(frame), flow.run.owner
+        owner = flow.run.owner
+        if self._kept.may_draw and (asker := _asker(frame, owner)):
+            self._kept.pass_over(text)
+            frame = asker
+            if site_of(asker).package != "logging":
+                return
+        site = site_of(frame)
         if site.package == "logging":  # Its lines hold the real time, so the message stands in.
             record = frame.f_locals.get("record")
             if isinstance(record, logging.LogRecord) and _is_scripts(record, frame, owner):
@@ -107,6 +113,16 @@ class _Output(_Stream):
             owner.is_users(site) or (self._libraries and site.role not in ("plumbing", "debugger"))
         ):
             self._kept.append(text)
+
+
+def _asker(frame: FrameType | None, owner: Owner) -> FrameType | None:
+    """The logger, warning or span exporter on whose behalf a library such as Rich writes."""
+    while frame is not None and not owner.is_users(site := site_of(frame)):
+        is_logged = site.package == "logging" and "record" in frame.f_code.co_varnames
+        if is_logged or site.package == "warnings" or site.module.startswith("opentelemetry.sdk."):
+            return frame
+        frame = frame.f_back
+    return None
 
 
 def _is_scripts(record: logging.LogRecord, frame: FrameType | None, owner: Owner) -> bool:
