@@ -23,7 +23,10 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 CACHE = HERE.parents[1] / ".cache" / "unchanged"
 MODES = ("without", "outside", "inside")
-CPYTHON = ("asyncio", "threading", "queue", "concurrent_futures", "random", "time", "datetime")
+CPYTHON = (
+    *("asyncio", "threading", "queue", "concurrent_futures", "random", "time", "datetime"),
+    *("fileio", "file", "glob", "os", "pathlib", "posixpath", "shutil", "subprocess", "tempfile"),
+)
 ANYIO_NEEDS = ("psutil", "pytest-mock", "pytest-timeout")
 # These look up or contact other hosts. CPython marks such tests as needing the "network" resource.
 ONLY_THIS_HOST = ("-m", "not network", "-k", "not getaddrinfo_context and not trio")

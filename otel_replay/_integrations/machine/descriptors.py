@@ -68,7 +68,7 @@ class Watched:
 
     def attach(self, raw: FileIO) -> None:
         for name, hook in _HOOKS.items():
-            method = getattr(FileIO, name).__get__(raw)
+            method = getattr(FileIO, name).__get__(raw, FileIO)
             vars(raw)[name] = around(method, partial(hook, self, raw), f"io:FileIO.{name}")
 
 

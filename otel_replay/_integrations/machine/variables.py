@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections import deque
+from collections.abc import Iterator
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -29,26 +29,44 @@ _UNAME = ("system", "node", "release", "version", "machine")
 class _Listing(threading.local):
     """A copy of the environment reads each variable in turn, and must not put them all on tape."""
 
-    left: deque[str] | None = None
+    latest: str | None = None
+    """The name that a loop has just been given."""
+    place: object = None
+    """The instruction that listed them last. `dict(os.environ)` reads them from there too."""
 
 
 _listing = _Listing()
 
 
 def _iterate(real: Any, environ: Any) -> Any:
-    if environ is os.environ:
-        _listing.left = deque(real(environ))
-    return real(environ)
+    if environ is not os.environ:
+        return real(environ)
+    _listing.place = _place(caller())
+    return _noting(real(environ))
+
+
+def _noting(names: Iterator[str]) -> Iterator[str]:
+    try:
+        for name in names:
+            _listing.latest = name
+            yield name
+    finally:
+        _listing.latest = None
+
+
+def _place(frame: FrameType) -> object:
+    while frame.f_back and site_of(frame).module == "collections.abc":
+        frame = frame.f_back
+    return id(frame.f_code), frame.f_lasti
 
 
 def _get(real: Any, environ: Any, name: Any) -> Any:
     if environ is not os.environ or type(name) is not str:
         return real(environ, name)
-    if (left := _listing.left) and left[0] == name:
-        return real(environ, left.popleft())
     if (flow := recording("environment")) is None or not _is_users(flow, caller()):
         return real(environ, name)
-    if _own(flow, name) in flow.run.opened:
+    is_copied = name == _listing.latest or _place(caller()) == _listing.place
+    if is_copied or _own(flow, name) in flow.run.opened:
         return real(environ, name)
 
     def live() -> Any:

@@ -27,6 +27,7 @@ from otel_replay import replayable, tool
 
 DATA = Path(os.environ.get("DATA", "/srv/shop/data"))
 TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"))
+FIRST = "PATH"  # The first of the recorded environment.
 LOG = logging.getLogger("shop")
 LOG.addHandler(logging.FileHandler("shop.log", delay=True))
 
@@ -269,7 +270,10 @@ async def async_commands():
 
 @replayable
 def variables():
+    copies = dict(os.environ), os.environ.copy(), [*os.environ.items()], sorted(os.environ)
     return [
+        len(copies),
+        os.environ[FIRST],
         os.environ["TIER"],
         os.getenv("ONLY_ON_THE_LAPTOP", "unset"),
         "TIER" in os.environ,

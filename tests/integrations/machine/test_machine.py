@@ -167,6 +167,11 @@ def test_no_secret_is_on_the_tape(recording, name, secrets):
     assert not [each for each in secrets if each in stored + recording.file.read_text()]
 
 
+def test_a_copy_of_the_environment_is_not_stored(recording):
+    names = [event.name for event in recording.tape("variables").events]
+    assert names == ["PATH", "TIER", "ONLY_ON_THE_LAPTOP", "TENANT_ID", "platform.uname"]
+
+
 def test_a_command_has_a_span_and_a_read_has_none(recording):
     def spans(name):
         return [each for each in recording.spans if each.trace_id == recording.traces[name]]
@@ -189,7 +194,7 @@ def test_other_answers(recording):
     assert (counted.code, counted.json["result"]) == (5, 41)
     assert 'is now "42"' in " ".join(counted.json["changes"])
     assert recording.replay(app, "a_command", "--answer", "ls=z.md").json["result"] == "z.md"
-    assert recording.replay(app, "variables", "--answer", "TIER=tin").json["result"][0] == "tin"
+    assert recording.replay(app, "variables", "--answer", "TIER=tin").json["result"][2] == "tin"
 
 
 def test_an_entered_tool_gets_its_files_and_its_writes_can_be_kept(recording):
