@@ -18,7 +18,7 @@ from typing import Any
 from otel_replay._boundaries.off_tape import nothing, off_tape
 from otel_replay._boundaries.outside import Gate, reach
 from otel_replay._core.calls import Bulk, Call, Label, Later, Shape
-from otel_replay._core.http import steady_headers
+from otel_replay._core.http import names_the_caller, steady_headers
 from otel_replay._patch.declaration import Target
 from otel_replay._run import PROCESS, Crossing, Flow, at_boundary, ordered
 from otel_replay._run.collection import as_finalizer
@@ -107,7 +107,7 @@ class Client:
                 return real(*args, **kwargs)
             live = functools.partial(instead, real) if instead else real
             if inspect.iscoroutinefunction(real.__call__):
-                return awaited_off_tape(lambda: live(*args, **kwargs))
+                return _awaited_off_tape(path, lambda: live(*args, **kwargs))
             return as_finalizer(_off_tape, lambda: live(*args, **kwargs))
 
         return Target(path, hook, "kept off the tape", optional=optional, always=True)
@@ -218,7 +218,7 @@ class _Outcome:
         return Bulk(lambda: store(result), result, 1)
 
     def result(self, stored: Any) -> Any:
-        return self._result if self._made else self._use.rebuild(stored)
+        return self._result if self._made else _off_tape(lambda: self._use.rebuild(stored))
 
 
 def _off_tape(live: Callable[[], Any]) -> Any:
@@ -226,7 +226,7 @@ def _off_tape(live: Callable[[], Any]) -> Any:
         return live()
 
 
-async def awaited_off_tape(live: Callable[[], Any]) -> Any:
+async def _awaited_off_tape(what: str, live: Callable[[], Any]) -> Any:
     """It may suspend in one mode and not in the other, so its end takes a turn."""
     result = None
 
@@ -237,7 +237,7 @@ async def awaited_off_tape(live: Callable[[], Any]) -> Any:
             result = await result if inspect.iscoroutine(result) else result
 
     flow = ordered()
-    await (in_turn(flow, "upkeep", run) if flow else run())
+    await (in_turn(flow, what, run) if flow else run())
     return result
 
 
@@ -285,7 +285,11 @@ def untraced(headers: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
 
 def compared_headers(headers: Iterable[tuple[str, Any]]) -> list[list[Any]]:
     """As with HTTP, credentials for the transport are not compared."""
-    return [[name, value] for name, value in untraced(headers) if not is_strong(label(name))]
+    return [
+        [name, value]
+        for name, value in untraced(headers)
+        if not (is_strong(label(name)) or names_the_caller(name))
+    ]
 
 
 def database_label(

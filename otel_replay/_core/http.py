@@ -73,6 +73,10 @@ def header(headers: Headers, name: str) -> str:
     return ""
 
 
+def names_the_caller(header: str) -> bool:
+    return header.lower() in _CREDENTIALS
+
+
 def steady_headers(headers: Iterable[tuple[str, str]], host: str) -> list[tuple[str, str]]:
     """The request headers that belong on a tape, with lower-case names."""
     return [

@@ -9,10 +9,10 @@ from tests.services.fixtures import eventually, free_address, require
 
 
 @contextmanager
-def redis_server():
+def redis_server(*options):
     """Gives its URL, without a database's number."""
     host, port = free_address().split(":")
-    command = [require("redis-server"), "--bind", host, "--port", port, "--save", ""]
+    command = [require("redis-server"), "--bind", host, "--port", port, "--save", "", *options]
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as server,

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from otel_replay._boundaries.clients import Client, Use, untraced, without
+from otel_replay._boundaries.outside import forbidden, reach
 from otel_replay._core.calls import Label
 from otel_replay._core.text import words
 from otel_replay._patch.declaration import Integration
@@ -80,7 +81,9 @@ def _task_sent(app: Any, given: dict[str, Any]) -> Use:
 
 def _waited_for(name: str, result: Any, given: dict[str, Any]) -> Use | None:
     if any(given.get(each) for each in ("callback", "on_message", "on_interval")):
-        return None  # These are the application's code, which a replay must not skip.
+        # These are the application's code, which a replay must not skip.
+        reach(lambda: "a wait for a Celery task, with a callback", sys._getframe())
+        return None
     ids = [each.id for each in result.results] if hasattr(result, "results") else result.id
     return Use(name, {"id": ids, **given}, _asking("celery", name))
 
@@ -187,6 +190,7 @@ _CELERY = {
         *_QUEUE.methods(_RESULT, "get wait forget", _waited_for),
         *_QUEUE.methods("celery.result:ResultSet", "join join_native", _waited_for),
         _QUEUE.method(f"{_RESULT}._get_task_meta", _state_read),
+        forbidden("celery.result:ResultSet.iter_native", "a wait for Celery tasks, one by one"),
     ],
     # A result subscribes to its task's end, and unsubscribes whenever it is collected.
     "celery.backends.asynchronous": [

@@ -1,7 +1,7 @@
 """redis-py: commands, pipelines and subscriptions, blocking and async."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from otel_replay._boundaries.clients import Client, Describe, Use, database_label
@@ -9,6 +9,7 @@ from otel_replay._boundaries.off_tape import nothing
 from otel_replay._core.calls import Label
 from otel_replay._core.errors import ours
 from otel_replay._core.text import words
+from otel_replay._core.values.classes import get_state
 from otel_replay._patch.declaration import Change, Integration
 from otel_replay._wire.redact.names import label as secret_label
 
@@ -123,12 +124,6 @@ def _sent(client: Any, /, *args: Any, **options: Any) -> Use:
     )
 
 
-def _sent_by_a_client(client: Any, /, *args: Any, **options: Any) -> Use | None:
-    """A cluster is not recorded, and can make nothing of an empty list of its servers."""
-    use = _sent(client, *args, **options)
-    return None if use.name.startswith("CLUSTER") else use
-
-
 def _sent_at_once(pipeline: Any, /, *args: Any, **options: Any) -> Use:
     """A pipeline that watches keys does not queue its commands."""
     use = _sent(pipeline, *args, **options)
@@ -141,13 +136,8 @@ def _sent_at_once(pipeline: Any, /, *args: Any, **options: Any) -> Use:
     return use
 
 
-def _executed(pipeline: Any, raise_on_error: bool = True, *args: Any, **kwargs: Any) -> Use | None:
-    if not (pipeline.command_stack or pipeline.watching):
-        return None
-    own = vars(pipeline)
-    is_atomic = own.get("is_transaction", own.get("transaction")) or pipeline.explicit_transaction
-    name = "MULTI" if is_atomic else "PIPELINE"
-    uses = [_sent(pipeline, *command, **options) for command, options in pipeline.command_stack]
+def _batch(pipeline: Any, name: str, commands: Iterable[Any], raise_on_error: bool) -> Use:
+    uses = [_sent(pipeline, *command, **options) for command, options in commands]
     given: dict[str, Any] = {"commands": [use.input["command"] for use in uses]}
     if any(readings := [use.input.get("options") for use in uses]):
         given["options"] = readings
@@ -155,12 +145,36 @@ def _executed(pipeline: Any, raise_on_error: bool = True, *args: Any, **kwargs: 
         name,
         given if raise_on_error else given | {"raise_on_error": False},
         _label(pipeline, name, {"db.operation.batch.size": len(uses) if len(uses) > 1 else None}),
-        tidy=lambda error: own.update(
-            command_stack=[], scripts=set(), watching=False, explicit_transaction=False
-        ),
         empty=[use.empty for use in uses],
         called=[use.called for use in uses],
     )
+
+
+def _executed(pipeline: Any, raise_on_error: bool = True, *args: Any, **kwargs: Any) -> Use | None:
+    if not (pipeline.command_stack or pipeline.watching):
+        return None
+    own = vars(pipeline)
+    is_atomic = own.get("is_transaction", own.get("transaction")) or pipeline.explicit_transaction
+    name = "MULTI" if is_atomic else "PIPELINE"
+    use = _batch(pipeline, name, pipeline.command_stack, raise_on_error)
+    use.tidy = lambda error: own.update(
+        command_stack=[], scripts=set(), watching=False, explicit_transaction=False
+    )
+    return use
+
+
+def _executed_on_a_cluster(
+    pipeline: Any, raise_on_error: bool = True, *args: Any, **kwargs: Any
+) -> Use | None:
+    """A transaction asks the cluster about each key as it is queued, so it stays a leak."""
+    strategy: Any = getattr(pipeline, "_execution_strategy", None)
+    if type(strategy).__name__ != "PipelineStrategy" or not strategy._command_queue:
+        return None
+    queued = map(get_state, strategy._command_queue)
+    commands = [(each["args"], each.get("options") or each.get("kwargs", {})) for each in queued]
+    use = _batch(pipeline, "PIPELINE", commands, raise_on_error)
+    use.tidy = lambda error: setattr(strategy, "_command_queue", [])
+    return use
 
 
 def _heard(subscriber: Any, block: bool = True, timeout: Any = 0) -> Use:
@@ -174,9 +188,13 @@ def _connecting(real: Any, client: Any, /, *args: Any, **kwargs: Any) -> None:
     real(client, *args, **kwargs | {"single_connection_client": False})
 
 
+def _itself(real: Any, client: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return client
+
+
 def _either(module: str) -> Iterator[Change]:
     described: dict[str, Describe] = {
-        "Redis.execute_command": _sent_by_a_client,
+        "Redis.execute_command": _sent,
         "Pipeline.immediate_execute_command": _sent_at_once,
         "Pipeline.execute": _executed,
         "PubSub.execute_command": _sent,
@@ -187,9 +205,16 @@ def _either(module: str) -> Iterator[Change]:
     yield _REDIS.upkeep(f"{module}:Pipeline.reset")
 
 
+def _cluster(module: str) -> Iterator[Change]:
+    yield _REDIS.method(f"{module}:RedisCluster.execute_command", _sent, raw=True)
+    yield _REDIS.method(f"{module}:ClusterPipeline.execute", _executed_on_a_cluster, raw=True)
+    yield _REDIS.upkeep(f"{module}:RedisCluster.__init__")
+
+
 _BLOCKING, _ASYNC = "redis.client", "redis.asyncio.client"
 _ASYNC_CLOSING = (
     *("client:Redis.__aexit__", "client:Redis.aclose", "client:PubSub.aclose"),
+    *("cluster:RedisCluster.__aexit__", "cluster:RedisCluster.aclose"),
     *("connection:ConnectionPool.aclose", "connection:ConnectionPool.disconnect"),
 )
 
@@ -201,11 +226,18 @@ INTEGRATIONS = [
             _REDIS.upkeep(f"{_BLOCKING}:Redis.__init__", _connecting),
             _REDIS.upkeep(f"{_BLOCKING}:PubSub.reset"),
             *_either(_ASYNC),
-            _REDIS.upkeep(f"{_ASYNC}:Redis.initialize", lambda real, client: client),
+            _REDIS.upkeep(f"{_ASYNC}:Redis.initialize", _itself),
             _REDIS.upkeep(f"{_ASYNC}:PubSub.connect", nothing),
             *(_REDIS.upkeep(f"redis.asyncio.{path}") for path in _ASYNC_CLOSING),
+            *_cluster("redis.cluster"),
+            _REDIS.upkeep("redis.cluster:NodesManager.initialize", nothing),
+            _REDIS.upkeep("redis.cluster:CommandsParser.initialize", nothing),
+            *_cluster("redis.asyncio.cluster"),
+            _REDIS.upkeep("redis.asyncio.cluster:RedisCluster.initialize", _itself),
+            _REDIS.upkeep("redis.asyncio.cluster:ClusterPipeline.initialize"),
         ],
         versions="redis>=5.0.1,<9",
+        private=["redis.cluster:PipelineStrategy._command_queue?"],
         needs=["db"],
         common_name=True,
     )

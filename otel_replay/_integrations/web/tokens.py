@@ -29,7 +29,7 @@ def _token(given: dict[str, Any]) -> dict[str, Any]:
 
 def _decoded(checker: Any, given: dict[str, Any]) -> Use:
     def rebuild(parts: Any) -> Any:
-        if (flow := at_boundary()) and given.get("key"):
+        if (flow := at_boundary()) and (given.get("options") or {}).get("verify_signature", True):
             flow.run.note(_KEY_NOT_COMPARED)
         if type(parts) is dict and "payload" in parts:
             return {"header": {}, "signature": REDACTED.encode()} | parts

@@ -101,6 +101,8 @@ def threads():
 
 @replayable
 async def awaited():
+    if CHANGED:  # A cold process makes a client that a warm one has kept.
+        await (await redis.asyncio.from_url(URL)).aclose()
     async with redis.asyncio.from_url(URL, decode_responses=True) as client:
         counts = await asyncio.gather(*(client.incr("async") for _ in range(5)))
         async with client.pipeline() as pipe:

@@ -63,6 +63,11 @@ def unary():
 
 
 @replayable
+def numbers():
+    return [each.number for each in (stock.One(TEA), *stock.Many(TEA))]
+
+
+@replayable
 def uncaught():
     stock.One(NONE)
 

@@ -4,10 +4,12 @@ import pickle
 import zlib
 
 import pytest
+import redis
 
 from otel_replay._core.tape import parse_input
 from otel_replay._core.values import Codec
 from tests.integrations.clients.recording import calls, play, stored, unrecorded
+from tests.services.fixtures import eventually, free_address
 from tests.services.redis import redis_server
 from tests.support.app import App
 from tests.support.cases import differences
@@ -88,6 +90,25 @@ def test_spans_follow_the_conventions(cases, live):
     assert cases["pipelines"].named("MULTI")[0].attributes["db.operation.batch.size"] == 2
 
 
+@pytest.mark.slow
+def test_a_cluster_replays(app):
+    bus = free_address().partition(":")[2]
+    options = (
+        "--cluster-enabled",
+        "yes",
+        "--cluster-port",
+        bus,
+        "--cluster-announce-ip",
+        "127.0.0.1",
+    )
+    with redis_server(*options) as url, redis.Redis.from_url(url) as node:
+        node.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        eventually(lambda: node.cluster("INFO")["cluster_state"] == "ok", timeout=90)
+        cases = play(app, "cluster", {"ADDRESS": url.removeprefix("redis://")})
+    assert cases["blocking"].reproduced == [1, [2, 1], [], ["a", "b"]]
+    assert cases["awaited"].reproduced == [1, [2, 1]]
+
+
 AT_IMPORT = """
 import os, redis
 from otel_replay import replayable
@@ -148,6 +169,7 @@ with TestClient(agent.app) as client:
 """
 
 
+@pytest.mark.slow
 def test_a_service_with_a_listener_and_another_instrumentation(app, live):
     app.write(LISTENING).record(REQUEST, env=live)
     commands = [span for span in app.spans() if span.name == "INCRBY"]

@@ -11,7 +11,7 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from websockets import ConnectionClosed
 from websockets.sync.server import serve
 
-from tests.integrations.clients.recording import calls, play, stored
+from tests.integrations.clients.recording import calls, command, play, stored
 from tests.support.app import App
 from tests.support.cases import differences
 from tests.support.servers import fresh
@@ -83,8 +83,13 @@ def live():
 
 
 @pytest.fixture(scope="module")
-def cases(tmp_path_factory, live):
-    return play(App(tmp_path_factory.mktemp("rpc")), "rpc", live)
+def project(tmp_path_factory):
+    return App(tmp_path_factory.mktemp("rpc"))
+
+
+@pytest.fixture(scope="module")
+def cases(project, live):
+    return play(project, "rpc", live)
 
 
 @pytest.mark.parametrize("name", FAITHFUL)
@@ -92,6 +97,7 @@ def test_it_replays_with_no_server(cases, name):
     assert "'raised'" not in cases[name].exact, cases[name].exact
     assert cases[name].reproduced
     assert not cases[name].tape.leaks
+    assert "generate_key" not in str(cases[name].replay)
 
 
 def test_the_application_gets_the_real_answers(cases):
@@ -112,6 +118,12 @@ def test_an_error_keeps_its_class_and_text(cases):
 @pytest.mark.parametrize("name", ["request", "stream", "message"])
 def test_a_changed_message_diverges(cases, name):
     assert differences(cases[f"changed_{name}"])[0][1:3] == (2, 3)
+
+
+def test_answers_are_given_by_field(project, cases):
+    answers = 'shop.Stock/One={"number": 9}', 'shop.Stock/Many=[{"number": 8}]'
+    done = command(project, cases["numbers"], *(f"--answer={each}" for each in answers))
+    assert done.json["result"] == [9, 8]
 
 
 def test_secrets_are_redacted(cases):

@@ -10,7 +10,15 @@ from otel_replay._boundaries.clients import astep, by_name
 from otel_replay._boundaries.off_tape import off_tape
 from otel_replay._core.calls import End
 from otel_replay._core.errors import ours
-from otel_replay._integrations.http.grpc.calls import GRPC, NoCall, Rpc, code_of, pairs, taped
+from otel_replay._integrations.http.grpc.calls import (
+    GRPC,
+    SUCCEEDED,
+    NoCall,
+    Rpc,
+    code_of,
+    pairs,
+    taped,
+)
 from otel_replay._integrations.http.grpc.messages import as_data
 from otel_replay._patch.declaration import Target
 from otel_replay._run import raise_as_it_is
@@ -85,7 +93,7 @@ async def _received(rpc: Rpc, call: Any, live: Callable[[], Awaitable[Any]], una
     def rebuild(data: Any) -> Any:
         if not unary and type(data) is not End:
             return rpc.message(data)
-        status = data if unary else data.value
+        status = data if unary else data.value or SUCCEEDED
         with off_tape():
             call._cython_call.finish()
         if status["code"] == "OK":

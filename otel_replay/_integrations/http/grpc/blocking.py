@@ -15,6 +15,7 @@ from otel_replay._core.errors import ignoring, ours
 from otel_replay._core.values import register_for_now
 from otel_replay._integrations.http.grpc.calls import (
     GRPC,
+    SUCCEEDED,
     NoCall,
     Rpc,
     code_of,
@@ -227,7 +228,9 @@ def _next(real: Any, call: Any, /) -> Any:
         return End(_status(rpc, call._state)) if type(item) is End else as_data(item)
 
     def rebuild(data: Any) -> Any:
-        return End(_ended(rpc, data.value, call._state)) if type(data) is End else rpc.message(data)
+        if type(data) is not End:
+            return rpc.message(data)
+        return End(_ended(rpc, data.value or SUCCEEDED, call._state))
 
     if not rpc.ended:
         item = step(rpc.crossing, rpc.aside("", store=store, rebuild=rebuild), read)

@@ -15,6 +15,8 @@ from otel_replay._integrations.http.grpc.messages import as_data, from_data
 from otel_replay._run import Crossing, Flow, at_boundary
 
 GRPC = Client("grpc", "rpc")
+SUCCEEDED = {"code": "OK"}
+"""The end of a stream whose messages `--answer` has given."""
 _MARK = "_otel_replay_rpc"
 
 
