@@ -26,7 +26,7 @@ WORKERS = {
     "threads": ["--threads", "4"],
     "gevent": ["--worker-class", "gevent"],
 }
-QUICK = ["flask-threads", "django-gevent"]
+QUICK = ["flask-threads"]
 SETUPS = [
     pytest.param(name, marks=() if name in QUICK else pytest.mark.slow)
     for name in (f"{framework}-{worker}" for framework in NAMES for worker in WORKERS)

@@ -50,7 +50,8 @@ def runs_of(app):
     return {run.attributes.get("otel_replay.entry"): run.trace_id for run in runs}
 
 
-@pytest.fixture(scope="module")
+# Slow, since the proof in tests/service has a Celery worker too.
+@pytest.fixture(scope="module", params=[pytest.param("prefork", marks=pytest.mark.slow)])
 def celery(tmp_path_factory):
     app = project(tmp_path_factory.mktemp("celery"), worker="celery_worker", tasks="celery_tasks")
     with redis_server() as broker, Server() as server:

@@ -1,0 +1,1 @@
+"""A support desk: an API with an assistant that streams its answers, and a worker."""
