@@ -77,6 +77,9 @@ INTEGRATIONS = [
                 "load_state save_state load_pending_feedback save_pending_feedback "
                 "clear_pending_feedback",
             ),
+            # A model counts the tokens of earlier runs, and of calls that replay skips.
+            *storage("crewai.llms.base_llm:BaseLLM", "memory", "get_token_usage_summary"),
+            Target("crewai_core.project:get_project_id", housekeeping(), "kept off the tape"),
             # Each crew logs its outputs in the home folder, for CrewAI's own `replay` command.
             *_kept_off(_OUTPUTS, "__init__", "add", "update", "delete_all"),
             *storage(_OUTPUTS, "session", "load"),

@@ -3,7 +3,6 @@ from crewai.flow.flow import Flow, listen, start
 from crewai.flow.persistence import persist
 from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource
 from crewai.tools import BaseTool, tool
-from crewai_tools import FileWriterTool
 from pydantic import BaseModel
 from shop.world import STYLE, effect
 
@@ -40,7 +39,7 @@ def job(agent, description="Answer this: {question}"):
 
 @replayable
 def several_agents(question):
-    clerk = staff("Clerk", track, Refund(), FileWriterTool(), allow_delegation=True, verbose=True)
+    clerk = staff("Clerk", track, Refund(), allow_delegation=True, verbose=True)
     writer = staff("Writer")
     crew = Crew(agents=[clerk, writer], tasks=[job(clerk), job(writer, "Polish it.")], verbose=True)
     return crew.kickoff(inputs={"question": question})
