@@ -81,7 +81,7 @@ def watched(run: Run, descriptor: Any) -> Watched | None:
 
 def _identity(descriptor: int) -> object:
     try:
-        found = os.fstat(descriptor)
+        found = disk.fstat(descriptor)
     except ours(OSError):
         return None
     return found.st_dev, found.st_ino, stat.S_IFMT(found.st_mode)

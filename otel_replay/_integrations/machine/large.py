@@ -12,6 +12,7 @@ from otel_replay._core.calls import Bulk
 from otel_replay._integrations.machine.askers import as_bytes, readable
 from otel_replay._integrations.machine.descriptors import Watched, content_at, put_at
 from otel_replay._integrations.machine.steps import Live, look
+from otel_replay._integrations.process.scratch import disk
 from otel_replay._run import Flow, passes_errors
 
 LARGE = 4 * 2**20
@@ -43,7 +44,7 @@ class LargeFile(Watched):
             return
         # Reading on takes all the rest in one piece, so that no secret is cut in two.
         is_rest = start in self._parts or size > _PART // 2
-        descriptor, left = self.descriptor, max(os.fstat(self.descriptor).st_size - start, 0)
+        descriptor, left = self.descriptor, max(disk.fstat(self.descriptor).st_size - start, 0)
         is_rest |= left <= _PART
 
         def part() -> Any:

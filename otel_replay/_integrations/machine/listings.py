@@ -28,11 +28,12 @@ def _lines(text: Any) -> list[str]:
 
 
 def _line_of(entry: os.DirEntry[Any]) -> str:
-    try:
-        kind = "/" if entry.is_dir() else "" if entry.is_file() else "/?"
-    except OSError:  # A loop of links.
-        kind = "/?"
-    return os.fsdecode(entry.name) + kind + _LINK * entry.is_symlink()
+    if is_link := entry.is_symlink():  # The entry would remember what its target was just now.
+        is_folder, is_file = os.path.isdir(entry.path), os.path.isfile(entry.path)
+    else:
+        is_folder, is_file = entry.is_dir(), entry.is_file()
+    kind = "/" if is_folder else "" if is_file else "/?"
+    return os.fsdecode(entry.name) + kind + _LINK * is_link
 
 
 class _RecordedEntry(Entry):

@@ -26,7 +26,7 @@ from otel_replay._integrations.machine.large import LARGE, LargeFile
 from otel_replay._integrations.machine.paths import unseen
 from otel_replay._integrations.machine.steps import Live, change, in_scratch, look, nothing
 from otel_replay._integrations.machine.written import MOST_KEPT, Written
-from otel_replay._integrations.process.scratch import Scratch, is_under, path_of
+from otel_replay._integrations.process.scratch import Scratch, disk, is_under, path_of
 from otel_replay._run import at_boundary, passes_errors
 
 _CREATING = {"r": 0, "w": os.O_TRUNC, "x": os.O_EXCL, "a": os.O_APPEND}
@@ -134,12 +134,12 @@ class OpenFile(Watched):
 
 
 def _signature(descriptor: int) -> tuple[int, int]:
-    found = os.fstat(descriptor)
+    found = disk.fstat(descriptor)
     return found.st_size, found.st_mtime_ns
 
 
 def _content(descriptor: int, at: int) -> Bulk:
-    size = max(os.fstat(descriptor).st_size - at, 0)
+    size = max(disk.fstat(descriptor).st_size - at, 0)
     return Bulk.of(size, lambda: readable(content_at(descriptor, at)))
 
 
@@ -150,7 +150,7 @@ def _open(asker: Asker, path: str, flags: int, really: Any, adopt: Callable[[int
     has_content = not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)
 
     def stored(descriptor: int) -> Any:
-        found = os.fstat(descriptor)
+        found = disk.fstat(descriptor)
         if stat.S_ISDIR(found.st_mode):
             return _FOLDER
         if not _is_data(found, path):
@@ -177,7 +177,7 @@ def _open(asker: Asker, path: str, flags: int, really: Any, adopt: Callable[[int
         descriptor = adopt(_stand_in(path, flags, as_bytes(answer) if has_content else None))
         if flags & os.O_APPEND and type(answer) is int:
             os.lseek(descriptor, answer, os.SEEK_SET)  # `tell()` says whether a header is due.
-    if _is_data(os.fstat(descriptor), path):
+    if _is_data(disk.fstat(descriptor), path):
         OpenFile(asker, descriptor, path, flags)
     return descriptor
 

@@ -2,8 +2,11 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
+
+_CLOSED: Iterator[Any] = iter(())
 
 
 def like(given: Any, text: str) -> Any:
@@ -56,13 +59,21 @@ class Listing:
         return self
 
     def __next__(self) -> Any:
-        return next(self._entries)
+        if (entry := next(self._entries, None)) is None:
+            self.close()
+            raise StopIteration
+        return entry
 
     def __enter__(self) -> Self:
         return self
 
     def close(self, *_: object) -> None:
-        self._entries = iter([])
+        self._entries = _CLOSED
         self._close()
 
     __exit__ = close
+
+    def __del__(self) -> None:
+        if self._entries is not _CLOSED:
+            self.close()
+            warnings.warn(f"unclosed scandir iterator {self!r}", ResourceWarning, stacklevel=2)
