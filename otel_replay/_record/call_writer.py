@@ -41,8 +41,8 @@ class CallWriter:
         self._stream: StreamRedactor | None = None
         self._items: Joiner | None = None
         self._fed = self._written = 0
-        self._pauses: list[int] = []
-        """After how many chunks a read was cancelled."""
+        self._pauses: list[tuple[int, dict[str, Any]]] = []
+        """After how many chunks a read was cancelled, and that step's extras."""
         self._usage: labels.Usage | None = None
         self._given, self._taken = ("in", "out") if flow.within is None else ("sub", "sub-out")
         self._tool = flow.within if call.expendable else None
@@ -189,7 +189,7 @@ class CallWriter:
             return
         if self._stream and "cancelling" in extra and isinstance(error, asyncio.CancelledError):
             # The reader may try again, and a secret may span the pause, so the stream stays open.
-            self._pauses.append(self._fed + len(self.chunks))
+            self._pauses.append((self._fed + len(self.chunks), extra))
             return
         self._write_what_waits()
         if type(value) is http.Head:
@@ -278,11 +278,11 @@ class CallWriter:
         return self._stream.feed(*fresh) if self._stream else []
 
     def _write_chunks(self, chunks: list[bytes]) -> None:
-        while self._pauses and (before := self._pauses[0] - self._written) <= len(chunks):
-            del self._pauses[0]
+        while self._pauses and (before := self._pauses[0][0] - self._written) <= len(chunks):
+            extra = self._pauses.pop(0)[1]
             self._write_row(chunks[:before])
             chunks = chunks[before:]
-            self._run.journal().add("cancelled", self.number, None, {"cancelling": True})
+            self._run.journal().add("cancelled", self.number, None, extra)
         self._write_row(chunks)
 
     def _write_row(self, chunks: list[bytes]) -> None:
