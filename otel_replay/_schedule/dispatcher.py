@@ -190,7 +190,8 @@ class Dispatcher:
     def count_callback(self) -> None:
         self.started += 1
         self._in_vain += 1
-        if self._in_vain > _POLLING + _ENDLESS * (30 if self.something_is_coming() else 1):
+        rounds = 30 if self.loose or self.unordered else 8 if self.something_is_coming() else 1
+        if self._in_vain > _POLLING + _ENDLESS * rounds:
             self._listener.cannot_move()
 
     def _wait_with(self, queue: LoopQueue) -> None:
