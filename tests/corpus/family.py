@@ -19,7 +19,7 @@ class Family:
     title: str
     packages: Sequence[str]
     """What to install. The support table gives the version of the first."""
-    module: str
+    module: str | tuple[str, ...]
     """Its integrations are those whose module's name begins with this."""
     covers: str
     """For the support table: what its agents use."""

@@ -25,11 +25,12 @@ def _use(*args: Any, **kwargs: Any) -> ToolUse | None:
         return None
     function, context = call.function, call.function._run_context
     names = ("session_state", "dependencies", "metadata")
+    own = getattr(function._agent or function._team, "session_state", None)
     return ToolUse(
         function.name,
         call.arguments or {},
         call_id=call.call_id,
-        contexts={name: getattr(context, name, None) for name in names},
+        contexts={name: getattr(context, name, None) for name in names} | {"own state": own},
         function=inspect.unwrap(function.entrypoint),
     )
 
@@ -95,7 +96,7 @@ INTEGRATIONS = [
         ],
         versions=_VERSIONS,
         in_format_1=False,
-        private=[f"{_FUNCTION}._run_context"],
+        private=[f"{_FUNCTION}.{name}" for name in ("_run_context", "_agent", "_team")],
         acts_past_the_seal=True,
     ),
     Integration(
