@@ -112,6 +112,7 @@ def test_the_old_code_runs_with_its_old_library_and_the_checkout_is_untouched(re
     assert "Installing" not in again.err
 
 
+@pytest.mark.slow
 def test_a_batch_and_a_page_use_each_run_s_own_commit(repo):
     done = repo.replay("new.jsonl", "dirty.jsonl", "--as-recorded", trace="old.jsonl")
     assert [run["status"] for run in done.json["runs"]] == ["reproduced"] * 2 + ["unusable"]
