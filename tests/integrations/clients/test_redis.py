@@ -129,6 +129,7 @@ def test_the_command_imports_without_a_server_and_takes_an_answer(app, live):
     assert app.replay("--answer", "quota=41", env=elsewhere).json["result"] == 42
 
 
+@pytest.mark.slow
 def test_capture_turns_it_off(app, live):
     done = app.write(AT_IMPORT).record(env=live, options="capture=['clock', 'rng']")
     assert "redis" in done.err

@@ -98,6 +98,7 @@ def test_neither_key_nor_signature_is_stored(service):
         assert "signature" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("old", "new"), [('"shop"', '"admin"'), ('"guest"', '"owner"')])
 def test_a_changed_check_or_claim_diverges(service, old, new):
     service.edit(old, new)

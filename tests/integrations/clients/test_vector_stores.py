@@ -14,6 +14,7 @@ from tests.support.app import App
 from tests.support.cases import differences
 from tests.support.servers import Reply, Server
 
+pytestmark = pytest.mark.slow
 FAITHFUL = [
     *("qdrant_embedded", "qdrant_awaited", "qdrant_remote"),
     *("chroma_embedded", "chroma_remote", "chroma_awaited", "retrievers", "langchain_stores"),
@@ -108,7 +109,6 @@ def run():
 """
 
 
-@pytest.mark.slow
 def test_the_command_opens_no_store_at_import(app):
     app.write(AT_IMPORT).record(env={"STORE": "production"})
     assert app.replay(env={"STORE": "laptop"}).reproduced == [["Tea is hot."]]
