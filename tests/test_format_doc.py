@@ -163,6 +163,8 @@ class Reader:
                 self.calls[call]["touched"] = tuple(paths)
             case ["look", call, count]:
                 self.calls[call]["look"] = count
+            case ["optional" | "thinned" as mark, call]:
+                self.calls[call][mark] = True
             case ["source", name, mark]:
                 self.sources.setdefault(name, set()).add(mark)
             case ["changed", changed]:
@@ -182,7 +184,7 @@ class Reader:
                     self.turns += [turn(self.key(key), mark)] * times
             case ["hashes", *flat]:
                 self.hashes.update(pairs(flat))
-            case ["loaded", dict(), str()] | ["raised", list()]:
+            case ["loaded", dict(), str()] | ["raised", list()] | ["fact", str(), _]:
                 pass
             case ["local", package]:
                 self.local.append(package)
@@ -242,6 +244,7 @@ def test_the_samples_hold_shared_bodies_and_every_extra():
         "cancelling",
         "pressed",
         "after",
+        "lent",
     }
 
 

@@ -47,6 +47,7 @@ SAMPLES = {
     "edges": Sample("asyncio.run(edges(url))"),
     "helped": Sample("helped()", module="more_agents"),
     "checkout": Sample("checkout(['earlier'])", module="more_agents"),
+    "service": Sample("service()", "max_bytes=40_000", module="service_agents"),
     "faulty_hook": Sample("break_a_hook(reads)", status="partial"),
     "long_run": Sample("long_run()"),
     "real_model": Sample("plan_outing(model_url, 'Lisbon')", module="real_model_agent"),
@@ -69,6 +70,9 @@ provider.add_span_processor(SimpleSpanProcessor(FileSpanExporter(spans)))
 provider.add_span_processor(ReplaySpanProcessor({options}))
 trace.set_tracer_provider(provider)
 from {module} import *
+
+# A sample names no folder of the machine that recorded it.
+sys.modules["otel_replay._record.looks"].places = lambda *_: {{"code": "/srv", "cwd": "/srv"}}
 
 def converse(items):
     given = [next(items), items.send("reader"), items.throw(ValueError("a doubt"))]

@@ -175,7 +175,7 @@ async def _any_session(real: Any, method: Any, /, *args: Any, **kwargs: Any) -> 
     return await recorded(session, *args, **kwargs)
 
 
-VERSIONS = "openai-agents>=0.28,<0.29"
+VERSIONS = "openai-agents>=0.28,<0.31"
 
 INTEGRATIONS = [
     Integration(
