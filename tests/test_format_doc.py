@@ -184,7 +184,10 @@ class Reader:
                     self.turns += [turn(self.key(key), mark)] * times
             case ["hashes", *flat]:
                 self.hashes.update(pairs(flat))
-            case ["loaded", dict(), str()] | ["raised", list()] | ["fact", str(), _]:
+            case ["loaded", versions, files]:
+                self.header["environment"] |= versions
+                self.header["files"] += files
+            case ["raised", list()] | ["fact", str(), _]:
                 pass
             case ["local", package]:
                 self.local.append(package)
