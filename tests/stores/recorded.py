@@ -37,12 +37,12 @@ class Recorded:
             self.app.write((Path(__file__).parent / "apps" / name).read_text(), name)
         self.source = f"{self.store}={self.url}"
 
-    def record(self):
+    def record(self, before=""):
         with Server() as world:
             self.app.env |= NO_TELEMETRY | world.env
-            done = self.python(_RUNS.replace("STORE", self.store))
+            done = self.python(before + _RUNS.replace("STORE", self.store))
         assert done.code == 0, done.err
-        assert "otel-replay" not in done.err
+        assert "otel-replay" not in done.err, done.err
         self.output, lines = done.out, done.out.splitlines()
         self.small, self.large, self.failed = (it for it in lines if len(it) == 32 and it.isalnum())
         self.results = json.loads(lines[-1])

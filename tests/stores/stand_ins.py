@@ -14,10 +14,12 @@ from datetime import datetime
 from otel_replay._sources.address import basic_login
 from otel_replay._sources.documents import read_record
 from otel_replay._sources.searching import iso_time
-from tests.support.servers import Reply, Server
+from tests.support.servers import Reply, Server, fresh
 
 PUBLIC_KEY, SECRET_KEY = "pk-lf-test", "sk-lf-" + "test" * 4
 WRITE_TOKEN, READ_TOKEN = "write" + "-token", "read" + "-token"
+_PROJECT = {"id": "p1", "name": "shop", "metadata": {}, "organization": {"id": "o1", "name": "us"}}
+_PROMPT = {"type": "text", "name": "ask", "version": 1, "config": {}, "labels": [], "tags": []}
 _REFUSED = Reply({"message": "Invalid credentials"}, 401)
 
 
@@ -46,6 +48,8 @@ class Langfuse(_Store):
         }
         routes = {"otel/v1/traces": self.receive, "observations": self._v1}
         routes["v2/observations"] = self._v2 if version == 4 else lambda _: Reply("Not found", 404)
+        routes["projects"] = lambda _: {"data": [_PROJECT]}
+        routes["v2/prompts/ask"] = lambda _: _PROMPT | {"prompt": f"{fresh()}: {{{{question}}}}"}
         routes["ingestion"] = lambda _: Reply({"successes": [], "errors": []}, 207)
         self.routes = {f"/api/public/{path}": self._guarded(it) for path, it in routes.items()}
 

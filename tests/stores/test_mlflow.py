@@ -14,7 +14,8 @@ def recorded(tmp_path_factory):
     app = App(tmp_path_factory.mktemp("mlflow"))
     with mlflow_server(tmp_path_factory.mktemp("server")) as url:
         app.env |= {"MLFLOW_TRACKING_URI": url, "MLFLOW_USE_DEFAULT_TRACER_PROVIDER": "false"}
-        yield Recorded("mlflow", url, app).record()
+        prompt = "import mlflow; mlflow.genai.register_prompt('ask', 'Say: {{question}}')"
+        yield Recorded("mlflow", url, app).record(before=prompt)
 
 
 @pytest.fixture

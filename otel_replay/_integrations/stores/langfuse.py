@@ -7,10 +7,13 @@ from opentelemetry.trace import Tracer
 
 from otel_replay._core import spans as names
 from otel_replay._integrations.neighbours.otel_sdk import processors_of
-from otel_replay._integrations.neighbours.reporting import reports
-from otel_replay._patch.declaration import Integration
+from otel_replay._integrations.neighbours.reporting import report, reports
+from otel_replay._integrations.stores.prompts import fetches_prompt
+from otel_replay._patch.declaration import Integration, Target
+from otel_replay._run import PROCESS
 
 MODULE = "langfuse"
+_CLIENT = "langfuse._client.client:Langfuse"
 _RESOURCES = "langfuse._client.resource_manager:LangfuseResourceManager"
 
 
@@ -43,6 +46,10 @@ def _keeps_parts(processor: Any, run: Any) -> bool:
     return bool(processor._should_export_span(part))
 
 
+def _auth_check(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return True if PROCESS.for_replay else report(real, *args, **kwargs)
+
+
 INTEGRATIONS = [
     Integration(
         MODULE,
@@ -50,5 +57,17 @@ INTEGRATIONS = [
         versions="langfuse>=3,<6",
         private=["langfuse._client.span_processor:LangfuseSpanProcessor._should_export_span?"],
         common_name=True,
-    )
+    ),
+    Integration(
+        "langfuse._client.client",
+        [
+            fetches_prompt(
+                f"{_CLIENT}.get_prompt",
+                "langfuse.model:TextPromptClient",
+                "langfuse.model:ChatPromptClient",
+            ),
+            Target(f"{_CLIENT}.auth_check", _auth_check, "kept off the tape", always=True),
+        ],
+        in_format_1=False,
+    ),
 ]

@@ -10,10 +10,12 @@ from opentelemetry.trace import Tracer
 from otel_replay._boundaries.off_tape import nothing
 from otel_replay._integrations.neighbours.otel_sdk import processors_of
 from otel_replay._integrations.neighbours.reporting import reports
+from otel_replay._integrations.stores.prompts import fetches_prompt
 from otel_replay._patch.declaration import Integration, Target
 
 MODULE = "mlflow.tracing.provider"
 _EXPORT = "mlflow.tracing.export.mlflow_v3"
+_REGISTRY = "mlflow.tracking._model_registry.fluent"
 _SET_UP = (
     "Set MLFLOW_USE_DEFAULT_TRACER_PROVIDER=false, and after MLflow's own set-up call "
     "mlflow.tracing.get_bridged_tracer_provider().add_span_processor(ReplaySpanProcessor())."
@@ -79,5 +81,13 @@ INTEGRATIONS = [
         _EXPORT,
         [reports(f"{_EXPORT}:MlflowV3SpanExporter.export")],
         versions="mlflow>=3,<4",
+    ),
+    Integration(
+        _REGISTRY,
+        [
+            fetches_prompt(
+                f"{_REGISTRY}:load_prompt", "mlflow.entities.model_registry:PromptVersion"
+            )
+        ],
     ),
 ]

@@ -1,5 +1,7 @@
 """It runs in the environment for Langfuse."""
 
+from unittest import mock
+
 from langfuse import Langfuse
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -22,4 +24,6 @@ def use_langfuse():
         act()
         client.score_current_trace(name="answered", value=1)
     client.flush()
+    with mock.patch.object(client.api.projects, "get", lambda: mock.Mock(data=[act("asked")])):
+        act(client.auth_check())
     return [span.name for span in exported.get_finished_spans()]

@@ -7,13 +7,15 @@ from otel_replay import ReplaySpanProcessor, replayable
 
 langfuse = get_client()
 trace.get_tracer_provider().add_span_processor(ReplaySpanProcessor())
+assert langfuse.auth_check()
 client = OpenAI()
 
 
 @replayable
 @observe
 def authorize(question, size):
-    result = work.answer(client, question, size)
+    prompt = langfuse.get_prompt("ask").compile(question=question)
+    result = work.answer(client, prompt, size)
     langfuse.score_current_trace(name="answered", value=1)
     langfuse.flush()
     return result

@@ -15,7 +15,8 @@ client = OpenAI()
 def authorize(question, size):
     mlflow.update_current_trace(tags={"kind": "chat"})
     mlflow.get_current_active_span().set_attribute("size", size)
-    return work.answer(client, question, size)
+    prompt = mlflow.genai.load_prompt("prompts:/ask/1").format(question=question)
+    return work.answer(client, prompt, size)
 
 
 def handle(user, question, size):

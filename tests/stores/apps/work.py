@@ -19,7 +19,7 @@ def answer(client, question, size):
     messages = [{"role": "user", "content": f"{question} It is {datetime.now()}."}]
     reply = client.chat.completions.create(model="small-model", messages=messages)
     weather = httpx.get(f"{os.environ['SERVER']}/weather").json()
-    if question == "Fail":
+    if "Fail" in question:
         raise ValueError("It broke.")
     said = reply.choices[0].message.content
     return [said, weather["fresh"], sum(download(size)), str(uuid.uuid4())]
