@@ -116,6 +116,7 @@ ORDINARY = {
     "key": "colour",
     "idempotency_key": FILL,
     "prompt_cache_key": "abc12345",
+    "primary_keys_1": "7f0c1d52-93ab-4e1f-8a66-0b5d2c9e4a17",
     "signature": FILL,
     "password": None,
     "secret": False,

@@ -47,7 +47,7 @@ _PUBLIC_KEYS = (
 )
 _ORDINARY = (
     *(kind + "token" for kind in _PUBLIC_TOKENS.split()),
-    *(kind + "key" for kind in _PUBLIC_KEYS.split()),
+    *(kind + key for kind in _PUBLIC_KEYS.split() for key in ("key", "keys")),
     *("allowcredentials", "oldpwd"),
 )
 _ABOUT = words("id ids uuid name names arn url uri path file type version fingerprint at")
