@@ -9,13 +9,14 @@ import inspect
 import sys
 from collections.abc import Callable, Iterable
 from contextvars import Context
+from importlib.util import find_spec
 from types import FrameType, FunctionType
 from typing import Any
 
 import wrapt
 
 from otel_replay._boundaries.tool import tool
-from otel_replay._core.errors import ours
+from otel_replay._core.errors import ignoring, ours
 from otel_replay._patch import in_place
 from otel_replay._patch.attributes import Patch
 from otel_replay._patch.declaration import Replacement
@@ -53,6 +54,21 @@ def look_again(warns: bool = False) -> None:
     for name in _wanted() - _made.keys():
         if (module := _module_of(name)) is not None:
             Context().run(_make, name, module, warns)
+        elif warns and (missing := Context().run(_missing_module, name.partition(":")[0])):
+            why = f"there is no module {missing}"
+            warn_once(name, f"cannot make a tool of {name}: {why}. Correct it in tools=.")
+
+
+@functools.cache
+def _missing_module(name: str) -> str:
+    """Only the first package that is not loaded can be looked for without an import."""
+    parent = name.rpartition(".")[0]
+    if parent and parent not in sys.modules:
+        return _missing_module(parent)
+    with ignoring(ImportError, ValueError):
+        if find_spec(name) is not None:
+            return ""
+    return name
 
 
 def _wanted() -> set[str]:

@@ -1,5 +1,6 @@
 """What makes an agent replay whose framework we do not know: tools=, a context and state=."""
 
+import colorsys
 import re
 import socket
 import threading
@@ -7,7 +8,10 @@ import threading
 import pytest
 
 from otel_replay import ReplaySpanProcessor, load, replayable
+from otel_replay._patch.declaration import FORMAT_1, Integration, Target
+from otel_replay._patch.registry import Registry
 from tests.support.app import App
+from tests.support.exported import everything_in
 from tests.support.servers import Server, fresh
 
 FRAMEWORK = """
@@ -96,7 +100,7 @@ def recorded(tmp_path_factory):
         app.warning = app.record("agent.run('a')").err
         app.leaky = app.tape.rename(app.folder / "leaky.jsonl")
         names = [re.search(r'Add "(.*?)"', app.warning)[1], "acme:Index.later", "acme:Index.pages"]
-        options = f"tools={[*names, 'acme:Index.misspelt', 'this:s']}"
+        options = f"tools={[*names, 'acme:Index.misspelt', 'acne.x:y', 'this:s']}"
         app.live = app.record(THIRD_RUNS, options=options, before="import agent")
     return app
 
@@ -125,7 +129,8 @@ def test_static_class_async_and_generator_methods(recorded):
 
 
 def test_a_name_that_leads_nowhere_is_warned_of_once(recorded):
-    [line] = recorded.live.err.splitlines()
+    line, other = sorted(recorded.live.err.splitlines())
+    assert "cannot make a tool of acne.x:y: there is no module acne" in other
     assert "cannot make a tool of acme:Index.misspelt: there is no such function" in line
 
 
@@ -185,8 +190,6 @@ def handed_on(ctx):
 
 
 def test_a_context_is_followed_by_field_and_compared_by_digest(app):
-    from tests.support.exported import everything_in
-
     app.env["OTEL_REPLAY_CAPTURE"] = "clock,rng"
     live = app.write(CONTEXT).record(env={"SIGNER": "held-by-the-context"})
     assert "held-by-the-context" not in everything_in(app.tape)
@@ -196,3 +199,16 @@ def test_a_context_is_followed_by_field_and_compared_by_digest(app):
     assert app.replay().divergence["differences"][0]["path"] == "input.ctx.customer"
     app.record("agent.handed_on(agent.Shop('Ada'))")
     assert app.replay().json["status"] == "reproduced"
+
+
+def test_an_integration_that_format_1_lacks_is_off_while_such_a_tape_replays():
+    registry, real = Registry(), colorsys.rgb_to_hls
+    target = Target("colorsys:rgb_to_hls", lambda real, *args: real(*args))
+    registry.declare([Integration("colorsys", [target], in_format_1=False)])
+    let_go = registry.hold([])
+    end_replay = registry.hold([FORMAT_1])
+    during = colorsys.rgb_to_hls
+    end_replay()
+    after = colorsys.rgb_to_hls
+    let_go()
+    assert during is real and after is not real
