@@ -53,7 +53,10 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     state = {path: place.get() for path, place in kept.items() if place.exists}
     for path, place in kept.items():
         if not place.exists and place.root is not receiver:
-            warn_once(f"state {path}", f"finds no {path!r}, which state= of {entry.name} names.")
+            warn_once(
+                f"state {path}",
+                f"finds nothing to store at {path!r}. Check state= of {entry.name}.",
+            )
     started = time.time_ns()
     zone, offset = environment.time_zone(started)
     loop = asyncio._get_running_loop()

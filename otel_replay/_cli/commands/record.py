@@ -53,8 +53,8 @@ def command(
       otel-replay record -m myapp.agent "Move my 3pm"
     """
     name = script if is_module else Path(script).stem
-    if not is_module and not os.path.isfile(script):
-        raise click.UsageError(f"There is no file {script}. For a module's name, put -m before it.")
+    if not is_module and not os.path.exists(script):
+        raise click.UsageError(f"{script} does not exist. For a module's name, put -m before it.")
     try:
         read_settings({})
     except BadVariable as error:

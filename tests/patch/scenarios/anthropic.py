@@ -1,6 +1,6 @@
 """It runs in the corpus's environment for Anthropic's SDK."""
 
-from anthropic import Anthropic, beta_tool
+from anthropic import beta_tool
 from anthropic.lib.tools._toolsets._runnable import BetaRunnableToolset
 from anthropic.types.beta import BetaToolUseBlock
 
@@ -24,12 +24,5 @@ class Browser(BetaRunnableToolset):
 
 
 def use_anthropic():
-    click = BetaToolUseBlock(
-        id="1", name="click", input={}, type="tool_use", toolset_name="browser"
-    )
-    messages = [{"role": "user", "content": "Hi"}]
-    with Anthropic() as client:
-        runner = client.beta.messages.tool_runner(
-            model="claude-test", max_tokens=99, messages=messages, tools=[look_up]
-        )
-        return runner.until_done().content[0].text, Browser().tool_result(click)
+    use = BetaToolUseBlock(id="1", name="click", input={}, type="tool_use", toolset_name="browser")
+    return look_up.call({}), Browser().tool_result(use)
