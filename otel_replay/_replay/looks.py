@@ -190,6 +190,8 @@ class Looks:
             verdict.report.divergence.causes[:0] = self._causes()
         for note in refused(self._run.tape):
             verdict.note(note)
+        for path in filter(self._machine.is_in_a_package, self._differing):
+            verdict.cannot_compare(f"{path} is part of the code, and its change was not replayed.")
         if self._differing:
             verdict.note(
                 f"This machine's copy of {_named(self._differing)} differs from the recorded one, "

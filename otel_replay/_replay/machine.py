@@ -1,6 +1,7 @@
 """Says a path or a command as the recording would have, whose folders had other names."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,7 +18,13 @@ class Machine:
     def __init__(self, tape: Tape, entry: Entry) -> None:
         here, there = places(entry.source_file, tape.header["app"]), tape.header.get("places", {})
         pairs = []
-        for name in there:
+        self._pid = re.compile(rf"(?<!\d){here.pop('pid')}(?!\d)"), there.get("pid", "")
+        self._packages = [
+            folder
+            for name, folder in here.items()
+            if name.startswith("code") and os.path.exists(os.path.join(folder, "__init__.py"))
+        ]
+        for name in there.keys() - {"pid"}:
             mine = here.get(name, here.get("code", "") if name.startswith("code") else "")
             theirs = there[name]
             for _ in range(1 + _LEVELS_ABOVE_CODE * name.startswith("code")):
@@ -30,10 +37,18 @@ class Machine:
         self._pairs = sorted((p for p in found if p[0]), key=lambda p: (-len(p[0]), -len(p[1])))
 
     def spellings(self, path: str) -> Iterator[str]:
-        yield path
-        for here, there in self._pairs:
-            if is_under(path, here):
-                yield there + path[len(here) :] or os.sep
+        for each in dict.fromkeys([path, self._with_recorded_pid(path)]):
+            yield each
+            for here, there in self._pairs:
+                if is_under(each, here):
+                    yield there + each[len(here) :] or os.sep
+
+    def is_in_a_package(self, path: str) -> bool:
+        return any(is_under(os.path.abspath(path), folder) for folder in self._packages)
+
+    def _with_recorded_pid(self, text: str) -> str:
+        own, recorded = self._pid
+        return own.sub(recorded, text) if recorded.isdigit() else text
 
     def like(self, given: Any, recorded: Any) -> Any:
         """`given`, with the recorded names of the folders that `recorded` mentions."""
@@ -46,4 +61,4 @@ class Machine:
         for here, there in self._pairs:
             if there and there in recorded and here not in recorded:
                 given = given.replace(here, there)
-        return given
+        return recorded if self._with_recorded_pid(given) == recorded else given

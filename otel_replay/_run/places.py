@@ -9,7 +9,10 @@ from otel_replay._core.errors import ignoring
 
 
 def places(source_file: str, packages: Iterable[str]) -> dict[str, str]:
-    """Where the code lies, by `code` and `code:PACKAGE`; `cwd`, `temp`, `home` and `python`."""
+    """Where the code lies, by `code` and `code:PACKAGE`; `cwd`, `temp`, `home`, `python`.
+
+    With them goes the `pid`, which many temporary files are named after.
+    """
     files = {f"code:{name}": getattr(sys.modules.get(name), "__file__", None) for name in packages}
     folder = os.path.dirname(source_file)
     found = {"code": folder}
@@ -20,5 +23,5 @@ def places(source_file: str, packages: Iterable[str]) -> dict[str, str]:
         found["cwd"] = os.getcwd()
     # Not gettempdir(), which writes a file to try the folder.
     found["temp"] = os.fsdecode(tempfile.tempdir or os.environ.get("TMPDIR") or "/tmp")
-    found |= {"home": os.environ.get("HOME", ""), "python": sys.executable}
+    found |= {"home": os.environ.get("HOME", ""), "python": sys.executable, "pid": str(os.getpid())}
     return {name: path for name, path in found.items() if path}

@@ -133,6 +133,14 @@ def replaces_atomically():
 
 
 @replayable
+def names_a_file_after_its_process():
+    (draft := Path(f"work/lock.{os.getpid()}.tmp")).write_text("taken")
+    size = draft.stat().st_size
+    draft.rename("work/lock")
+    return size
+
+
+@replayable
 def copies_and_removes():
     shutil.copytree("work/notes", "work/backup")
     copied = shutil.copy("work/policy.txt", "work/backup")

@@ -245,6 +245,26 @@ def test_capture_turns_each_kind_off_and_the_budget_ends_a_tape_cleanly(app):
     ]
 
 
+PACKAGE = """
+from pathlib import Path
+from otel_replay import replayable
+
+@replayable
+def run():
+    return Path(__file__).with_name("prompt.md").read_text()
+"""
+
+
+def test_an_edited_file_of_an_installed_package_is_unverified(app):
+    app.write(PACKAGE, "shop/__init__.py").write("Be brief.", "shop/prompt.md")
+    before = "import shutil; shutil.copy('shop/prompt.md', sys.path[0] + '/shop')"
+    app.record(module="shop", before=before)
+    assert app.replay("--strict", app="shop").reproduced == "Be brief."
+    done = app.write("Be thorough.", "shop/prompt.md").replay("--strict", app="shop")
+    assert (done.code, done.json["result"]) == (5, "Be brief.")
+    assert "prompt.md is part of the code" in done.json["unverified"][0]
+
+
 FLAGS = """
 import os
 from otel_replay import replayable
