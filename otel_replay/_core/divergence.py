@@ -80,6 +80,7 @@ class Divergence:
         if self.environment:
             lines += [("plain", ""), ("plain", "  The environment differs (recorded, now):")]
             lines += [("plain", f"    {name}: {old}, {new}") for name, old, new in self.environment]
+        lines += [("plain", ""), ("plain", "  Help: docs/diverged.md in otel-replay's manual")]
         return [(role, printable(line)) for role, line in lines]
 
     def _difference_lines(self) -> list[tuple[str, str]]:

@@ -70,6 +70,8 @@ def test_a_report_reads_well(cases):
         "    + now:      0.7",
         "",
         "  To go on past this with the recorded answer: --ignore body.temperature",
+        "",
+        "  Help: docs/diverged.md in otel-replay's manual",
     ]
 
 
