@@ -24,13 +24,13 @@ class Keeper(Protocol):
     """Knows one class of such objects."""
 
     def look(self, held: Any) -> Any:
-        """What `changes` needs to know of the time before a tool."""
+        """What `changes` needs to know of the time before a tool's first use of it."""
 
     def unsent(self, held: Any) -> Any:
         """What the run has put in it, and a tool may act on. Replay compares that."""
 
     def changes(self, held: Any, before: Any) -> Any:
-        """A value to store, or None. `before` is None if the run had not met it yet."""
+        """A value to store."""
 
     def repeat(self, held: Any, changes: Any, codec: Codec) -> Iterator[None]:
         """Given tagged data. It yields once, and the tool's arguments are then put right."""
@@ -46,8 +46,8 @@ KEEPERS: dict[str, Keeper] = {}
 class _Known:
     names: WeakKeyDictionary[Any, tuple[str, str | None]] = field(default_factory=WeakKeyDictionary)
     """The kind and the name of each. One that a tool made has no name."""
-    used: dict[int, dict[Any, None]] = field(default_factory=dict)
-    """By the call that is under way."""
+    used: dict[int, dict[Any, Any]] = field(default_factory=dict)
+    """For each call that is under way: those that it has used, as they were before that."""
 
 
 _known: PerRun[_Known] = PerRun()
@@ -69,9 +69,9 @@ def ignore(flow: Flow, held: Any) -> None:
 
 def used(flow: Flow, kind: str, held: Any) -> None:
     known = _of(flow.run)
-    known.names.setdefault(held, (kind, OLDER))
-    if flow.within in known.used:
-        known.used[flow.within][held] = None
+    _, name = known.names.setdefault(held, (kind, OLDER))
+    if name and flow.within in known.used and held not in known.used[flow.within]:
+        known.used[flow.within][held] = KEEPERS[kind].look(held)
 
 
 def name_of(run: Run, held: Any) -> str | None:
@@ -125,28 +125,25 @@ class Loan:
 
     def __init__(self, flow: Flow, number: int, codec: Codec) -> None:
         self._known, self._outer, self._number = _of(flow.run), flow.within, number
-        self._before: WeakKeyDictionary[Any, tuple[Any, Any]] = WeakKeyDictionary()
         self._known.used[number] = {}
-        for held, (kind, name) in list(self._known.names.items()):
-            if name and flow.within is None:
-                unsent = KEEPERS[kind].unsent(held)
-                self._before[held] = KEEPERS[kind].look(held), codec.encode(unsent)[0]
+        self._unsent = {
+            id(held): codec.encode(KEEPERS[kind].unsent(held))[0]
+            for held, (kind, name) in list(self._known.names.items())
+            if name and flow.within is None
+        }
 
     def changes(self, redact: Callable[[Any], Any], store: Callable[[Any], Any]) -> list[Any]:
         """Those since the call's last step. `redact` takes tagged data, and `store` a value."""
         known, found = self._known, []
         used, known.used[self._number] = known.used[self._number], {}
-        if self._outer is not None:
-            known.used.get(self._outer, {}).update(used)
-            return []
-        for held in used:
+        unsent, self._unsent = self._unsent, {}
+        if self._outer in known.used:
+            known.used[self._outer] = used | known.used[self._outer]
+        for held, before in used.items() if self._outer is None else ():
             kind, name = known.names[held]
-            before, unsent = self._before.get(held, (None, None))
-            if name:
-                changes = KEEPERS[kind].changes(held, before)
-                given = {} if unsent is ... else {"unsent": redact(unsent)}
-                found.append({"kind": kind, "name": name, "changes": store(changes), **given})
-                self._before[held] = KEEPERS[kind].look(held), ...
+            entry = {"unsent": redact(unsent[id(held)])} if id(held) in unsent else {}
+            changes = store(KEEPERS[kind].changes(held, before))
+            found.append({"kind": kind, "name": name, "changes": changes, **entry})
         return found
 
     def end(self) -> None:

@@ -191,7 +191,7 @@ def _urandom(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     if "secrets" in flow.run.captures:
         name = f"urandom({size})"
         return bytes.fromhex(flow.run.read(flow, "rng", name, place, lambda: real(size).hex()))
-    if flow.mode == "ordered":
+    if flow.mode == "ordered" and place.site.package != "sqlalchemy":  # Its keys stay in memory.
         flow.run.note(
             f"{place.site.key} read secrets or os.urandom, which make keys and so are not "
             'recorded. Add "secrets" to the processor\'s capture option if it should be.'

@@ -1,12 +1,13 @@
 """As much as can be told from a statement's text, in any dialect. Nothing here rejects one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from otel_replay._core.text import words
 
+T = TypeVar("T")
 Effect = Literal["begin", "commit", "rollback", "set-up", "create", "read", "write", "other"]
 
 _TOKEN = re.compile(
@@ -21,9 +22,12 @@ _TOKEN = re.compile(
 )
 # OpenTelemetry's instrumentations can append the trace's id in this form.
 _TRACE_COMMENT = re.compile(r" ?/\*(?:[\w%.-]++='[^']*+',?)++\*/(?=;?\s*\Z)")
+# SQLAlchemy names a cursor after its address.
+_CURSOR_NAME = re.compile(r"\A(DECLARE|CLOSE|FETCH FORWARD \w+ FROM) c_[0-9a-f]+_[0-9a-f]+\b")
 _LONGEST_KEPT = 10_000
 _WRITES = words("INSERT UPDATE DELETE MERGE REPLACE")
 _READS = words("SELECT VALUES TABLE SHOW DESCRIBE")
+_MUST_FOLLOW = {"SELECT": "FROM", "DELETE": "FROM", "UPDATE": "SET", "INSERT": "INTO", "WITH": "AS"}
 _CONTROL: dict[str, Effect] = {
     **dict.fromkeys(("BEGIN", "START"), "begin"),
     **dict.fromkeys(("COMMIT", "END"), "commit"),
@@ -69,6 +73,12 @@ class Slot(NamedTuple):
     """A parameter's position or name."""
 
 
+def cached(function: Callable[[str], T]) -> Callable[[str], T]:
+    """A program makes the same few statements again and again. A huge one is not kept."""
+    kept = lru_cache(maxsize=512)(function)
+    return lambda sql: kept(sql) if len(sql) < _LONGEST_KEPT else function(sql)
+
+
 def tokens(sql: str) -> list[Token]:
     found, depth = [], 0
     for match in _TOKEN.finditer(sql):
@@ -83,12 +93,12 @@ def tokens(sql: str) -> list[Token]:
 
 
 def read(sql: str) -> Statement:
-    sql = _TRACE_COMMENT.sub("", sql) if "*/" in sql else sql
-    return _read(sql) if len(sql) < _LONGEST_KEPT else _read.__wrapped__(sql)
+    return _read(_TRACE_COMMENT.sub("", sql) if "*/" in sql else sql)
 
 
-@lru_cache(maxsize=512)
+@cached
 def _read(sql: str) -> Statement:
+    sql = _CURSOR_NAME.sub(r"\1 c", sql)
     found = tokens(sql)
     parts = [_describe(part) for part in split(found, ";", 0) if part] or [("", "", "set-up")]
     operation, table, effect = parts[0]
@@ -159,7 +169,19 @@ def selected(sql: str) -> list[list[Token]]:
     return [each for each in split(rest[: next(ends, None)], ",", 0) if each]
 
 
-def slots(sql: str) -> Iterator[Slot]:
+@cached
+def is_query(sql: str) -> bool:
+    """It begins as a query does, and has the word that must follow."""
+    found = tokens(sql)
+    return bool(found) and _MUST_FOLLOW.get(found[0].text) in {token.text for token in found}
+
+
+@cached
+def slots(sql: str) -> tuple[Slot, ...]:
+    return tuple(_slots(sql))
+
+
+def _slots(sql: str) -> Iterator[Slot]:
     found = tokens(sql)
     columns, listed, position, count = [""], list[str](), 0, 0
     """By depth, the column that the values here are for."""

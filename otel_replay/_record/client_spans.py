@@ -10,10 +10,14 @@ from opentelemetry.trace import SpanKind, Status, StatusCode
 
 from otel_replay._core.calls import Label
 from otel_replay._core.spans import PART_SPAN_NAME
+from otel_replay._core.sql import is_query
+from otel_replay._wire.redact import statements
 
 _KINDS = {"client": SpanKind.CLIENT, "producer": SpanKind.PRODUCER, "internal": SpanKind.INTERNAL}
 _scopes: WeakKeyDictionary[object, set[str]] = WeakKeyDictionary()
 """For each run, the instrumentations that have opened a span for a call to another system."""
+_shown: WeakKeyDictionary[object, dict[str, str]] = WeakKeyDictionary()
+"""For each run, its queries as they stand on spans. They have no literals, and often repeat."""
 
 
 def sdk_span(span: Any) -> Any:
@@ -36,9 +40,18 @@ def describe(run: object, span: Any, label: Label, clear: Callable[[str], str]) 
     ):
         span.update_name(PART_SPAN_NAME)
         return
+    known = _shown.setdefault(run, {})
+
+    def shown_as(text: str) -> str:
+        if not is_query(text):
+            return clear(text)
+        if text not in known:
+            known[text] = statements.searched(text, clear)
+        return known[text]
+
     if target := label.target and clear(label.target):
         span.update_name(f"{label.operation} {target}")
-    content = {key: shown for key, text in label.content.items() if (shown := clear(text))}
+    content = {key: shown for key, text in label.content.items() if (shown := shown_as(text))}
     span.set_attributes({**label.attributes, **content})
     if "error.type" in label.attributes:
         span.set_status(StatusCode.ERROR)

@@ -1,10 +1,13 @@
 """A statement as an event: its text and parameters in, and its result or error out."""
 
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+from otel_replay._boundaries.off_tape import nothing
 from otel_replay._boundaries.sql import transactions
 from otel_replay._boundaries.sql.housekeeping import (
     KIND,
@@ -18,8 +21,17 @@ from otel_replay._boundaries.sql.result import Result, Unread, empty_answer
 from otel_replay._boundaries.tool import across, cross
 from otel_replay._core import sql
 from otel_replay._core.calls import Call, Label
+from otel_replay._core.errors import ignoring
 from otel_replay._core.values.classes import library_name
-from otel_replay._run import FLOW, PROCESS, Flow, at_boundary, passes_errors, restore
+from otel_replay._run import (
+    FLOW,
+    PROCESS,
+    Flow,
+    at_boundary,
+    passes_errors,
+    raise_as_it_is,
+    restore,
+)
 from otel_replay._run.generators import scope
 
 _MOST_BATCHED = 200_000
@@ -42,7 +54,7 @@ class Batch:
         self.passed: Iterable[Any] = given
         try:
             rest = iter(given)
-            self.sets.extend(islice(rest, _MOST_BATCHED + 1))
+            self.sets.extend(islice(map(_as_it_is_now, rest), _MOST_BATCHED + 1))
         except Exception as error:
             self.passed = self._then_raise(error)
         else:
@@ -51,6 +63,11 @@ class Batch:
     def _then_raise(self, error: Exception) -> Iterator[Any]:
         yield from self.sets
         raise error
+
+
+def _as_it_is_now(given: Any) -> Any:
+    """A generator may fill the same list again and again."""
+    return given.copy() if type(given) in (list, dict) else given
 
 
 @dataclass(slots=True)
@@ -66,6 +83,33 @@ class Database:
 
     def execute(self, text: str, parameters: Any, live: Callable[[], Any]) -> Result:
         return self.run(text, self._call(text, parameters), live)
+
+    @passes_errors
+    def execute_lazily(
+        self, flow: Flow, text: str, sets: Any, live: Callable[[Any], Any]
+    ) -> Result:
+        """For an iterator of parameters that may read what its earlier ones have written.
+
+        The statement runs first, and is then recorded with as many as the driver took.
+        """
+        batch, name = Batch(()), f"The size of batch {flow.next_id('batch'):x}"
+
+        def taken() -> Iterator[Any]:
+            for each in sets:
+                if len(batch.sets) <= _MOST_BATCHED:
+                    batch.sets.append(_as_it_is_now(each))
+                yield each
+
+        if is_offline():
+            with ignoring(Exception):  # The tape has it as the statement's error.
+                deque(islice(taken(), flow.run.fact(name, nothing)), 0)
+            return self.execute(text, batch, nothing)
+        try:
+            result = live(taken())
+        except Exception as error:
+            flow.run.fact(name, lambda: len(batch.sets) if _is_unfinished(sets) else None)
+            return self.execute(text, batch, partial(raise_as_it_is, error))
+        return self.execute(text, batch, lambda: result)
 
     async def aexecute(
         self, text: str, parameters: Any, live: Callable[[], Awaitable[Any]]
@@ -154,6 +198,10 @@ class Database:
             expendable=True,
             only_reads=statement.effect == "read",
         )
+
+
+def _is_unfinished(sets: Any) -> bool:
+    return getattr(sets, "gi_frame", True) is not None
 
 
 def _flow() -> Flow | None:

@@ -13,6 +13,7 @@ from otel_replay._boundaries.sql.result import READ_AHEAD, Result, Unread
 from otel_replay._patch.guard import around
 
 _MOST_AT_ONCE = 10_000
+_OTHER_STATEMENTS = ("call", "copy", "stream")
 
 
 class Column(NamedTuple):
@@ -70,19 +71,24 @@ class AbsentConnection(_Absent):
 
 
 def _statement(real: Any, cursor: "Cursor", text: Any, *args: Any, **kwargs: Any) -> Any:
-    inner, unread = cursor.__wrapped__, Unread()
+    inner, unread, gave = cursor.__wrapped__, Unread(), []
     given = args[0] if args else kwargs.get("params", kwargs.get("parameters"))
-    if real.__wrapped__ is Cursor._executemany and args:
+    if len(args) > 1:  # pyodbc takes them one by one.
+        given = args
+    elif real.__wrapped__ is Cursor._executemany and args:
         given = Batch(args[0])
         args = given.passed, *args[1:]
 
     def live() -> Result:
-        real(cursor, text, *args, **kwargs)
+        gave.append(real(cursor, text, *args, **kwargs))
         result = _state_of(inner)
+        if gave[0] is not inner:
+            result.returns = "count" if isinstance(gave[0], int) else "nothing"
         if result.columns is None and getattr(inner, "name", None):
             # psycopg2's cursor on the server describes its rows only once it has some.
             unread.read(result, partial(_fetch, inner), READ_AHEAD)
-            return replace(_state_of(inner), rows=result.rows, more=result.more, keyed=result.keyed)
+            described = _state_of(inner)
+            return replace(result, columns=described.columns, types=described.types)
         # A driver that knows the count has all the rows in memory.
         most = None if 0 < result.rowcount <= _MOST_AT_ONCE else READ_AHEAD
         if result.columns is not None:
@@ -93,7 +99,9 @@ def _statement(real: Any, cursor: "Cursor", text: Any, *args: Any, **kwargs: Any
     statement = as_text(text)
     unread.begin(statement, cursor._database.execute(statement, given, live))
     cursor._unread = unread
-    return cursor
+    if unread.first.returns is None:
+        return cursor
+    return gave[0] if gave else unread.first.rowcount if unread.first.returns == "count" else None
 
 
 def as_text(statement: Any) -> str:
@@ -125,15 +133,21 @@ def _fetch(cursor: Any, most: int | None) -> Any:
     return cursor.fetchall() if most is None else cursor.fetchmany(most)
 
 
+def unwrapping(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A hook, for a driver's C function that takes only its own cursor."""
+    return real(*(each.__wrapped__ if type(each) is Cursor else each for each in args), **kwargs)
+
+
 class Cursor:
     """What it does not have itself is the driver's, which it also passes for in `isinstance`."""
 
-    __slots__ = ("__weakref__", "__wrapped__", "_database", "_unread")
+    __slots__ = ("__weakref__", "__wrapped__", "_database", "_in_tuple", "_unread")
     __wrapped__: Any
     _database: Database
     _unread: Unread | None
 
-    def __init__(self, inner: Any, database: Database) -> None:
+    def __init__(self, inner: Any, database: Database, in_tuple: bool = False) -> None:
+        self._in_tuple = in_tuple
         self.__wrapped__, self._database, self._unread = inner, database, None
 
     @property  # type: ignore[misc]
@@ -143,6 +157,8 @@ class Cursor:
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.__wrapped__, name)
         note_own_use(AbsentCursor, name)
+        if name.startswith(_OTHER_STATEMENTS):
+            self._unread = None
         return found
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -151,13 +167,11 @@ class Cursor:
         else:
             setattr(self.__wrapped__, name, value)
 
-    def _execute(self, *args: Any, **kwargs: Any) -> "Cursor":
-        self.__wrapped__.execute(*args, **kwargs)
-        return self
+    def _execute(self, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__.execute(*args, **kwargs)
 
-    def _executemany(self, *args: Any, **kwargs: Any) -> "Cursor":
-        self.__wrapped__.executemany(*args, **kwargs)
-        return self
+    def _executemany(self, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__.executemany(*args, **kwargs)
 
     execute = around(_execute, _statement, "a cursor's execute")
     executemany = around(_executemany, _statement, "a cursor's executemany")
@@ -193,7 +207,8 @@ class Cursor:
         while unread.lacks(wanted):
             live = partial(unread.read_on, partial(_fetch, self.__wrapped__), wanted)
             unread.add(database.run(unread.text, database.next_rows(unread), live))
-        return unread.take(wanted)
+        rows = unread.take(wanted)
+        return tuple(rows) if unread.first.in_tuple or self._in_tuple else rows
 
     def fetchone(self) -> Any:
         return next(iter(self._take(1, lambda: [self.__wrapped__.fetchone()])), None)
@@ -215,7 +230,15 @@ class Cursor:
 
     def nextset(self) -> Any:
         self._unread = None
-        return self.__wrapped__.nextset()
+        if found := self.__wrapped__.nextset():
+            reach(lambda: "a further result of a statement", sys._getframe(1))
+        return found
+
+    def scroll(self, value: int, mode: str = "relative") -> None:
+        note_own_use(AbsentCursor, "scroll")
+        ahead = len(self._unread.rows) if self._unread and mode == "relative" else 0
+        self.__wrapped__.scroll(value - ahead, mode)
+        self._unread = None
 
     def close(self) -> None:
         if self._unread:

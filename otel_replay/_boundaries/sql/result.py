@@ -12,7 +12,7 @@ READ_AHEAD = 200
 """Rows that are fetched with the statement, so that most statements are one event."""
 _BATCH = 2000
 _SAMPLED = 32
-_DETAILS = ("types", "lastrowid", "status", "more", "keyed")
+_DETAILS = ("types", "lastrowid", "status", "more", "keyed", "in_tuple", "returns")
 _OF_NO_ROWS = {"COUNT": 0, "EXISTS": False, "MAX": None, "MIN": None, "SUM": None, "AVG": None}
 _NUMERIC = 1700
 """SQLAlchemy insists on this type code for PostgreSQL's numbers, and reads no other."""
@@ -30,6 +30,10 @@ class Result:
     """Further rows may follow, as events of their own."""
     keyed: bool = False
     """The driver gives each row as a dict."""
+    in_tuple: bool = False
+    """It gives several rows as a tuple. Django reads until it gets an empty one of those."""
+    returns: str | None = None
+    """What `execute` gives, if that is not the cursor: "count" or "nothing"."""
     others: list["Result"] = field(default_factory=list)
     """Those of the further statements in the same call."""
     is_live: bool = True
@@ -131,7 +135,8 @@ class Unread:
         """Fill it from the driver. An error waits until the application has come to it."""
         rows: list[Any] = []
         try:
-            rows.extend(fetch(most))
+            result.in_tuple = type(fetched := fetch(most)) is tuple
+            rows.extend(fetched)
         except Exception as error:
             self._error = error
         result.rows, result.keyed = rows, bool(rows) and isinstance(rows[0], dict)

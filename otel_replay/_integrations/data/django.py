@@ -5,13 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from otel_replay._boundaries.methods import arguments, recorded_method
 from otel_replay._boundaries.off_tape import nothing
 from otel_replay._boundaries.sql.database import Database
 from otel_replay._boundaries.sql.dbapi import AbsentConnection, AbsentCursor, Cursor
 from otel_replay._boundaries.sql.housekeeping import KIND, is_handled, taped, tidy, tidying
 from otel_replay._integrations.process.scratch import Scratch
 from otel_replay._patch.additions import assign
-from otel_replay._patch.declaration import Effect, Integration, Target
+from otel_replay._patch.declaration import Change, Effect, Integration, Target
 from otel_replay._patch.guard import around
 from otel_replay._patch.subclasses import in_subclasses
 
@@ -54,7 +55,8 @@ def _create_cursor(real: Any, wrapper: Any, /, *args: Any, **kwargs: Any) -> Any
         if name in vars(wrapper):
             _fact(wrapper.alias, name, vars(wrapper)[name])
     database = Database(wrapper.vendor, wrapper, wrapper.autocommit and not wrapper.in_atomic_block)
-    return Cursor(tidy("cursor", live, AbsentCursor), database)
+    in_tuple = wrapper.features.empty_fetchmany_value == ()
+    return Cursor(tidy("cursor", live, AbsentCursor), database, in_tuple)
 
 
 def _ending(text: str) -> Callable[..., Any]:
@@ -98,7 +100,18 @@ def _close(real: Any, wrapper: Any) -> None:
         real(wrapper)
 
 
+def _kept_rows(path: str, method: str, describe: Callable[..., Any]) -> Change:
+    """Rows that Django reads once per process. The call is the event, whether it reads or not."""
+    return recorded_method(f"{path}.{method}", KIND, describe, capture=KIND)
+
+
+def _of_models(manager: Any, *models: Any, model: Any = None, **options: Any) -> Any:
+    given = (*models, model) if model else models
+    return [getattr(getattr(each, "_meta", each), "label", each) for each in given], options
+
+
 _WRAPPER = "django.db.backends.base.base:BaseDatabaseWrapper"
+_CONTENT_TYPES = "django.contrib.contenttypes.models:ContentTypeManager"
 _VERSIONS = "django>=4.2,<7"
 
 INTEGRATIONS = [
@@ -127,6 +140,16 @@ INTEGRATIONS = [
             )
         ],
         versions=_VERSIONS,
+        needs=[KIND],
+    ),
+    Integration(
+        "django.contrib.contenttypes.models",
+        [
+            _kept_rows(_CONTENT_TYPES, "get_for_model", _of_models),
+            _kept_rows(_CONTENT_TYPES, "get_for_id", arguments),
+        ],
+        versions=_VERSIONS,
+        private=["django.contrib.contenttypes.models:ContentType._meta"],
         needs=[KIND],
     ),
     *(

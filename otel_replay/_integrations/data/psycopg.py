@@ -15,14 +15,15 @@ from typing import Any
 from otel_replay._boundaries.off_tape import nothing
 from otel_replay._boundaries.sql import transactions
 from otel_replay._boundaries.sql.database import Batch, Database
-from otel_replay._boundaries.sql.dbapi import as_text
-from otel_replay._boundaries.sql.housekeeping import KIND, is_handled, tidying
+from otel_replay._boundaries.sql.dbapi import as_text, unwrapping
+from otel_replay._boundaries.sql.housekeeping import KIND, is_handled, is_offline, taped, tidying
 from otel_replay._boundaries.sql.result import Result
 from otel_replay._patch.declaration import Change, Integration, Target
 
 _OK, _BAD = 0, 1
 _IDLE, _IN_TRANSACTION = 0, 2
 _COMMAND_OK, _TUPLES_OK = 1, 2
+_FIRST_OWN_TYPE = 16384
 _BOOKKEEPING = ("_set_", "_enter_gen", "_exit_gen", "_commit_gen", "_rollback_gen", "_start_query")
 
 
@@ -148,7 +149,7 @@ class _Loader:
         self._rows = result.rows if result else ()
 
     def load_row(self, at: int, make_row: Callable[[Any], Any]) -> Any:
-        return make_row(self._rows[at])
+        return make_row(self._rows[at]) if at < len(self._rows) else None
 
     def load_rows(self, start: int, end: int, make_row: Callable[[Any], Any]) -> list[Any]:
         return list(map(make_row, self._rows[start:end]))
@@ -283,6 +284,14 @@ def _connect(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     return hook(real, *args, **kwargs)
 
 
+def _type_info(real: Any, cls: Any, conn: Any, name: Any) -> Any:
+    """At start-up a server has every type that is asked for, such as pgvector's."""
+    if taped() or not is_offline() or cls is not sys.modules["psycopg.types"].TypeInfo:
+        return real(cls, conn, name)
+    info = cls(as_text(name), _FIRST_OWN_TYPE, _FIRST_OWN_TYPE + 1)
+    return _ready(info) if isinstance(conn, sys.modules["psycopg"].AsyncConnection) else info
+
+
 _PRIVATE = [
     "psycopg:Connection._pipeline",
     "psycopg:Connection._num_transactions",
@@ -297,11 +306,21 @@ _PRIVATE = [
 ]
 _CHANGES = [
     Target("psycopg:connect", _connect, "kept off the tape", always=True),
+    Target("psycopg.types:TypeInfo.fetch", _type_info, "kept off the tape", always=True),
     *_changes(""),
     *_changes("Async"),
 ]
 INTEGRATIONS = [
     Integration("psycopg", _CHANGES, versions="psycopg>=3.2,<4", private=_PRIVATE, needs=[KIND]),
+    Integration(
+        "psycopg2",
+        [
+            Target(f"psycopg2.extensions:{name}", unwrapping, "kept off the tape", optional=True)
+            for name in ("quote_ident", "register_type")
+        ],
+        versions="psycopg2>=2.9,<3",
+        needs=[KIND],
+    ),
     Integration(
         "psycopg_pool",
         [*_pool_changes(""), *_pool_changes("Async")],

@@ -19,7 +19,11 @@ from otel_replay._run import current
 # These come from the engine's own arguments, and not from the server.
 _SETTINGS = ("isolation_level", "_on_connect_isolation_level", "paramstyle", "positional")
 # What a dialect assumes at start-up, where it has no server to ask and no tape.
-_ASSUMED = {"server_version_info": (99,), "default_isolation_level": "READ COMMITTED"}
+_ASSUMED = {
+    "server_version_info": (99,),
+    "default_schema_name": "public",
+    "default_isolation_level": "READ COMMITTED",
+}
 
 
 class _Awaited(Database):

@@ -51,7 +51,7 @@ class _Sessions:
         return {name: each for name, each in found.items() if each} or None
 
     def changes(self, session: Any, before: Any) -> Any:
-        was, prints, waited = before or (None, {}, {})
+        was, prints, waited = before
         now, held = session.get_transaction(), dict.fromkeys(_states(session))
         changed = [s for s in prints if s.modified or prints[s][0] != _print(s, session)[0]]
         changed += [s for s in held if s not in prints and (s.modified or not s.key)]

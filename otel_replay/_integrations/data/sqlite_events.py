@@ -7,7 +7,7 @@ beside them.
 import inspect
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -124,14 +124,17 @@ def _cursor_of(holder: Any) -> Any:
 
 
 def statement(name: str, real: Any, holder: Any, connection: Any, *args: Any) -> Any:
-    given, args = _parameters(name, args)
-    text, unread, cursors = args[0], Unread(), []
+    text, unread, cursors, database = args[0], Unread(), [], _database(connection)
 
-    def live() -> Result:
-        cursors.append(real(holder, *args))
+    def live(*rest: Any) -> Result:
+        cursors.append(real(holder, text, *rest))
         return _read(cursors[0], text, unread)
 
-    result = _database(connection).execute(text, given, live)
+    if name == "executemany" and isinstance(args[-1], Iterator) and (flow := taped()):
+        result = database.execute_lazily(flow, text, args[-1], live)
+    else:
+        given, args = _parameters(name, args)
+        result = database.execute(text, given, partial(live, *args[1:]))
     return _hold(cursors[0] if cursors else _cursor_of(holder), text, unread, result)
 
 

@@ -46,6 +46,8 @@ def _add_audit_hook() -> Callable[[], None]:
 
 @passes_errors
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if not _AUDITED:  # The interpreter is shutting down, and has cleared this module.
+        return
     if event in _AUDITED:
         if PROCESS.seal or outside.Gate.keeper:
             is_look_up = _AUDITED[event] == outside.LOOK_UP

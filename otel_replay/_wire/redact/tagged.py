@@ -117,6 +117,9 @@ class TaggedWalk:
         redacted = {}
         if self._follows_values and type(fields.get("statement")) is str:
             fields = statements.by_column(fields, self._label, self.value)
+            if label is None and statements.is_input(fields):
+                text = statements.searched(fields.pop("statement"), self.value)
+                redacted["statement"] = text
         for key, value in fields.items():
             own = self._label(key)
             if key in names.VALUE_KEYS:

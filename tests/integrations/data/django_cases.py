@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import django
 from asgiref.sync import sync_to_async
 from cases import CASES, case  # noqa: F401
+from django.apps import apps
 from django.conf import settings
 from django.db import IntegrityError, connections, models, transaction
 
@@ -18,6 +19,7 @@ SERVER = urlsplit(f"//{os.environ['PG']}")
 settings.configure(
     DEBUG=bool(os.environ.get("DEBUG")),
     USE_TZ=True,
+    INSTALLED_APPS=["django.contrib.contenttypes"],
     DATABASES={
         "default": {
             "ENGINE": "django.db.backends.postgresql",
@@ -34,6 +36,7 @@ settings.configure(
     },
 )
 django.setup()
+ContentType = apps.get_model("contenttypes.ContentType")
 
 
 class Ticket(models.Model):
@@ -57,6 +60,7 @@ class Reply(models.Model):
 def migrate():
     for connection in connections.all():
         with connection.schema_editor() as editor:
+            editor.create_model(ContentType)
             editor.create_model(Ticket)
             editor.create_model(Reply)
 
@@ -89,7 +93,7 @@ def handle(alias):
 
 @case
 def on_postgres():
-    return handle("default")
+    return handle("default"), ContentType.objects.get_for_model(Ticket).pk
 
 
 @case

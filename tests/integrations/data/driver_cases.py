@@ -12,6 +12,7 @@ import psycopg
 from cases import CASES, case  # noqa: F401
 from psycopg import sql
 from psycopg.rows import dict_row
+from psycopg.types import TypeInfo
 from psycopg.types.json import Jsonb
 from psycopg_pool import ConnectionPool
 
@@ -25,6 +26,7 @@ shared = sqlite3.connect(FILE, check_same_thread=False, timeout=60)
 shared.execute("CREATE TABLE IF NOT EXISTS notes (id INTEGER PRIMARY KEY, body TEXT UNIQUE)")
 shared.execute("CREATE TABLE IF NOT EXISTS users (name TEXT, password TEXT, api_key TEXT)")
 with psycopg.connect(URL) as first:
+    TypeInfo.fetch(first, "point").register(first)
     first.execute("CREATE TABLE IF NOT EXISTS notes (id serial, body text UNIQUE, more jsonb)")
 pool = ConnectionPool(URL, open=True, min_size=1, check=ConnectionPool.check_connection)
 pools = {}
@@ -66,6 +68,25 @@ def sqlite_error():
 
 
 @case
+def sqlite_batch_that_reads():
+    def unseen(db, bodies):
+        row = [None]
+        for row[0] in bodies:
+            if not db.execute("SELECT 1 FROM notes WHERE body = ?", row).fetchone():
+                yield row
+
+    insert, one, other = "INSERT INTO notes (body) VALUES (?)", uuid.uuid4().hex, uuid.uuid4().hex
+    with connect() as db, db:
+        db.execute("BEGIN IMMEDIATE")
+        count = db.executemany(insert, unseen(db, [one, one, other])).rowcount
+        rest = iter([[one], [other]])
+        try:
+            db.executemany(insert, rest)
+        except sqlite3.IntegrityError:
+            return [count, len(list(rest))]
+
+
+@case
 def sqlite_shared():
     counting = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i, random() FROM n"
     return [row for row, _ in zip(shared.execute(counting), range(300), strict=False)][-1][1]
@@ -78,6 +99,7 @@ def sqlite_secrets():
         db.execute("UPDATE users SET api_key = lower(hex('zebra-crossing-42'))")
         db.execute("INSERT INTO users (name, password) VALUES (?, ?)", ("Ada", "correct-horse-9"))
         db.execute("UPDATE users SET password = 'battery-staple-7' WHERE name = 'Bo'")
+        db.execute("UPDATE users SET password=? WHERE name=?", ("correct-horse-9", "Ada"))
         return len(db.execute("SELECT * FROM users").fetchall())
 
 

@@ -5,12 +5,13 @@ import enum
 import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
 
 from cases import CASES, case  # noqa: F401
+from psycopg2.sql import Identifier
 from sqlalchemy import JSON, ForeignKey, Numeric, create_engine, func, select, text, update
 from sqlalchemy.exc import IntegrityError, OperationalError
 from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
@@ -199,6 +200,23 @@ def in_threads(Session):
 def autocommit():
     with ENGINES["psycopg"].connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         return connection.execute(text("DELETE FROM orders WHERE id = :id"), {"id": -1}).rowcount
+
+
+def use_the_cursor():
+    with closing(ENGINES["psycopg2"].raw_connection()) as raw, raw.cursor() as cursor:
+        seen = [cursor.execute("SELECT generate_series(1, 5)"), cursor.fetchone()]
+        cursor.scroll(1)
+        seen += [cursor.fetchmany(2), Identifier("a").as_string(cursor)]
+        cursor.callproc("lower", ["B"])
+        return [*seen, cursor.fetchall()]
+
+
+UNRECORDED = use_the_cursor() if os.path.isdir(FOLDER) else None
+
+
+@case
+def with_the_drivers_cursor():
+    return use_the_cursor() == UNRECORDED
 
 
 @case

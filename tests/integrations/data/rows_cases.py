@@ -11,7 +11,7 @@ from cases import CASES, case  # noqa: F401
 from sqlalchemy import JSON, Column, create_engine, text
 from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.ext.mutable import MutableDict
-from sqlalchemy.orm import scoped_session, sessionmaker
+from sqlalchemy.orm import defer, scoped_session, selectinload, sessionmaker
 from sqlmodel import Field, Relationship, Session, SQLModel, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
@@ -167,6 +167,22 @@ def detached():
         session.delete(hero)
         session.commit()
         return [pair.name, list(pair), len(team.heroes)]
+
+
+@tool(skip=["session"])
+def with_heroes(session, number):
+    options = selectinload(Team.heroes).joinedload(Hero.team), defer(Team.city)
+    return session.exec(select(Team).where(Team.id == number).options(*options)).one()
+
+
+@case
+def loaded_as_its_query_said():
+    number = from_its_own_session()[0].id
+    with Session(engine) as session:
+        team = with_heroes(session, number)
+        city = team.city
+        session.commit()
+        return [city, team.name, len(team.heroes)]
 
 
 @case

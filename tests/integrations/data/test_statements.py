@@ -1,11 +1,19 @@
 """Statements are events, through each ORM and driver, and replay needs no database."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from otel_replay._boundaries.sql.database import Database
+from otel_replay._boundaries.sql.dbapi import Cursor
 from tests.integrations.data.edits import failures_after
 
 SYNC, ASYNC = ("sqlite", "psycopg", "psycopg2"), ("aiosqlite", "asyncpg", "async_psycopg")
-LEAKS = {"psycopg_copy": "Cursor.copy", "asyncpg_listen": "LISTEN"}
+LEAKS = {
+    "psycopg_copy": "Cursor.copy",
+    "asyncpg_listen": "LISTEN",
+    "with_the_drivers_cursor": "own scroll",
+}
 # By file: the case, a text, its replacement, what is then said, and the line that is named.
 EDITS = {
     "orm": [
@@ -61,7 +69,7 @@ def test_errors_keep_their_types(proofs):
     assert drivers.reproduced("sqlite_error")[1] == "SQLITE_CONSTRAINT_UNIQUE"
     assert drivers.reproduced("psycopg_error")[:2] == ["23505", "notes_body_key"]
     assert drivers.reproduced("asyncpg_pool")[1] == "notes_body_key"
-    assert "UniqueViolation" in proofs["django"].reproduced("on_postgres")
+    assert "UniqueViolation" in proofs["django"].reproduced("on_postgres")[0]
 
 
 def test_connecting_and_pinging_are_no_part_of_a_run(proofs):
@@ -74,6 +82,24 @@ def test_connecting_and_pinging_are_no_part_of_a_run(proofs):
         ]
     for driver in ASYNC:
         assert set(names(proofs["orm"], f"buy_at_once_{driver}")) <= set(expected)
+
+
+def test_a_drivers_cursor_does_what_it_does_unrecorded(proofs):
+    assert proofs["orm"].recorded("with_the_drivers_cursor") is True
+
+
+@pytest.mark.parametrize("listing", [list, tuple])
+def test_rows_come_in_the_drivers_own_kind_of_sequence(listing):
+    """On MySQL, Django reads until it gets an empty tuple."""
+    inner = Mock(description=[("a", 3)], rowcount=1, **{"fetchall.return_value": listing([(1,)])})
+    inner.execute.return_value = 1
+    cursor = Cursor(inner, Database("mysql", None))
+    assert cursor.execute("SELECT a FROM b") == 1
+    assert [cursor.fetchmany(9), cursor.fetchmany(9)] == [listing([(1,)]), listing()]
+
+
+def test_a_generator_of_parameters_is_read_as_the_driver_reads_it(proofs):
+    assert proofs["driver"].reproduced("sqlite_batch_that_reads") == [2, 1]
 
 
 def test_an_endless_result_is_read_only_as_far_as_the_code_reads(proofs):
@@ -91,9 +117,23 @@ def test_an_edit_diverges(proofs, name):
 
 @pytest.mark.parametrize("case", LEAKS)
 def test_what_is_rare_is_a_named_leak(proofs, case):
-    proof = proofs["driver"]
+    proof = next(each for each in proofs.values() if case in each.runs)
     assert LEAKS[case] in proof.tape_of(case).leaks[0].what
     assert LEAKS[case] in proof.outcomes[case]["failure"]
+
+
+def test_a_statement_that_names_a_secret_column_is_kept_whole(proofs):
+    statements = [event.input["statement"] for event in proofs["driver"].calls("sqlite_secrets")]
+    assert "UPDATE users SET password=? WHERE name=?" in statements
+    assert "UPDATE users SET password = '[REDACTED]' WHERE name = 'Bo'" in statements
+
+
+def test_spans_follow_the_conventions(proofs):
+    proof = proofs["driver"]
+    spans = [span for span in proof.spans() if span.name == "UPDATE users"]
+    assert {span.attributes["db.system.name"] for span in spans} == {"sqlite"}
+    texts = [span.attributes["db.query.text"] for span in spans]
+    assert "UPDATE users SET password = ? WHERE name = ?" in texts
 
 
 def test_secrets_are_known_by_their_columns(proofs):

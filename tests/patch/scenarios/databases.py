@@ -6,6 +6,7 @@ import asyncpg
 import django
 import psycopg_pool
 import sqlalchemy
+from django.apps import apps
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.hashers import make_password
@@ -37,6 +38,10 @@ settings.configure(
 )
 django.setup()
 connection_created.connect(teach)
+ContentType = apps.get_model("contenttypes.ContentType")
+with connection.schema_editor() as editor:
+    editor.create_model(ContentType)
+connection.close()
 
 
 class Base(DeclarativeBase):
@@ -66,6 +71,7 @@ def use_django():
     assert _log_in()
     vars(connection.features).pop("supports_json_field", None)
     try:
+        ContentType.objects.get_for_model(ContentType)
         with transaction.atomic(), connection.cursor() as cursor:
             return cursor.execute(
                 "SELECT act()"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from otel_replay._core.values.classes import dict_state, library_name, loaded_module
 from otel_replay._core.values.form import Kind, Node, expect
 from otel_replay._core.values.kinds.objects import base_value
+from otel_replay._core.values.kinds.rows import sqlalchemy_loaders as loaders
 
 if TYPE_CHECKING:
     from otel_replay._core.values.decoder import Decoder
@@ -80,6 +81,8 @@ def _store(encoder: Encoder, row: Any) -> Node:
         "to_delete": session is not None and state in session._deleted,
         "inserted": transaction is not None and state in transaction._new,
         "expired": sorted(state.expired_attributes),
+        "deferred": loaders.deferred(state),
+        "eager": loaders.eager(state),
         "stale": state.expired,
         "unset": sorted(unset),
         "set": sorted(getattr(row, _FIELDS_SET, ())),
@@ -168,6 +171,7 @@ def fill(decoder: Decoder, row: Any, node: Node, fields: dict[str, Any]) -> None
             value._parents[state] = name
     state._commit_all(held, state._instance_dict())
     state.expired_attributes = set(place.get("expired", ())) & state.manager.keys()
+    loaders.put_back(state, place)
     state.expired = bool(place.get("stale"))
     before = dict.fromkeys(place.get("unset", ()), _base().NO_VALUE)
     if before := before | decoder.fields(node["items"][1]):
