@@ -62,7 +62,7 @@ def test_a_skipped_argument_is_neither_stored_nor_compared(cases):
 def test_calls_inside_a_tool_are_its_children(cases):
     assert cases["not_entered"].reproduced
     events = [(event.kind, event.parent) for event in cases["not_entered"].tape.events]
-    assert events == [("tool", None), ("http", 1), ("tool", 1), ("clock", 1)]
+    assert events == [("tool", None), ("environment", 1), ("http", 1), ("tool", 1), ("clock", 1)]
 
 
 def test_an_entered_tool_runs_against_its_children(cases):

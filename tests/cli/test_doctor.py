@@ -70,7 +70,7 @@ def test_a_healthy_pipeline_by_the_applications_own_variables(app, pipeline):
     }
     done = app.cli("doctor", env=env)
     assert (done.code, done.out) == (0, "Healthy: Both runs came back whole, and replayed.\n")
-    assert "OTLP/gRPC" in done.err
+    assert "OTLP/gRPC" in done.err and "write spans of their own" in done.err
 
 
 def test_a_healthy_archive(app, services, jaeger):

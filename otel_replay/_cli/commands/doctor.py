@@ -120,10 +120,12 @@ def _own_spans() -> dict[str, object]:
 
 
 def _warn_of_own_spans() -> None:
-    _paragraph("Warning", "yellow", own_spans.WARNING)
-    _paragraph("Cure", None, own_spans.cure())
+    """It is no finding, so it stays out of what a script reads."""
+    _paragraph("Warning", "yellow", own_spans.WARNING, err=True)
+    _paragraph("Cure", None, own_spans.cure(), err=True)
 
 
-def _paragraph(label: str, colour: str | None, text: str) -> None:
+def _paragraph(label: str, colour: str | None, text: str, err: bool = False) -> None:
     lines = textwrap.wrap(printable(text), 90, break_long_words=False, break_on_hyphens=False)
-    click.echo(click.style(f"{label}:".ljust(9), fg=colour, bold=True) + f"\n{'':9}".join(lines))
+    title = click.style(f"{label}:".ljust(9), fg=colour, bold=True)
+    click.echo(title + f"\n{'':9}".join(lines), err=err)
