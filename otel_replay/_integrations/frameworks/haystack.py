@@ -7,6 +7,7 @@ from otel_replay._boundaries import tool as plain
 from otel_replay._boundaries.call_ids import models_call
 from otel_replay._boundaries.methods import recorded_method
 from otel_replay._boundaries.tool_methods import ToolUse, tool_method
+from otel_replay._core.values.classes import library_name
 from otel_replay._patch.declaration import Integration
 
 _STORE = "haystack.document_stores.in_memory.document_store:InMemoryDocumentStore"
@@ -19,13 +20,11 @@ _METHODS = (
 
 
 def _tool(tool: Any, /, **given: Any) -> ToolUse | None:
-    from haystack.components.agents import State
-
     function = tool.function or tool.async_function
     # An agent that serves as a tool is replayed call by call. `invoke_async` may call `invoke`.
     if type(tool).__name__ == "AgentTool" or plain.COVERED.get() is inspect.unwrap(function):
         return None
-    states = {name: each.data for name, each in given.items() if isinstance(each, State)}
+    states = {k: v.data for k, v in given.items() if library_name(type(v)) == "haystack:State"}
     if (call := models_call("haystack", "tool_call", tool.name)) is None:
         arguments = {name: each for name, each in given.items() if name not in states}
         return ToolUse(tool.name, arguments, contexts=states, function=function)

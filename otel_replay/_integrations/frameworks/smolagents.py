@@ -21,7 +21,7 @@ def _tool(
     if getattr(tool.forward, "__qualname__", "") == "FinalAnswerTool.forward":
         return None  # It only hands its argument back.
     if len(args) == 1 and type(args[0]) is dict and args[0].keys() <= tool.inputs.keys():
-        args, kwargs = (), args[0] | kwargs
+        kwargs, args = args[0] | kwargs, ()
     names = [*tool.inputs, *map(str, range(len(tool.inputs), len(args)))]
     arguments = dict(zip(names, args, strict=False)) | kwargs
     call_id = models_call_id("smolagents", "tool_call", tool.name)

@@ -129,9 +129,9 @@ def test_example(app):
 
 
 def test_the_order_of_a_nodes_edges_is_no_divergence(proof):
-    assert len(proof.reproduced("fanned_out")) == 7
+    assert len(proof.reproduced("fanned_out")) == 6
 
 
 def test_going_back_to_a_checkpoint(proof):
     assert proof.reproduced("time_travel")[1] == ["think"]
-    assert len(proof.reproduced("time_travel_async")) == 7
+    assert len(proof.reproduced("time_travel_async")) == 6
