@@ -67,7 +67,7 @@ def compare(sent: Sequence[Span], received: Sequence[Span]) -> Iterator[Finding]
     if limits:
         yield _truncated(max(limits))
     yield from _removed(removed - {LIKELY_BAIT, RARE_BAIT})
-    yield from _masked(masked)
+    yield from _masked(masked - {names.TRACE})  # It looks like a hash, as the rare bait does.
 
 
 def _same(sent: Any, received: Any) -> bool:

@@ -28,9 +28,9 @@ class _Labelling:
     def __init__(self, tracer: Tracer, labels: dict[str, Any]) -> None:
         self._tracer, self._labels = tracer, labels
 
-    def start_span(self, *args: Any, attributes: Any = None, **kwargs: Any) -> Span:
-        attributes = {**self._labels, **(attributes or {})}
-        return self._tracer.start_span(*args, attributes=attributes, **kwargs)
+    def start_span(self, *args: Any, **kwargs: Any) -> Span:
+        kwargs["attributes"] = {**self._labels, **(kwargs.get("attributes") or {})}
+        return self._tracer.start_span(*args, **kwargs)
 
 
 def labelling(tracer: Tracer, agent: str) -> Any:

@@ -28,7 +28,8 @@ def labels(agent: str) -> dict[str, Any]:
 def _exempt() -> Callable[[], None]:
     scrubber = sys.modules[_SCRUBBING].BaseScrubber
     scrubber.SAFE_KEYS.update(_UNSCRUBBED)
-    getattr(scrubber, "NO_TRANSFORM_KEYS", set()).update(_UNSCRUBBED)
+    if hasattr(scrubber, "NO_TRANSFORM_KEYS"):
+        scrubber.NO_TRANSFORM_KEYS.update(_UNSCRUBBED)
     return lambda: None  # The last spans may still wait in the scrubber's queue.
 
 
