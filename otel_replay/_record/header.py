@@ -22,6 +22,9 @@ from otel_replay._wire.header import SECRET_VARIABLE
 if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
 
+_WEB_REQUESTS = frozenset({"HttpRequest", "HTTPConnection"})
+"""Django's and Starlette's."""
+
 
 def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ArgumentChanges:
     entry = run.entry
@@ -67,7 +70,7 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         "span": f"{run.salt:016x}",
         "shape": entry.shape,
         "started": started,
-        "arguments": stored(arguments, "Argument", "If it is a handle, add skip=[{!r}]. "),
+        "arguments": stored(arguments, "Argument", _cure(arguments)),
         "keywords": [name for name in kwargs if name in entry.signature.parameters],
         "defaults": {
             name: run.inputs.value({name: value}, "sub")[0] for name, value in defaults.items()
@@ -100,6 +103,13 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     changes = ArgumentChanges(run.inputs, arguments, receiver, kept.values())
     changes.watch_other_runs()
     return changes
+
+
+def _cure(arguments: dict[str, Any]) -> str:
+    kinds = (kind.__name__ for each in arguments.values() for kind in type(each).__mro__)
+    if _WEB_REQUESTS.isdisjoint(kinds):
+        return "If it is a handle, add skip=[{!r}]. "
+    return "Record a web request with ReplayMiddleware, or with ReplayWSGIMiddleware under WSGI. "
 
 
 @functools.lru_cache(maxsize=1)

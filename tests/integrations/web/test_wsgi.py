@@ -246,3 +246,14 @@ def test_a_marked_flask_view_has_its_request(app):
     app.edit('request.args["q"]', 'request.args["q"] * 2')
     assert app.replay(app="agent:create_app()").divergence["kind"] == "outcome"
     assert "ReplayWSGIMiddleware" in app.record(post % "a&user=ada").err
+
+
+def test_a_marked_django_view_is_told_of_the_middleware(app):
+    app.write("import otel_replay\nview = otel_replay.replayable(lambda request: None)")
+    call = """
+        from django.conf import settings
+        from django.test import RequestFactory
+        settings.configure()
+        agent.view(RequestFactory().get("/"))
+    """
+    assert "with ReplayWSGIMiddleware" in app.record(call).err
