@@ -161,11 +161,10 @@ def _or_warn(what: str) -> Iterator[None]:
 def _rebind(swaps: list[tuple[object, object]]) -> None:
     if not swaps:
         return
-    # Where two patches stand on one function, a reference goes through both in turn.
-    between = {id(new) for _, new in swaps} & {id(old) for old, _ in swaps}
+    # Where two patches stand on one function, a reference goes past both.
+    next_for = {id(old): new for old, new in swaps}
     with _or_warn("update the functions that modules imported by name"):
-        rebind(swap for swap in swaps if id(swap[0]) not in between)
-        rebind(swap for swap in swaps if id(swap[0]) in between)
+        rebind((old, next_for.get(id(new), new)) for old, new in swaps)
 
 
 def _take_off(integration: Integration, applied: Applied) -> None:

@@ -17,7 +17,8 @@ class Live:
 
     def __init__(self, do: Callable[[], Any], stored: Callable[[Any], Any]) -> None:
         self._do, self._stored = do, stored
-        self.happened, self.result = False, Any
+        self.happened = False
+        self.result: Any = None
 
     def __call__(self) -> Any:
         self.happened = True
