@@ -26,12 +26,14 @@ class _Search:
     """Where a function was looked for and found. Each `replay()` patches anew and undoes it."""
 
     function: object
-    modules: set[str] = field(default_factory=set)
+    modules: frozenset[str] = frozenset()
     places: dict[tuple[int, Any], Any] = field(default_factory=dict)
     """The holders, by their address and the key."""
 
 
 _searches: dict[int, _Search] = {}
+_naming: set[str] = set()
+"""The modules that have had one of the functions by name."""
 _models: dict[int, Any] = {}
 
 
@@ -50,7 +52,7 @@ def rebind(swaps: Iterable[tuple[object, object]]) -> None:
         return _address(value) in new_for
 
     loaded = _loaded()
-    done = set.intersection(*(search.modules for search in searches.values()))
+    done = frozenset.intersection(*{search.modules for search in searches.values()})
     # An installed module seldom changes what it holds, but a test's may.
     fresh = {name for name in loaded if name not in done or _is_loose(loaded[name])}
     modules = _that_may_hold({*new_for, *map(id, new_for.values())}, loaded, fresh)
@@ -67,8 +69,10 @@ def rebind(swaps: Iterable[tuple[object, object]]) -> None:
     fields = set()
     for holder, key, old in list(places(modules, is_stale, enters, _DEPTH)):
         searches[_address(old)].places[id(holder), key] = holder
+    # Most searches share one set, so it is extended once.
+    extended = {each: each | fresh for each in {search.modules for search in searches.values()}}
     for search in searches.values():
-        search.modules |= fresh
+        search.modules = extended[search.modules]
     known = [(h, key) for search in searches.values() for (_, key), h in search.places.items()]
     for holder, key in known:
         if not is_stale(old := held_at(holder, key)):
@@ -111,8 +115,9 @@ def _that_may_hold(
     Looking inside all the others too would take a second where thousands are loaded.
     """
     ways = set(functions)
-    for name, module in loaded.items():
-        if _has_any(module, functions):
+    for name in loaded.keys() & (among | _naming):
+        if _has_any(module := loaded[name], functions):
+            _naming.add(name)
             # `import a.b` binds only `a`.
             ways |= {id(module), id(loaded.get(name.partition(".")[0], module))}
     names = (name for name in loaded if name in among and name not in sys.builtin_module_names)
