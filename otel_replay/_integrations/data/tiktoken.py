@@ -20,7 +20,7 @@ from otel_replay._run import at_boundary, ordered
 
 _TOKENIZER = Client("tokenizer", "files")
 # Read now, since a replay gets a temporary folder of its own.
-_USUAL_CACHE = os.path.join(os.environ.get("TMPDIR") or "/tmp", "data-gym-cache")
+_caches = {os.path.join(os.environ.get("TMPDIR") or "/tmp", "data-gym-cache")}
 _CURE = (
     "tiktoken needs a vocabulary that is not on this machine, for a text that is not on the tape. "
     "Load it once outside a replay, with tiktoken.get_encoding(NAME), or set TIKTOKEN_CACHE_DIR to "
@@ -42,6 +42,9 @@ def _not_loaded(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     name = next(iter([*args, *kwargs.values()]), None)
     if name not in registry.list_encoding_names() or name in registry.ENCODINGS:
         return real(*args, **kwargs)
+    # LlamaIndex points this at its own copy, but only until this call returns.
+    with off_tape():
+        _caches.update(filter(None, [os.environ.get("TIKTOKEN_CACHE_DIR")]))
 
     def load(encoding: Any, attribute: str) -> Any:
         if attribute.startswith("__"):
@@ -57,9 +60,10 @@ def _not_loaded(real: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _not_downloaded(real: Any, blobpath: str) -> Any:
     if "://" not in blobpath:
         return real(blobpath)
-    cached = os.path.join(_USUAL_CACHE, hashlib.sha1(blobpath.encode()).hexdigest())
-    with ignoring(OSError), open(cached, "rb") as file:
-        return file.read()
+    for folder in _caches.copy():
+        cached = os.path.join(folder, hashlib.sha1(blobpath.encode()).hexdigest())
+        with ignoring(OSError), open(cached, "rb") as file:
+            return file.read()
     if flow := at_boundary():
         flow.run.note(_CURE)
     reach(lambda: f"tiktoken's download of {blobpath}", sys._getframe())

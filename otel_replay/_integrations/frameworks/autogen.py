@@ -48,6 +48,11 @@ def _request(*args: Any, cancellation_token: Any = None, **kwargs: Any) -> Any:
     return arguments(*args[:2], **kwargs)  # What may follow is the cancellation token.
 
 
+def _cached(store: Any, /, key: Any, value: Any) -> Any:
+    """`get` has compared the key. A store's SQL may since have got it taken for a secret."""
+    return value
+
+
 async def _list_memory(real: Any, memory: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Other kinds of memory call their own `query` here."""
     memory.content = intercept("memory", "content", lambda: memory.content)
@@ -76,7 +81,7 @@ INTEGRATIONS = [
             ),
             Target("autogen_core.memory:ListMemory.update_context", _list_memory),
             recorded_method("autogen_core:CacheStore.get", "cache", subclasses=True),
-            recorded_method("autogen_core:CacheStore.set", "cache", subclasses=True),
+            recorded_method("autogen_core:CacheStore.set", "cache", _cached, subclasses=True),
             *keeps_history(_CONTEXT, ["_messages"], "add_message", "save_state"),
         ],
         versions="autogen-core>=0.7,<0.8",
