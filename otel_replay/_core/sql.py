@@ -39,6 +39,7 @@ _NO_TABLE = words("IF NOT EXISTS ONLY OR IGNORE REPLACE CONCURRENTLY SELECT")
 _CATALOGUE = re.compile(r"(?i)(?:\w+\.)?sqlite_\w*(?:master|schema)|pg_\w|information_schema\.")
 _COMPARISONS = words("= == != <> < > <= >= LIKE ILIKE IN")
 _CLAUSES = words("AND OR WHERE FROM SET ON LIMIT OFFSET RETURNING ORDER GROUP UNION , ;")
+_TAKE_A_KEY = words("PGP_SYM_ENCRYPT PGP_SYM_DECRYPT AES_ENCRYPT AES_DECRYPT")
 _AFTER_COLUMNS = words("FROM WHERE GROUP ORDER LIMIT UNION INTO ;")
 
 
@@ -170,6 +171,14 @@ def selected(sql: str) -> list[list[Token]]:
 
 
 @cached
+def aliases(sql: str) -> dict[str, str]:
+    """For each `column AS alias` that hides the column's name, that name by its alias."""
+    plain = (each for each in selected(sql) if all(t.name or t.text == "." for t in each))
+    pairs = ((each[-1].name, each[-3].name) for each in plain if each[2:] and each[-2].text == "AS")
+    return {alias.lower(): name for alias, name in pairs if not alias.endswith(name)}
+
+
+@cached
 def is_query(sql: str) -> bool:
     """It begins as a query does, and has the word that must follow."""
     found = tokens(sql)
@@ -186,9 +195,12 @@ def _slots(sql: str) -> Iterator[Slot]:
     columns, listed, position, count = [""], list[str](), 0, 0
     """By depth, the column that the values here are for."""
     rows_depth = None
+    calls = {}
+    """By depth, the word before the bracket."""
     for at, token in enumerate(found):
         text, before = token.text, found[at - 1]
         if text in ("(", "["):
+            calls[token.depth + 1] = before.text
             starts_a_row = token.depth == rows_depth and before.text in ("VALUES", "UNNEST", ",")
             position = 0 if starts_a_row else position
             columns.append("".join(listed[:1]) if starts_a_row else columns[-1])
@@ -198,6 +210,8 @@ def _slots(sql: str) -> Iterator[Slot]:
             listed, rows_depth = _column_list(found, at), None
         elif text in ("VALUES", "UNNEST") and listed:
             rows_depth = token.depth
+        elif text == "," and calls.get(token.depth) in _TAKE_A_KEY:
+            columns[-1] = "secret"
         elif text == "," and token.depth - 1 == rows_depth:
             position += 1
             columns[-1] = "".join(listed[position : position + 1])

@@ -12,9 +12,9 @@ from otel_replay._core.calls import UNKNOWN, Bulk, Call, Look
 from otel_replay._core.errors import ours
 from otel_replay._record.allowance import weigh
 from otel_replay._record.call_writer import CallWriter
-from otel_replay._record.look_secrets import may_be_secret, redacted_file, redacted_variable
 from otel_replay._run import Flow, passes_errors
 from otel_replay._run.places import places
+from otel_replay._wire.redact.unnamed import may_be_secret, redacted_file, redacted_variable
 
 if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder

@@ -33,6 +33,7 @@ _Key = tuple[str, str, bytes]
 _UNVERIFIED = {
     "read": "{} is not on the tape, and was read from this machine's disk.",
     "mkdir": "The folder {} was made, and the recorded run did not make it.",
+    "dbm": "{} is a dbm or shelve file. This machine's was read, and changes were not compared.",
     "descriptor": "The code used {}, which is not recorded.",
 }
 _MOST_NAMED = 5

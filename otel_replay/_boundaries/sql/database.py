@@ -20,7 +20,7 @@ from otel_replay._boundaries.sql.housekeeping import (
 from otel_replay._boundaries.sql.result import Result, Unread, empty_answer
 from otel_replay._boundaries.tool import across, cross
 from otel_replay._core import sql
-from otel_replay._core.calls import Call, Label
+from otel_replay._core.calls import Bulk, Call, Label
 from otel_replay._core.errors import ignoring
 from otel_replay._core.values.classes import library_name
 from otel_replay._run import (
@@ -33,6 +33,7 @@ from otel_replay._run import (
     restore,
 )
 from otel_replay._run.generators import scope
+from otel_replay._wire.redact.statements import other_names
 
 _MOST_BATCHED = 200_000
 _TOO_MANY = f"A statement was given more than {_MOST_BATCHED:,} sets of parameters."
@@ -129,7 +130,7 @@ class Database:
 
         def stored() -> Any:
             kept.append(_as_result(live()))
-            return kept[0].bulk()
+            return _stored(kept[0], call)
 
         with _out_of_turn(flow, call) as flow:
             data = cross(flow, call, stored)
@@ -145,7 +146,7 @@ class Database:
 
         async def stored() -> Any:
             kept.append(_as_result(await live()))
-            return kept[0].bulk()
+            return _stored(kept[0], call)
 
         async def crossed() -> Any:
             with _out_of_turn(flow, call) as own:
@@ -232,6 +233,11 @@ def _named(text: str) -> str:
 
 def _as_result(value: Any) -> Result:
     return value if type(value) is Result else Result()
+
+
+def _stored(result: Result, call: Call) -> Bulk:
+    result.named = other_names(call.input, result.columns) if result.columns else None
+    return result.bulk()
 
 
 def _unrecorded(text: str) -> Result:

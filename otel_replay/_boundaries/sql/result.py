@@ -12,7 +12,7 @@ READ_AHEAD = 200
 """Rows that are fetched with the statement, so that most statements are one event."""
 _BATCH = 2000
 _SAMPLED = 32
-_DETAILS = ("types", "lastrowid", "status", "more", "keyed", "in_tuple", "returns")
+_DETAILS = ("types", "lastrowid", "status", "more", "keyed", "in_tuple", "returns", "named")
 _OF_NO_ROWS = {"COUNT": 0, "EXISTS": False, "MAX": None, "MIN": None, "SUM": None, "AVG": None}
 _NUMERIC = 1700
 """SQLAlchemy insists on this type code for PostgreSQL's numbers, and reads no other."""
@@ -34,6 +34,8 @@ class Result:
     """It gives several rows as a tuple. Django reads until it gets an empty one of those."""
     returns: str | None = None
     """What `execute` gives, if that is not the cursor: "count" or "nothing"."""
+    named: list[str] | None = None
+    """Another name for each column, by which redaction may know a secret."""
     others: list["Result"] = field(default_factory=list)
     """Those of the further statements in the same call."""
     is_live: bool = True

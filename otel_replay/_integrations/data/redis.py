@@ -61,7 +61,7 @@ def _field(key: Any, field: Any) -> Any:
 
 def _split(args: Sequence[Any]) -> tuple[str, list[Any]]:
     """The client cuts its first argument into words. Only the command's own may name a span."""
-    first, *more = str(_text(args[0])).split()
+    first, *more = str(_text(args[0])).split() or [""]
     count = int(first.upper() in _FAMILIES)
     return " ".join([first, *more[:count]]).upper(), [*more[count:], *map(_text, args[1:])]
 
@@ -101,8 +101,17 @@ def _readings(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _decoding(client: Any) -> dict[str, bool]:
+    """The tape answers with text or with bytes, so a client that wants the other must diverge."""
+    return {"decode_responses": bool(_settings(client).get("decode_responses"))}
+
+
+def _settings(client: Any) -> Any:
+    return getattr(getattr(client, "connection_pool", None), "connection_kwargs", {})
+
+
 def _label(client: Any, name: str, more: dict[str, Any]) -> Label:
-    server = getattr(getattr(client, "connection_pool", None), "connection_kwargs", {})
+    server = _settings(client)
     where = {
         "db.namespace": str(server.get("db") or 0),
         "server.address": server.get("host") or server.get("path"),
@@ -113,7 +122,7 @@ def _label(client: Any, name: str, more: dict[str, Any]) -> Label:
 
 def _sent(client: Any, /, *args: Any, **options: Any) -> Use:
     command = _command(args)
-    name, readings = command[0], _readings(options)
+    name, readings = command[0], _readings(options | _decoding(client))
     return Use(
         name,
         {"command": command} | ({"options": readings} if readings else {}),

@@ -192,6 +192,7 @@ def _fetching(name: str, real: Any) -> Any:
         if unread.is_spent() and taped() is None:
             drop_rows(cursor)
             return real(cursor, *args, **kwargs)
+        cursor.connection.isolation_level  # noqa: B018  It raises once the connection is closed.
         wanted = _wanted(name, cursor, *args, **kwargs)
         while unread.lacks(wanted):
             database, call, live = _next_rows(cursor, unread, wanted)

@@ -148,6 +148,11 @@ def name_of(path: Any) -> str:
     return os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else ""
 
 
+def word_of(given: Any) -> str:
+    """Also for a number or None, which the real function will refuse."""
+    return os.fsdecode(given) if isinstance(given, str | bytes | os.PathLike) else repr(given)
+
+
 def readable(content: bytes) -> str | bytes:
     """As text where it is text, so that reports can show which line has changed."""
     try:

@@ -9,7 +9,7 @@ from typing import Any
 
 from otel_replay._boundaries import outside
 from otel_replay._core.calls import Call, Label
-from otel_replay._integrations.machine.askers import as_bytes, name_of, readable
+from otel_replay._integrations.machine.askers import as_bytes, name_of, readable, word_of
 from otel_replay._integrations.machine.descriptors import watched
 from otel_replay._integrations.machine.variables import given_to_a_process
 from otel_replay._run import Flow, at_boundary, passes_errors
@@ -18,6 +18,11 @@ from otel_replay._run.collection import collecting
 _NEEDS_QUOTES = re.compile(r"""[\s'"]|^$""")
 _WAYS = {subprocess.PIPE: "pipe", subprocess.STDOUT: "stdout", subprocess.DEVNULL: "nothing"}
 STREAMS = ("stdin", "stdout", "stderr")
+# A password on a pipe has no name beside it. The command says that it is one.
+_GIVES_A_PASSWORD = re.compile(r"(?i)(?:token|password|secret|api[-_]?key)\b|\bsecrets/")
+_TAKES_A_PASSWORD = re.compile(
+    r"--(?:pass\w*-(?:stdin|fd)|with-token)\b|-pass(?:in|out)? stdin|\bsudo -\w*S|\b(?:ch)?passwd$"
+)
 
 
 class Child:
@@ -25,26 +30,34 @@ class Child:
         """`options` are those of `Popen`."""
         self.run, self.pid = flow.run, 0
         is_one = isinstance(args, str | bytes | os.PathLike)
-        words = [name_of(each) or str(each) for each in ([args] if is_one else args)]
+        words = list(map(word_of, [args] if is_one else args))
         # As one line: redaction knows where a password stands in one.
         self.command = words[0] if is_one else " ".join(map(_quoted, words))
         first = next((w for w in (self.command.split() if is_one else words) if "=" not in w), "")
         self.name = "python" if first == sys.executable else os.path.basename(first)[:60]
+        encoding = str(options.get("encoding") or "utf-8").lower()
         more = {
             "shell": bool(options.get("shell")),
             "executable": name_of(options.get("executable")),
             "cwd": name_of(options.get("cwd")),
-            "env": options.get("env") is not None and given_to_a_process(flow, options["env"]),
-            **{name: self._way(options.get(name)) for name in STREAMS},
+            "env": given_to_a_process(flow, options.get("env")),
+            "own_env": options.get("env") is not None,
+            "encoding": encoding not in ("utf-8", "utf8", "utf_8") and encoding,
+            **{name: self._way(name, options.get(name)) for name in STREAMS},
         }
         self.described = {name: value for name, value in more.items() if value}
 
-    def _way(self, given: Any) -> str:
+    def _way(self, stream: str, given: Any) -> Any:
         if given is None or (isinstance(given, int) and given in _WAYS):
             return _WAYS.get(given or 0, "")
         if file := watched(self.run, _descriptor(given)):
             file.lend()
+            if stream == "stdin" and (written := file.unnamed_content()):
+                return self._hidden(written)
         return "file"
+
+    def _hidden(self, given: Any) -> Any:
+        return {"password": given} if _TAKES_A_PASSWORD.search(self.command) else given
 
     def has_pid(self, pid: int) -> None:
         self.pid = pid
@@ -66,9 +79,14 @@ class Child:
         label = Label("process", target=name, kind="internal")
         given = {"command": self.command, **({} if action else self.described), **given}
         given = {key: value for key, value in given.items() if value is not None}
-        return Call(
+        if "input" in given:
+            given["input"] = self._hidden(given["input"])
+        call = Call(
             "process", name, given, label=label, opaque=True, expendable=True, has_paths=True
         )
+        # With a second word, only an output that looks like a password is taken for one.
+        call.called = "password:output" if _GIVES_A_PASSWORD.search(self.command[:500]) else None
+        return call
 
     @passes_errors
     def cross(self, flow: Flow, action: str, live: Callable[[], Any], **given: Any) -> Any:

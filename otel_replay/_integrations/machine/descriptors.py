@@ -52,6 +52,10 @@ class Watched:
     def lend(self) -> None:
         """Another process is given the descriptor."""
 
+    def unnamed_content(self) -> dict[str, Any] | None:
+        """What the run has written to a file that has no name, and so is compared nowhere else."""
+        return None
+
     def reveal(self) -> None:
         """The code has asked for the descriptor, with which C code reads past the hooks."""
 

@@ -42,5 +42,5 @@ INTEGRATIONS = [
         [_change(path) for path in _LAYERS if path.startswith(f"{module}:")],
         needs=["files"],
     )
-    for module in ("os", "io", "shutil")
+    for module in ("os", "io", "shutil", "dbm")
 ]

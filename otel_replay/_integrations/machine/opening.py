@@ -28,11 +28,13 @@ from otel_replay._integrations.machine.steps import Live, change, in_scratch, lo
 from otel_replay._integrations.machine.written import MOST_KEPT, Written
 from otel_replay._integrations.process.scratch import Scratch, disk, is_under, path_of
 from otel_replay._run import at_boundary, passes_errors
+from otel_replay._wire.redact.unnamed import named_if_secret
 
 _CREATING = {"r": 0, "w": os.O_TRUNC, "x": os.O_EXCL, "a": os.O_APPEND}
 _FOLDER = {"folder": True}
 _NAMELESS = "a temporary file"
 _CHUNK = 1 << 20
+_USUAL_MODES = (None, 0o666, 0o777)
 
 
 class OpenFile(Watched):
@@ -40,7 +42,11 @@ class OpenFile(Watched):
         super().__init__(asker.flow, descriptor)
         self._asker, self._path, self._flags = asker, path, flags
         self._seen, self._written = _signature(descriptor), None
-        if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) and not asker.is_private:
+        self.permissions: int | None = None
+        """Those that a new file was to get, if they are not the usual ones."""
+        if asker.is_private:
+            self._written = Written(b"", appends=True)
+        elif flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
             size = self._seen[0]
             is_known = not size or (flags & os.O_RDWR and size <= MOST_KEPT)
             appends = bool(flags & os.O_APPEND or not is_known)
@@ -102,15 +108,24 @@ class OpenFile(Watched):
         if self._written:
             self._written.appends = True
 
+    def unnamed_content(self) -> dict[str, Any] | None:
+        return self._written.described() if self._written and self._asker.is_private else None
+
     def close(self, really: Callable[[], Any]) -> None:
-        flow, written = self.flow(), self._written
+        flow, written = self.flow(), None if self._asker.is_private else self._written
         is_change = written and (written.is_touched or self._flags & (os.O_TRUNC | os.O_EXCL))
         if written and not written.appends and (written.has_gap or self._at() > written.size):
             written, is_change = quietly(self._read_back) or written, True
         if flow is None or written is None or not (is_change or self._flags & os.O_CREAT):
             really()
             return
-        given = {"path": self._path, **written.described()}
+        given: dict[str, Any] = {"path": self._path, **written.described()}
+        if "content" in given:
+            given["content"] = named_if_secret(self._path, given["content"])
+        if self._flags & os.O_EXCL:
+            given["exclusive"] = True
+        if self.permissions is not None:
+            given["permissions"] = oct(self.permissions)
         name = "append" if self._flags & os.O_APPEND else "write"
         live = Live(really, nothing)
         try:
@@ -128,7 +143,7 @@ class OpenFile(Watched):
         return None
 
     def unfinished(self) -> str:
-        if self._written is None:
+        if self._written is None or self._asker.is_private:
             return ""
         return f"{self._path} was open when the run ended, so what it wrote there was not compared."
 
@@ -220,13 +235,16 @@ def _private(size: int = 0) -> int:
 
 
 def _os_open(asker: Asker, real: Any, /, *args: Any, **kwargs: Any) -> Any:
-    given = dict(zip(("path", "flags"), args, strict=False)) | kwargs
+    given = dict(zip(("path", "flags", "mode"), args, strict=False)) | kwargs
     do, path, flags = partial(real, *args, **kwargs), name_of(given.get("path")), given.get("flags")
     if given.get("dir_fd") is not None:
         return unseen(asker, do)
     if not (path and isinstance(flags, int) and (asker.is_private or asker.minds(path))):
         return quietly(do)
-    return _open(asker, path, flags, do, int)
+    file = watched(asker.flow.run, descriptor := _open(asker, path, flags, do, int))
+    if isinstance(file, OpenFile) and flags & os.O_CREAT and given.get("mode") not in _USUAL_MODES:
+        file.permissions = given["mode"]
+    return descriptor
 
 
 def _flags_of(mode: Any) -> int | None:

@@ -52,6 +52,13 @@ def unseen(asker: Asker, do: Callable[[], Any]) -> Any:
     return live.result if live.happened else quietly(do)
 
 
+def _dbm(asker: Asker, real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Its format is the machine's, and is mostly read by C code. A replay has to say so."""
+    live = Live(do := partial(real, *args, **kwargs), lambda _: UNKNOWN)
+    look(asker.flow, "dbm", {"path": name_of(args[0] if args else kwargs.get("file"))}, live)
+    return live.result if live.happened else quietly(do)
+
+
 def _stored_status(found: os.stat_result) -> dict[str, int]:
     names = (*_FIELDS, *(f"{each}_ns" for each in _TIMES), *_EXTRAS)
     return {name: getattr(found, f"st_{name}") for name in names if hasattr(found, f"st_{name}")}
@@ -184,6 +191,7 @@ LAYERS: dict[str, Layer] = {
     "os:utime": _changes("utime", "path times"),
     "os:truncate": _changes("truncate", "path length"),
     "os:path.realpath": _realpath,
+    "dbm:open": _dbm,
     "shutil:which": _asks("which", "cmd mode search"),
     "shutil:disk_usage": _asks("disk_usage", "path"),
     "shutil:rmtree": _changes("rmtree", "path ignore_errors"),

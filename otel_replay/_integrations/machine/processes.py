@@ -99,7 +99,7 @@ def _execute(flow: Flow | None, real: Any, popen: Any, /, *args: Any, **kwargs: 
         options[name] = subprocess.PIPE if getattr(popen, name) else None if end == -1 else end
     if not popen.stderr and ends[5] == ends[3] != -1:
         options["stderr"] = subprocess.STDOUT
-    child = Child(flow, args[0], options)
+    child = Child(flow, args[0], options | {"encoding": popen.encoding})
     live = Live(partial(real, popen, *args), lambda _: {"pid": popen.pid})
     popen.pid = int(child.cross(flow, "", live)["pid"])
     if not live.happened:

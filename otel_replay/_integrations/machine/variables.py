@@ -11,7 +11,7 @@ from typing import Any
 from otel_replay._core.calls import Look
 from otel_replay._core.errors import ours
 from otel_replay._core.text import words
-from otel_replay._integrations.machine.askers import NAMES, as_bytes, quietly, recording
+from otel_replay._integrations.machine.askers import NAMES, as_bytes, quietly, recording, word_of
 from otel_replay._integrations.machine.steps import Live
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
@@ -131,15 +131,21 @@ def _uname(real: Any) -> Any:
 
 
 def given_to_a_process(flow: Flow, variables: Any) -> dict[str, str]:
-    """Those that it would not have inherited. A replay tells the rest apart by their names."""
+    """Those that the run has chosen. A replay tells the rest apart by their names.
+
+    `variables` is None if the process inherits them all.
+    """
+    chosen = {name for name in list(os.environ) if _own(flow, name) in flow.run.opened}
+    if variables is None:
+        return {name: os.environ.get(name, "") for name in sorted(chosen)}
     own = dict(os.environ)
     if "environment" in flow.run.captures:
         flow.run.look(flow, Look("environment", NAMES), lambda: " ".join(sorted(own)))
-    given = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
+    given = {word_of(name): word_of(value) for name, value in variables.items()}
     return {
         name: value
         for name, value in sorted(given.items())
-        if own.get(name) != value and not name.upper().startswith(_TRACING)
+        if (name in chosen or own.get(name) != value) and not name.upper().startswith(_TRACING)
     }
 
 

@@ -19,11 +19,22 @@ _WORD = (
 _QUOTED = r"""b?\\?["'](?P<value>[^\s"'\\,)+%.][^\s"'\\]{0,500}+)\\?["']"""
 _COMPARED = Lazy(rf"""(?<!\w)(?P<name>\w{{2,80}}+)(?:["'][\])])? ?[=!]==? ?{_QUOTED}""")
 _OPTIONS = r"(?: (?:[^\n|;&]|(?<=\\)\n){0,300}?)?"
+# Too short to mean a secret anywhere but at the end of a variable's name.
+_SHORT_NAMES = ("PW", "SALT", "PEPPER")
+_VARIABLE = Lazy(rf"(?<=[A-Z\d])_(?:{'|'.join(_SHORT_NAMES)})={_WORD}")
 
 # Each is tried only if the text holds its first item. A `name` in it decides in place of the label.
 _PLACES = (
     (" -p", CREDENTIAL, Lazy(rf"(?:mysql|mariadb)[\w-]{{0,9}}{_OPTIONS} -p{_WORD}")),
     (" -p", CREDENTIAL, Lazy(rf"(?:sshpass|(?:docker|podman|az) login{_OPTIONS}) -p ?{_WORD}")),
+    (" -p", CREDENTIAL, Lazy(rf"\bmongo(?:sh|dump|restore|export|import)?{_OPTIONS} -p ?{_WORD}")),
+    (" -p", CREDENTIAL, Lazy(rf"\b(?:7z[az]?|(?:un)?rar){_OPTIONS} -p{_WORD}")),
+    (" -P", CREDENTIAL, Lazy(rf"\b(?:(?:un)?zip|sqlcmd|bcp|mosquitto_\w++){_OPTIONS} -P ?{_WORD}")),
+    (" -w", CREDENTIAL, Lazy(rf"\bldap[a-z]{{3,9}}{_OPTIONS} -w ?{_WORD}")),
+    ("pass ", CREDENTIAL, Lazy(rf" -(?:src|dest)?(?:store|key)pass {_WORD}")),
+    *((f"_{each}=", CREDENTIAL, _VARIABLE) for each in _SHORT_NAMES),
+    # PostgreSQL's errors quote the values at fault.
+    (")=(", "", Lazy(r"Key \((?P<name>\w{2,80}+)\)=\((?P<value>[^\n]{1,500}?)\) [a-z]")),
     (" -a ", CREDENTIAL, Lazy(rf"redis-cli{_OPTIONS} -a {_WORD}")),
     ("curl ", CREDENTIAL, Lazy(rf"curl{_OPTIONS} (?:-u ?|--user[ =])[^\s:]{{0,200}}+:{_WORD}")),
     ("ENV ", "", Lazy(rf"ENV (?P<name>\w{{2,80}}+) {{1,20}}+(?!=){_WORD}")),
@@ -78,11 +89,19 @@ _KEY_LINES = Lazy(
 )
 _KEY_LINE = Lazy(r"""(?<=["'])[A-Za-z0-9+/=]++(?=(?:\\n)?["'][\s+,]|(?:\\n)?["']\Z)""")
 
+# PostgreSQL's error gives a whole row, with no names of columns.
+_FAILING_ROW = Lazy(r"Failing row contains \(([^\n]*)\)\.")
+_CELL = Lazy(r"([0-9a-f]{8}-[0-9a-f-]{27})|[^\s,]++")  # A UUID there is an id.
+
 
 def in_commands(text: str, scanner: Scanner) -> Iterator[Found]:
     for lines in _KEY_LINES.re.finditer(text):
         for line in _KEY_LINE.re.finditer(text, *lines.span(1)):
             yield Found(*line.span(), line[0], CREDENTIAL)
+    for row in _FAILING_ROW.re.finditer(text):
+        for cell in _CELL.re.finditer(text, *row.span(1)):
+            if not cell[1] and scanner.verdict(names.WEAK, cell[0]):
+                yield Found(*cell.span(), cell[0], CREDENTIAL)
     # An expression that is listed under two needles runs once.
     places = {place: fixed for needle, fixed, place in _PLACES if needle in text}
     for place, fixed in places.items():

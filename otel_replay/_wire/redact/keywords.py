@@ -48,7 +48,9 @@ CLUES: Clues = (
     ),
     (0, Lazy(rb"b(?:earer|y(?<=identified by) ')")),
     (0, Lazy(rb"d(?<=seed)(?: phrase)?" + _REST)),
-    (ord("-"), Lazy(rb"-(?=[apu-])(?:-[a-z][\w-]{1,80}+ |(?<= -)[apu])")),
+    (ord("-"), Lazy(rb"-(?=[apuw-])(?:-[a-z][\w-]{1,80}+ |(?<= -)[apuw])")),
+    (ord("="), Lazy(rb"=(?:(?<=_pw=)|(?<=_salt=)|(?<=_pepper=)|(?<=\)=)\()")),
+    (0, Lazy(rb"failing row|pass(?:(?<=storepass)|(?<=keypass)) ")),
     *SIGNS,
 )
 

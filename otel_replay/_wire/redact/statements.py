@@ -43,12 +43,49 @@ def _without_assignments(text: str) -> str:
     return "".join([*parts, text[end:]])
 
 
+def has_slot(text: str, label: Callable[[str], str | None]) -> bool:
+    """Whether a secret column gets a value. A quick test of the text would miss `(api_key)`."""
+    return any(label(slot.column) for slot in sql.slots(text))
+
+
+def _is_value(column: str) -> bool:
+    return column.lower().endswith("value")
+
+
+def _setting(fields: dict[str, Any]) -> str:
+    """A table of settings has a value's name in another column: `WHERE key = 'smtp_password'`."""
+    slots = sql.slots(fields["statement"])
+    naming = [slot for slot in slots if slot.column.lower().endswith(("key", "name"))]
+    if len(naming) != 1:
+        return ""
+    if (key := naming[0].key) is None:
+        return naming[0].token.text.strip("'")
+    given = fields.get("parameters")
+    by_key = dict(enumerate(given)) if isinstance(given, list) else given
+    name = by_key.get(key) if isinstance(by_key, dict) else None
+    return name if type(name) is str else ""
+
+
+def other_names(fields: dict[str, Any], columns: list[str]) -> list[str] | None:
+    """What else the statement calls each column of its result, if it has a name for any."""
+    aliases = sql.aliases(fields["statement"])
+    found = [
+        (_is_value(each) and _setting(fields)) or aliases.get(each.lower(), "") for each in columns
+    ]
+    return found if any(found) else None
+
+
 def by_column(
     fields: dict[str, Any], label: Callable[[str], str | None], redact: Redact
 ) -> dict[str, Any]:
     """`fields` has a `statement`, and may have its `parameters` or a `batch` of them."""
     text: str = fields["statement"]
-    secret = [(slot, own) for slot in sql.slots(text) if (own := label(slot.column))]
+    setting = _setting(fields)
+    secret = [
+        (slot, own)
+        for slot in sql.slots(text)
+        if (own := label(slot.column) or (_is_value(slot.column) and label(setting)))
+    ]
     labels = {slot.key: own for slot, own in secret if slot.key is not None}
     for slot, own in reversed(secret):
         if slot.key is None and slot.token.text.endswith("'"):

@@ -38,6 +38,10 @@ class TaggedWalk:
         if type(data) is dict:
             if "base64" in data or any(map(self._label, data)):
                 return False
+            if type(text := data.get("statement")) is str and statements.has_slot(
+                text, self._label
+            ):
+                return False
             texts += data
         for item in data.values() if type(data) is dict else data if type(data) is list else [data]:
             if type(item) is str:
@@ -142,6 +146,8 @@ class TaggedWalk:
         columns = tables.secret_columns(
             next(filter(None, headings), None), self._label, weak="rowcount" in table
         )
+        if "rowcount" in table:
+            columns = tables.secret_columns(table.get("named"), self._label, weak=True) | columns
 
         def cell(at: int, value: Any) -> Any:
             return self.value(value, columns[at], doubtful=True) if at in columns else value

@@ -172,6 +172,11 @@ def changed_value():
 
 
 @replayable
+def changed_decoding():
+    return (cache if CHANGED else texts).get("cart:1")
+
+
+@replayable
 def changed_pipeline():
     cache.pipeline(transaction=not CHANGED).incr("a").incr("b").execute()
 

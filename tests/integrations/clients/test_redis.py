@@ -54,6 +54,7 @@ def test_a_transaction_is_tried_again(cases):
 
 def test_a_changed_or_missing_command_diverges(cases):
     assert differences(cases["changed_value"])[0][1:3] == (60, 30)
+    assert "decode_responses" in cases["changed_decoding"].replay["report"]
     assert "PIPELINE" in cases["changed_pipeline"].divergence["call"]
     assert "MULTI" in cases["never_executed"].replay["report"]
 

@@ -103,6 +103,30 @@ def sqlite_secrets():
         return len(db.execute("SELECT * FROM users").fetchall())
 
 
+@case
+def sqlite_secrets_under_other_names():
+    with connect() as db:
+        db.create_function("aes_encrypt", 2, max)
+        db.execute("CREATE TEMP TABLE settings (key, value, password)")
+        db.execute("INSERT INTO settings SELECT 'smtp_password', hex('mole'), hex('newt')")
+        stored = db.execute("SELECT value FROM settings WHERE key = ?", ["smtp_password"])
+        aliased = db.execute("SELECT s.password AS p FROM settings s")
+        db.execute("UPDATE settings SET value = ? WHERE key = 'api_key'", ["opensesame"])
+        db.execute("SELECT aes_encrypt(?, ?) IS NULL", ["a note", "abracadabra"])
+        db.execute("INSERT INTO users (name, api_key) VALUES (?, ?)", ["Cy", "letmeinplease"])
+        return len([*stored, *aliased])
+
+
+@case
+def sqlite_read_after_closing():
+    with connect() as db:
+        rows = db.execute("SELECT 1")
+    try:
+        return rows.fetchall()
+    except sqlite3.ProgrammingError as error:
+        return str(error)
+
+
 @tool(skip=["db"])
 def add_note(db, body):
     return db.execute("INSERT INTO notes (body) VALUES (?)", (body,)).lastrowid

@@ -143,3 +143,16 @@ def test_secrets_are_known_by_their_columns(proofs):
         assert "REDACTED" in stored
         for secret in ("correct-horse", "battery-staple", b"zebra".hex(), "hunter2"):
             assert secret not in stored + proof.tape.read_text()
+
+
+def test_a_secret_is_known_under_an_alias_and_in_a_table_of_settings(proofs):
+    calls = proofs["driver"].calls("sqlite_secrets_under_other_names")
+    stored = repr([(event.input, event.output) for event in calls])
+    assert "a note" in stored
+    assert "letmeinplease" not in stored
+    for secret in (b"mole".hex().upper(), b"newt".hex().upper(), "opensesame", "abracadabra"):
+        assert secret not in stored
+
+
+def test_rows_that_were_read_ahead_go_with_their_connection(proofs):
+    assert "closed database" in proofs["driver"].reproduced("sqlite_read_after_closing")

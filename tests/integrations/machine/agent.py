@@ -9,11 +9,13 @@ import json
 import logging
 import os
 import platform
+import shelve
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import tomllib
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -35,7 +37,7 @@ LOG.addHandler(logging.FileHandler("shop.log", delay=True))
 def attempt(action, *args, **kwargs):
     try:
         return action(*args, **kwargs)
-    except (OSError, ValueError, KeyError, subprocess.SubprocessError) as error:
+    except (OSError, TypeError, ValueError, KeyError, subprocess.SubprocessError) as error:
         return [type(error).__name__, str(error), getattr(error, "errno", None)]
 
 
@@ -235,9 +237,61 @@ def a_command_with_variables():
 
 
 @replayable
+def a_command_that_inherits_a_variable():
+    os.environ["DRY_RUN"] = "yes"
+    return subprocess.check_output("echo $DRY_RUN", shell=True, text=True)  # edit: "yes" -> "no"
+
+
+@replayable
+def a_command_that_inherits_none():
+    return subprocess.call(["true"], env={})  # edit: env={} -> env=None
+
+
+@replayable
+def a_command_with_an_encoding():
+    return subprocess.check_output(["echo", "é"], encoding="utf-8")  # edit: utf-8 -> cp437
+
+
+@replayable
+def a_command_that_reads_a_temporary_file():
+    with tempfile.TemporaryFile() as file:
+        file.write(b"first")
+        file.seek(0)
+        return subprocess.check_output(["rev"], stdin=file, text=True)  # edit: first -> other
+
+
+@replayable
+def a_private_file():
+    os.close(os.open("work/private", os.O_WRONLY | os.O_CREAT, 0o600))  # edit: 0o600 -> 0o644
+
+
+@replayable
+def a_file_that_must_be_new():
+    with open("work/once", "x") as file:  # edit: "x" -> "w"
+        file.write("1")
+
+
+@replayable
+def a_shelf():
+    with shelve.open("shelf") as shelf:
+        shelf["seen"] = True
+
+
+@replayable
+def secrets_that_a_file_or_a_command_names():
+    Path("work/api_token.txt").write_text("Lm38vQx7Rt52\n")
+    subprocess.run(["true", "login", "--password-stdin"], input=b"opensesame")
+    token = subprocess.check_output(["sh", "work/gh", "auth", "token"], text=True)
+    settings = tomllib.loads(Path("work/secrets.toml").read_text())
+    lines = Path("work/.env.local").read_text().splitlines()
+    return len(token.split()), list(settings), settings["db"], lines[-1]
+
+
+@replayable
 def failing_commands():
     return [
         attempt(subprocess.run, ["no-such-program"]),
+        attempt(subprocess.run, ["true"], env={"PORT": 80}),
         attempt(subprocess.check_output, "echo no; exit 4", shell=True),
         attempt(subprocess.run, ["sleep", "60"], timeout=0.05)[0],
     ]

@@ -20,6 +20,13 @@ EDITS = {
 }
 SECRETS = ("rk0Zq81mWb3Xv7Lp", "Hn4tY62cPq9Ls0Va", "Ue83kdPz61Qm", "Bw7rT20xNc5J")
 UNNAMED = ("q9Xv2LmT7rKw4ZpB8sNd3HfJ", "Gx81kQ0pZr", "Tq47Lw9zXc")
+NAMED_NEARBY = (
+    "Lm38vQx7Rt52",
+    "opensesame",
+    "Xk59wPz3Jq71",
+    "Vb27qZx9Lk40",
+    "Rj62xQ8vKp3Zw7Tn5Ys1",
+)
 VARIABLES = {
     "TIER": "gold",
     "TENANT_ID": "7c9e6679-7425-40de-944b-e07fc1f90ae7",
@@ -39,10 +46,14 @@ FILES = {
     "work/notes/old/b.md": b"b",
     "work/secrets/db": SECRETS[1].encode() + b"\n",
     "work/.env": f"DEBUG=1\nSMTP_PASSWORD={SECRETS[3]}\n".encode(),
+    "work/gh": f"echo {NAMED_NEARBY[2]}".encode(),
+    "work/secrets.toml": f'stripe = "{NAMED_NEARBY[3]}"\n[db]\nuser = "shop"\n'.encode(),
+    "work/.env.local": f"MAILGUN={NAMED_NEARBY[4]}\nDEBUG=1\n".encode(),
     "work/crm": UNNAMED[2].encode() + b"\n",
     "large.log": b"first\n" + (b"." * 99 + b"\n") * 300_000 + b"last\n",
     "data/rates.json": b'{"EUR": 1.1}',
 }
+UNVERIFIED = ("caches", "a_shelf", "secrets_that_a_file_or_a_command_names")
 TEMPLATES = {"templates/mail.txt": "Dear {{ name }}", "templates/greeting.txt": "Hello"}
 RUN_ALL = f"""
 import inspect, os, json, asyncio, agent
@@ -147,7 +158,7 @@ def test_recording_changes_no_file(recording):
 def test_it_replays_with_none_of_the_files(replayed, name):
     run = replayed[name]
     assert run["status"] == "reproduced", json.dumps(run, indent=1)
-    assert bool(run["unverified"]) == (name == "caches"), run["unverified"]
+    assert bool(run["unverified"]) == (name in UNVERIFIED), run["unverified"]
 
 
 @pytest.mark.parametrize("name", EDITS)
@@ -158,7 +169,12 @@ def test_an_edit_diverges_at_its_line(edited, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "secrets"), [("secrets", SECRETS), ("secrets_without_a_telling_name", UNNAMED)]
+    ("name", "secrets"),
+    [
+        ("secrets", SECRETS),
+        ("secrets_without_a_telling_name", UNNAMED),
+        ("secrets_that_a_file_or_a_command_names", NAMED_NEARBY),
+    ],
 )
 def test_no_secret_is_on_the_tape(recording, name, secrets):
     tape = recording.tape(name)

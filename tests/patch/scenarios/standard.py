@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import datetime
+import dbm
 import json
 import multiprocessing
 import multiprocessing.pool
@@ -91,6 +92,12 @@ def use_io():
         file.write("written\n")
         file.seek(0)
         return file.read()
+
+
+def use_dbm():
+    with dbm.open("store", "n") as store:
+        store["a"] = "1"
+        return store["a"]
 
 
 def use_shutil():

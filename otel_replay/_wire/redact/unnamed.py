@@ -7,10 +7,12 @@ import os
 import re
 from typing import Any
 
+from otel_replay._core.text import words
 from otel_replay._core.values import Codec
 from otel_replay._wire.header import SECRET_VARIABLE
 from otel_replay._wire.redact import Redactor
 from otel_replay._wire.redact.looks import looks_like_password, looks_secret
+from otel_replay._wire.redact.names import is_strong, label
 
 _ONE_WORD = re.compile(r"\ufeff?\s*([^\s{}<>=]+=*)\s*")
 _SHORTEST_KEY, _LONGEST_KEY = 20, 4096
@@ -20,6 +22,11 @@ _PUBLIC = re.compile(
     r"|HOST|HOSTNAME|URL|URI|PATH|DIR|FILE|FOLDER|ROOT|HOME|TENANT|PROJECT|DEPLOYMENT|TRACEPARENT)"
 )
 _PASSWORD = re.compile(r"(?i)(.*_)?(PW|PASS|PIN|SALT|PEPPER)")
+_DOTENV = re.compile(r"(.*\.)?env(rc)?|\.env\..*")
+_SETTING = re.compile(r"""(?m)^\ufeff?(?:export )?(?P<name>\w++) ?= ?["']?(?P<value>[^\s"']++)""")
+_VALUE = re.compile(r"""(?<![\w\\])(?P<value>[^\s"'\\=:,{}<>\[\]]{7,}+=*+)(?!["']?[ \t]*+[=:])""")
+_OF_SETTINGS = ("", *(f".{each}" for each in words("cfg conf ini json key toml txt yaml yml")))
+_LONGEST_SETTINGS = 100_000
 
 
 def redacted_variable(redactor: Redactor, name: str, value: Any, series: str) -> Any:
@@ -34,18 +41,46 @@ def redacted_variable(redactor: Redactor, name: str, value: Any, series: str) ->
 
 
 def redacted_file(redactor: Redactor, path: str, content: Any, series: str) -> Any:
-    if not isinstance(content, str | bytes) or not 0 < len(content) <= _LONGEST_KEY:
+    if not isinstance(content, str | bytes) or not 0 < len(content) <= _LONGEST_SETTINGS:
         return content
-    *folders, name = path.split(os.sep)
-    stem, ending = os.path.splitext(name)
-    name = "secret" if ending == ".key" or "secrets" in folders else stem.lstrip(".")
+    name, is_short = _name_of(path), len(content) <= _LONGEST_KEY
+
+    def variable(found: re.Match[str]) -> str:
+        redacted: str = redacted_variable(redactor, found["name"], found["value"], series)
+        return found[0].removesuffix(found["value"]) + redacted
+
+    def value(found: re.Match[str]) -> str:
+        is_secret = may_be_secret(found[0])
+        return str(_under(redactor, "secret", found[0], series)) if is_secret else found[0]
+
+    if isinstance(content, str) and _DOTENV.fullmatch(os.path.basename(path)):
+        return _SETTING.sub(variable, redactor.text(content, series))
     if not redactor.is_telling(name):
         return content
     if isinstance(content, bytes):
-        return _under(redactor, name, content, series)
-    if word := _ONE_WORD.fullmatch(content):
+        return _under(redactor, name, content, series) if is_short else content
+    if is_short and (word := _ONE_WORD.fullmatch(content)):
         return content.replace(word[1], _under(redactor, name, word[1], series))
+    # In secrets.toml a value is named after its service, and the file has to stay readable.
+    if is_strong(label(name)) and os.path.splitext(path)[1] in _OF_SETTINGS:
+        return _VALUE.sub(value, redactor.text(content, series))
     return content
+
+
+def named_if_secret(path: str, content: str | bytes) -> Any:
+    """What is written, as a field with the file's name if that is all that marks it as secret."""
+    name = _name_of(path)
+    if len(content) > _LONGEST_KEY or not label(name):
+        return content
+    is_key = isinstance(content, bytes) or _ONE_WORD.fullmatch(content)
+    return {"secret" if is_strong(label(name)) else "token": content} if is_key else content
+
+
+def _name_of(path: str) -> str:
+    *folders, name = path.split(os.sep)
+    stem, ending = os.path.splitext(name)
+    is_secret = ending in (".key", ".p12", ".pfx") or "secrets" in folders or stem == "pw"
+    return "secret" if is_secret else stem.lstrip(".")
 
 
 def may_be_secret(value: Any) -> bool:
