@@ -115,13 +115,19 @@ def site_of(frame: FrameType) -> Site:
     names = code.co_qualname.split(".")
     function = ".".join(n for n in names if n != "<locals>" and not n.endswith("comp>"))
     stem = os.path.basename(code.co_filename).removesuffix(".py")
-    if code.co_filename.startswith("<") and (file := frame.f_globals.get("__file__")):
+    if code.co_filename.startswith("<") and (file := _file_behind(frame.f_globals, module)):
         loose = loose and not is_installed(str(file))  # Code that a module has generated.
     site = Site(f"{stem}:{function or '<module>'}", package, role, module, loose)
     if len(_sites) > _MOST_SITES:
         _sites.clear()
     _sites[id(code)] = site, code
     return site
+
+
+def _file_behind(names: Mapping[str, Any], module: str) -> Any:
+    """SQLAlchemy gives the code that it generates only the name of its module."""
+    found = None if module == "__main__" else sys.modules.get(module)
+    return names.get("__file__") or getattr(found, "__file__", None)
 
 
 def _name_of(module: Mapping[str, Any]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from otel_replay._boundaries.off_tape import off_tape
 from otel_replay._boundaries.sql import transactions
 from otel_replay._boundaries.sql.database import Database
 from otel_replay._boundaries.sql.dbapi import AbsentConnection, AbsentCursor, Cursor, note_own_use
@@ -14,6 +15,7 @@ from otel_replay._core.calls import Call
 from otel_replay._patch.additions import assignment
 from otel_replay._patch.declaration import Integration, Replacement, Target, Treatment
 from otel_replay._patch.guard import around
+from otel_replay._patch.subclasses import in_subclasses
 from otel_replay._run import current
 
 # These come from the engine's own arguments, and not from the server.
@@ -161,6 +163,16 @@ def _setting(real: Any, dialect: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _database(dialect, None).tidy("set", live, dict) if is_handled() else live()
 
 
+def _is_disconnect(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A dialect looks at the connection too, and a replay's is never broken."""
+    if (flow := taped()) is None:
+        return real(*args, **kwargs)
+    with off_tape():
+        found = real(*args, **kwargs)
+    name = f"Whether error {flow.next_id('database error'):x} broke its connection"
+    return flow.run.fact(name, lambda: bool(found)) or found
+
+
 class _InOrder(list[Any]):
     def intersection(self, others: Any) -> list[Any]:
         return list(filter(set(others).__contains__, self))
@@ -201,6 +213,7 @@ INTEGRATIONS = [
             assignment(f"{_POOLED}.rollback", _ending("rollback")),
             Target(f"{_POOLED}.__getattr__", _handed_on, "forbidden on replay"),
             Replacement(f"{_POOLED}.driver_connection", _drivers_own, "forbidden on replay"),
+            in_subclasses(Target(f"{_DEFAULT}:DefaultDialect.is_disconnect", _is_disconnect)),
             Target(f"{_POOLED}._checkin", _check_in, _OFF),
             Target(f"{_POOLED}.invalidate", _check_in, _OFF),
             Target(

@@ -214,6 +214,17 @@ async def asyncpg_pool():
 
 
 @case
+async def asyncpg_too_slow():
+    db = await asyncpg.connect(URL)
+    try:
+        await db.fetch("SELECT pg_sleep(50)", timeout=0.05)
+    except TimeoutError:
+        return await db.fetchval("SELECT random()")
+    finally:
+        await db.close()
+
+
+@case
 def psycopg_copy():
     with psycopg.connect(URL) as db, db.cursor().copy("COPY notes (body) FROM STDIN") as copy:
         copy.write_row([str(uuid.uuid4())])

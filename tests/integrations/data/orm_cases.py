@@ -13,7 +13,7 @@ from functools import partial
 from cases import CASES, case  # noqa: F401
 from psycopg2.sql import Identifier
 from sqlalchemy import JSON, ForeignKey, Numeric, create_engine, func, select, text, update
-from sqlalchemy.exc import IntegrityError, OperationalError
+from sqlalchemy.exc import DBAPIError, IntegrityError, OperationalError
 from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
 from sqlalchemy.orm import (
     DeclarativeBase,
@@ -194,6 +194,44 @@ def in_threads(Session):
 
     with ThreadPoolExecutor(3) as pool:
         return list(pool.map(count, range(6)))
+
+
+@on_each(["asyncpg", "async_psycopg"])
+async def too_slow(Session):
+    try:
+        async with asyncio.timeout(None) as limit, Session() as session:
+            session.add(new_customer())
+            await session.flush()
+            limit.reschedule(asyncio.get_running_loop().time() + 0.05)
+            await session.execute(text("SELECT pg_sleep(50)"))
+    except TimeoutError:
+        async with Session() as session:
+            return await session.scalar(select(func.random()))
+
+
+HANG_UP = text("SELECT pg_terminate_backend(pg_backend_pid())")
+
+
+@on_each(["psycopg", "psycopg2"])
+def cut_off(Session):
+    with Session() as session:
+        session.add(new_customer())
+        try:
+            session.execute(HANG_UP)
+        except DBAPIError as error:
+            session.rollback()
+            return [error.connection_invalidated, session.scalar(select(func.random()))]
+
+
+@on_each(["asyncpg"])
+async def cut_off_awaited(Session):
+    async with Session() as session:
+        session.add(new_customer())
+        try:
+            await session.execute(HANG_UP)
+        except DBAPIError as error:
+            await session.rollback()
+            return [error.connection_invalidated, await session.scalar(select(func.random()))]
 
 
 @case

@@ -88,6 +88,13 @@ def test_start_up_gets_empty_answers_and_a_tool_can_be_entered(shop):
     assert done.reproduced["body"] == shop.answers[0] == ["Your plan:", "basic", 1]
 
 
+@pytest.mark.slow
+def test_a_statement_can_be_made_to_fail(shop):
+    done = replay(shop, "plan", "--answer", "1=raise sqlite3.OperationalError: locked")
+    assert "(sqlite3.OperationalError) locked" in done.out, done.out
+
+
+@pytest.mark.slow
 def test_a_statement_can_be_given_another_answer(shop):
     done = replay(shop, "plan", "--answer", '1=[["gold"]]')
     assert done.json["result"]["body"] == ["Your plan:", "gold", 1], done.out

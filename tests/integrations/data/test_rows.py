@@ -43,6 +43,8 @@ def test_a_later_edit_is_compared(rows):
     failures = failures_after(rows, edits)
     for case, _, _, said in edits:
         assert said in failures[case], failures[case]
+    line = rows.line_of('["moved"]') + 1
+    assert f"agent.py:{line} in edited_after_a_tool" in failures["edited_after_a_tool"]
 
 
 def test_a_secret_in_a_row_is_redacted(rows):

@@ -65,6 +65,7 @@ def test_errors_keep_their_types(proofs):
     assert orm.reproduced("duplicate_psycopg")[:2] == ["UniqueViolation", "23505"]
     assert orm.reproduced("duplicate_psycopg2")[:2] == ["UniqueViolation", "23505"]
     assert orm.reproduced("duplicate_awaited_asyncpg")[1] == "23505"
+    assert orm.reproduced("cut_off_psycopg")[0] is True
     assert "unable to open database file" in orm.reproduced("database_is_down")
     assert drivers.reproduced("sqlite_error")[1] == "SQLITE_CONSTRAINT_UNIQUE"
     assert drivers.reproduced("psycopg_error")[:2] == ["23505", "notes_body_key"]
@@ -106,7 +107,9 @@ def test_an_endless_result_is_read_only_as_far_as_the_code_reads(proofs):
     assert names(proofs["driver"], "sqlite_shared") == ["SELECT n", "FETCH n"]
 
 
-@pytest.mark.parametrize("name", EDITS)
+@pytest.mark.parametrize(
+    "name", ["driver", *(pytest.param(name, marks=pytest.mark.slow) for name in ("orm", "django"))]
+)
 def test_an_edit_diverges(proofs, name):
     proof = proofs[name]
     failures = failures_after(proof, EDITS[name])
