@@ -151,7 +151,7 @@ class Looks:
         near = islice(self._run.calls.matcher.candidates(attempt), _MOST_TRIED)
         inputs = [each.input for each in near if not each.body.digest]
         inputs = [each for each in inputs if isinstance(each, dict)]
-        tried = [(self._machine.like(call.input, each), each) for each in inputs]
+        tried: list[Any] = [(self._machine.like(call.input, each), each) for each in inputs]
         given, recorded = max(tried, key=_agreement, default=(call.input, {}))
         if call.kind == "process" and ("env" in given or "env" in recorded):
             with off_tape():
