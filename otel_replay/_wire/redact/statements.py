@@ -32,7 +32,7 @@ def searched(text: str, search: Callable[[str], str]) -> str:
 
 @sql.cached
 def _without_assignments(text: str) -> str:
-    found, parts, end = sql.tokens(text), [], 0
+    found, parts, end = sql.tokens(text), list[str](), 0
     for token, following in pairwise(found):
         # MySQL takes text in double quotes. A column in them has a table's name before it.
         is_quoted = following.kind == "name" and not text.startswith(".", following.end)
