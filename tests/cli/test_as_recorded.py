@@ -1,5 +1,6 @@
 """`--as-recorded`, with real git and uv. The index is a folder of wheels."""
 
+import io
 import re
 import subprocess
 import zipfile
@@ -107,7 +108,9 @@ def test_the_old_code_runs_with_its_old_library_and_the_checkout_is_untouched(re
     assert checkout() == before
 
     stop = ("replay", "old.jsonl", "--app", "agent", "--as-recorded", "--break-at", "say")
-    again = repo.cli(*stop, stdin="p text, __import__('os').path.isfile('.env')\ncontinue\n")
+    typed = "p text, __import__('os').path.isfile('.env')\ncontinue\n"
+    again = repo.cli(*stop, stdin=typed, env={"GIT_WORK_TREE": str(repo.folder)})
+    assert checkout() == before
     assert re.search(r"(?s)\(Pdb\) \('Hello, old code', True\).*Reproduced", again.out), again.err
     assert "Installing" not in again.err
 
@@ -151,12 +154,14 @@ def test_a_source_archive_is_never_built(repo):
         ({"python": "/bin/sh"}, "is no version"),
         ({"py-greeter": "1.0 --index-url http://localhost"}, "no proper package"),
         ({"-e ./x": "1.0"}, "no proper package"),
+        ({"click": "0.1"}, "Nothing was installed. The run had click==0.1"),
     ],
 )
 def test_what_cannot_be_done_is_named(repo, monkeypatch, environment, message):
     monkeypatch.chdir(repo.folder)
     for name in ("XDG_CACHE_HOME", "UV_CONFIG_FILE", "UV_OFFLINE"):
         monkeypatch.setenv(name, repo.env[name])
+    monkeypatch.setattr("sys.stdin", io.StringIO())
     tape = otel_replay.load("old.jsonl")
     tape.header["environment"].update(environment)
     with pytest.raises(otel_replay.TapeError, match=message):

@@ -10,6 +10,9 @@ from pathlib import Path
 
 from otel_replay._core.errors import TapeError
 
+# A git hook, such as one that runs tests, has these set. `git reset --hard` would follow them.
+_USERS_CHECKOUT = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+
 
 class Failed(TapeError):
     """A program ended with an error. The text is what it said."""
@@ -27,8 +30,7 @@ def cached(kind: str, *key: object) -> Iterator[Path]:
 
 
 def run(*command: str | Path, given: str = "") -> str:
-    # A git hook, such as one that runs tests, has these point at the user's own index.
-    variables = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    variables = {k: v for k, v in os.environ.items() if k not in _USERS_CHECKOUT}
     done = subprocess.run(command, input=given.encode(), capture_output=True, env=variables)
     if done.returncode:
         raise Failed(done.stderr.decode(errors="replace").strip())

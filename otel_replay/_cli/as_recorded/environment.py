@@ -45,7 +45,8 @@ def environment_for(python: str, recorded: dict[str, str] | None, project: Proje
 
     debugger = os.environ.get("PYTHONBREAKPOINT", "").partition(".")[0]
     tools = _required_by([_OURS, *filter(here.__contains__, [debugger])], here, minor)
-    wanted = {name: here[name].version if name in here else "" for name in tools} | recorded
+    own = {name: here[name].version if name in here else "" for name in tools}
+    wanted = own | recorded
     linked: dict[str, Distribution] = {}
     if platform.python_version().startswith(f"{minor}."):
         # A replay may import a dependency that production had no use for.
@@ -59,7 +60,7 @@ def environment_for(python: str, recorded: dict[str, str] | None, project: Proje
     with cached("environments", python, pins, places, otel_replay.__file__) as folder:
         interpreter, ready = folder / "bin" / "python", folder / "ready"
         if not (ready.exists() and interpreter.exists()):
-            _ask_about({n: pins[n] for n in pins if not (project.names(n) or n in tools)})
+            _ask_about({n: pins[n] for n in pins if not project.names(n) and pins[n] != own.get(n)})
             shutil.rmtree(folder, ignore_errors=True)
             remark = _make(folder, python, minor)
             _install(interpreter, pins, project)
