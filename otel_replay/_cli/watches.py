@@ -4,16 +4,18 @@ import contextlib
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 import click
 
 from otel_replay._cli import probes
 from otel_replay._cli.app import AppError
+from otel_replay._cli.expressions import Expression
 from otel_replay._core.tape import Event
 from otel_replay._core.text import plural, printable
 from otel_replay._replay.failures import error_text
@@ -34,7 +36,7 @@ class _Watch:
     file: str
     line: int
     expression: str
-    code: CodeType
+    code: Expression
     path: str = ""
     times: int = 0
 
@@ -44,7 +46,7 @@ def _parsed(text: str) -> _Watch:
     if not (found and (expression := found[3].strip())):
         raise click.BadParameter("it takes FILE:LINE=EXPRESSION, such as agent.py:61='day, now'.")
     try:
-        return _Watch(found[1], int(found[2]), expression, compile(expression, "<watch>", "eval"))
+        return _Watch(found[1], int(found[2]), expression, Expression(expression))
     except (SyntaxError, ValueError) as error:
         why = getattr(error, "msg", error)
         raise click.BadParameter(f"{printable(expression)} is no expression: {why}.") from None
@@ -79,7 +81,8 @@ def _find(file: str) -> Path:
         folders[:] = [n for n in folders if n[0] != "." and n not in _NOT_SEARCHED]
         found += [path for path in [Path(parent, file)] if path.is_file()]
     if len(found) > 1:
-        raise AppError(f"--watch: {file} could be {' or '.join(sorted(map(str, found))[:5])}.")
+        some = " or ".join(sorted(map(str, found))[:5])
+        raise AppError(f"--watch: {file} could be {some}. Give one of these paths.")
     if not found:
         raise AppError(f"--watch: there is no file {file}. Give its path from this folder.")
     return found[0].resolve()
@@ -107,6 +110,7 @@ class Watches:
         self._values: list[dict[str, Any]] = []
         self._out = sys.stdout if prints else None  # The application may redirect its own.
         self._step = 0
+        self._evaluating: set[int] = set()
         self._depths: dict[int | None, int] = {None: -1}
         self.on_step = self._answered if given else None
         for watch in self._watches:
@@ -117,10 +121,16 @@ class Watches:
 
     def _probe(self, watch: _Watch) -> probes.Probe:
         def reached(frame: FrameType) -> None:
+            if (thread := threading.get_ident()) in self._evaluating:
+                return  # An expression has reached the line, and not the run.
             watch.times += 1
             if watch.times <= _MOST_VALUES:
                 with _apart_from_the_run():
-                    pause(lambda: self._evaluate(watch, frame))
+                    self._evaluating.add(thread)
+                    try:
+                        pause(lambda: self._evaluate(watch, frame))
+                    finally:
+                        self._evaluating.discard(thread)
 
         return probes.Probe(watch.path, watch.line, reached)
 
@@ -133,8 +143,7 @@ class Watches:
             "value": None,
         }
         try:
-            # One namespace, so that a comprehension sees the locals, and `:=` changes none.
-            found["value"] = repr(eval(watch.code, {**frame.f_globals, **frame.f_locals}))
+            found["value"] = repr(watch.code.value({**frame.f_globals, **frame.f_locals}))
         except (KeyboardInterrupt, Unwind):
             raise
         except BaseException as error:
@@ -158,6 +167,12 @@ class Watches:
         if self._watches:
             report.watches = list(self._values)
             report.notes += dict.fromkeys(filter(None, map(_remark, self._watches)))
+            calling = [w.expression for w in self._watches if w.times and w.code.calls_unknown_code]
+            if report.divergence and calling:
+                report.divergence.causes.append(
+                    f"Possible cause: --watch ran {' and '.join(calling)}, which may have changed "
+                    "the run's objects. Replay without it to be sure."
+                )
             self._print("")
             self._out = None
         return report

@@ -1,7 +1,11 @@
 """`--watch`: log lines that are added after the run."""
 
+from collections import defaultdict
+from types import SimpleNamespace
+
 import pytest
 
+from otel_replay._cli.expressions import Expression
 from tests.support.app import App
 
 AGENT = '''
@@ -38,6 +42,9 @@ async def parallel(items):
     with ThreadPoolExecutor(3) as pool:
         prices = list(pool.map(job, items))
     return prices, [await each for each in asyncio.as_completed(map(one, items))]
+
+def empty(lists):
+    lists[0].clear()
 '''
 
 
@@ -61,6 +68,7 @@ def test_values_come_in_order_and_change_nothing(shop):
     prices = [event for event in events if event["kind"] == "tool"]
     done = shop.replay(
         *at(shop, "total += ", "item, total"),
+        *at(shop, "return total", "items.clear()"),
         *at(shop, "drawn = ", "random.random() < 1, datetime.datetime.now().year > 2000"),
         *at(shop, "drawn = ", "(total := 0)"),
         *at(shop, "drawn = ", "missing"),
@@ -75,11 +83,40 @@ def test_values_come_in_order_and_change_nothing(shop):
         {**place, "step": 0, "value": "('tea', 0)"},
         {**place, "step": prices[0]["step"], "value": f"('jam', {prices[0]['output']})"},
     ]
-    assert [each["value"] for each in watches[2:]] == ["(True, True)", "0", None, None, None]
-    errors = [each["error"].partition(":")[0] for each in watches[4:]]
+    assert [each["value"] for each in watches[2:]] == ["(True, True)", "0", *[None] * 3, "None"]
+    errors = [each["error"].partition(":")[0] for each in watches[4:7]]
     assert errors == ["NameError", "RuntimeError", "SystemExit"]
     assert "never reached. A line in a tool's body needs --enter" in done.json["notes"][0]
     assert (shop.folder / "agent.py").read_text() == AGENT
+
+
+def test_an_expression_leaves_the_run_s_values_as_they_are():
+    def world():
+        return {"items": [1, 2], "seen": defaultdict(int), "box": SimpleNamespace(rows=[[3]])}
+
+    names = world() | {"rest": (each for each in "ab")}
+    for text, value in {
+        "items.pop(), items.pop()": (2, 2),
+        "seen['new']": 0,
+        "box.rows[0].pop()": 3,
+        "list.clear(items)": None,
+        "[*map(str, items)], next(iter(items)), items[1:]": (["1", "2"], 1, [2]),
+        "[a for a, *b in box.rows], sum(n for n in items)": ([3], 3),
+        "type(rest).__name__, rest is None": ("generator", False),
+    }.items():
+        assert Expression(text).value(names) == value
+    for text in ("list(rest)", "next(rest)", "[*rest]", "'a' in rest", "[n for n in rest]"):
+        with pytest.raises(RuntimeError, match="rest can be read only once"):
+            Expression(text).value(names)
+    assert [*names.pop("rest")] == ["a", "b"]
+    assert names == world()
+
+
+def test_the_application_s_own_function_is_named_if_the_replay_diverges(shop):
+    watches = *at(shop, "total = 0", "empty([items])"), *at(shop, "lists[0]", "empty(lists)")
+    done = shop.replay(*watches)
+    assert "--watch ran empty([items]), which may" in done.divergence["causes"][-1]
+    assert len(done.json["watches"]) == 1
 
 
 def test_values_are_printed_among_the_steps(shop):
@@ -117,7 +154,7 @@ def test_a_batch_gives_each_run_its_own_values(shop):
         ("agent.py:3=total +", "is no expression"),
         ("other.py:3=total", "there is no file other.py"),
         ("agent.py:18=total", "has no code to run. The next that has is 19."),
-        ("agent.py:900=total", "The file has 34 lines."),
+        ("agent.py:900=total", "The file has 37 lines."),
     ],
 )
 def test_a_wrong_watch_is_told_what_to_do(shop, watch, message):
