@@ -90,7 +90,9 @@ def _system(flow: Flow | None, real: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _execute(flow: Flow | None, real: Any, popen: Any, /, *args: Any, **kwargs: Any) -> None:
-    if flow is None or kwargs or not is_command(args[0]):
+    # gevent's Popen takes other arguments, and stays a leak. Its `run` is recorded.
+    is_standard = hasattr(popen, "_close_pipe_fds")
+    if flow is None or kwargs or not is_standard or not is_command(args[0]):
         real(popen, *args, **kwargs)
         return
     options = dict(zip(_EXECUTE, args, strict=False))
@@ -193,7 +195,7 @@ INTEGRATIONS = [
             Target("subprocess:Popen.poll", _step("poll")),
             Target("subprocess:Popen.send_signal", _step("signal", "number")),
         ],
-        private=["subprocess:Popen._close_pipe_fds"],
+        private=["subprocess:Popen._close_pipe_fds?"],
         acts_past_the_seal=True,
     ),
     Integration(

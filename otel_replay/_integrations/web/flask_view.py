@@ -9,6 +9,7 @@ from otel_replay._core.tape import Tape
 from otel_replay._integrations.kinds import WorkerKind
 from otel_replay._integrations.web.wsgi.body import Input
 from otel_replay._integrations.web.wsgi.environ import describe_request, rebuild_environ
+from otel_replay._patch.declaration import Integration
 from otel_replay._run import current
 from otel_replay._run.entry import MARK, Entry
 
@@ -53,3 +54,13 @@ def _perform(stored: dict[str, Any], tape: Tape, body: Callable[[], None]) -> No
 
 
 KINDS = [WorkerKind(module="flask.app", running=_running, perform=_perform, functions_in=_views_in)]
+# Nothing is patched, but a replay reads these names.
+INTEGRATIONS = [
+    Integration(
+        "flask.app",
+        [],
+        versions="flask>=3,<4",
+        private=["werkzeug.local:LocalProxy._get_current_object"],
+        needs=["replay"],
+    )
+]

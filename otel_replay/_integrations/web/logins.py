@@ -169,7 +169,8 @@ def _session_store(backend: str) -> Integration:
         for name in ("load", "save", "create", "delete")
         for a in ("", "a")
     ]
-    return Integration(module, targets, versions=_DJANGO, needs=["tokens"])
+    private = ["django.contrib.sessions.backends.base:SessionBase._session_key"]
+    return Integration(module, targets, versions=_DJANGO, private=private, needs=["tokens"])
 
 
 INTEGRATIONS = [

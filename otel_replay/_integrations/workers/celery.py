@@ -10,6 +10,7 @@ from otel_replay._core.tape import Tape
 from otel_replay._core.text import words
 from otel_replay._integrations.kinds import WorkerKind
 from otel_replay._patch.additions import assign
+from otel_replay._patch.declaration import Integration
 from otel_replay._run.entry import MARK, Entry
 
 # The arguments are stored by name, which redaction needs. The rest is of the worker's process.
@@ -88,5 +89,19 @@ KINDS = [
         perform=_perform,
         functions_in=_functions_in,
         load=_load,
+    )
+]
+# Nothing is patched, but a replay reads these names.
+INTEGRATIONS = [
+    Integration(
+        "celery._state",
+        [],
+        versions="celery>=5.3,<6",
+        private=[
+            "celery._state:_get_active_apps",
+            "celery._state:_task_stack",
+            "celery.local:Proxy._get_current_object",
+        ],
+        needs=["replay"],
     )
 ]

@@ -8,6 +8,7 @@ from typing import Any
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import words
 from otel_replay._integrations.kinds import WorkerKind
+from otel_replay._patch.declaration import Integration
 from otel_replay._run.entry import Entry
 
 # Not its description, which spells out the arguments where redaction cannot know their names.
@@ -33,3 +34,13 @@ def _perform(stored: dict[str, Any], tape: Tape, body: Callable[[], None]) -> No
 
 
 KINDS = [WorkerKind(module="rq.job", running=_running, perform=_perform)]
+# Nothing is patched, but a replay reads these names.
+INTEGRATIONS = [
+    Integration(
+        "rq.job",
+        [],
+        versions="rq>=2,<4",
+        private=["rq.job:Job._execute", "rq.job:Job._func_name"],
+        needs=["replay"],
+    )
+]
