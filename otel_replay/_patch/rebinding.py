@@ -71,7 +71,8 @@ def rebind(swaps: Iterable[tuple[object, object]]) -> None:
         searches[_address(old)].places[id(holder), key] = holder
     # Most searches share one set, so it is extended once.
     extended = {each: each | fresh for each in {search.modules for search in searches.values()}}
-    for search in searches.values():
+    # Two patches on one function share a search.
+    for search in {id(each): each for each in searches.values()}.values():
         search.modules = extended[search.modules]
     known = [(h, key) for search in searches.values() for (_, key), h in search.places.items()]
     for holder, key in known:

@@ -252,7 +252,8 @@ def _given(parameters: Any) -> dict[str, Any]:
 
 def _set_of(parameters: Any) -> Any:
     if isinstance(parameters, Mapping):
-        return {name: _unwrapped(value) for name, value in parameters.items()}
+        # SQLAlchemy's names are of a subclass, with caches that only a warm process has filled.
+        return {str(name): _unwrapped(value) for name, value in parameters.items()}
     return list(map(_unwrapped, parameters)) if isinstance(parameters, list | tuple) else parameters
 
 

@@ -114,6 +114,15 @@ def shown(order):
     return repr([getattr(order, name) for name in names])
 
 
+@on_each(["psycopg"])
+def edit_a_row(Session):
+    with Session() as session, session.begin():
+        session.add(customer := new_customer())
+        session.flush()
+        customer.name += " Lovelace"
+        return customer.name
+
+
 @on_each(URLS)
 def buy(Session):
     with Session() as session:

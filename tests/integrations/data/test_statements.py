@@ -159,3 +159,9 @@ def test_a_secret_is_known_under_an_alias_and_in_a_table_of_settings(proofs):
 
 def test_rows_that_were_read_ahead_go_with_their_connection(proofs):
     assert "closed database" in proofs["driver"].reproduced("sqlite_read_after_closing")
+
+
+def test_the_names_of_parameters_are_plain_text(proofs):
+    events = proofs["orm"].calls("edit_a_row_psycopg")
+    (update,) = (event for event in events if event.name == "UPDATE customers")
+    assert update.input["parameters"].keys() == {"name", "customers_id"}
