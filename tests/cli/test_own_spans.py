@@ -7,7 +7,7 @@ from otel_replay._cli.commands import doctor
 def test_the_doctor_names_the_switch_of_what_is_installed(monkeypatch, capsys):
     monkeypatch.setattr(own_spans, "version_of", {"google-adk": "1.0"}.get)
     doctor._warn_of_own_spans()
-    said = " ".join(capsys.readouterr().out.split())
+    said = " ".join(capsys.readouterr().err.split())
     assert "keys in the clear" in said and "strands" not in said
     assert "google-adk: set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=false." in said
 
