@@ -1,5 +1,7 @@
 """What `show` and `view` are asked for: one run, or all the runs of a conversation."""
 
+import os
+import re
 from typing import NamedTuple
 
 import click
@@ -16,6 +18,8 @@ from otel_replay._wire.parts import RunSpans
 from otel_replay._wire.reader import read_tape
 
 _MOST_RUNS = 200
+_FIND = "`otel-replay find --json` gives each run's conversation."
+_NO_CONVERSATION = re.compile(r"://|^[0-9a-f]{32}$|\.jsonl?$")
 
 conversation_option = click.option(
     "--conversation", metavar="ID", help="All the runs with this gen_ai.conversation.id."
@@ -38,19 +42,22 @@ def load_story(trace: str | None, conversation: str | None, tapes: Tapes) -> Sto
             raise click.UsageError("--run picks one run, and --conversation all. Give one of them.")
         if runs := _runs_of(conversation, Source(file=trace) if trace else tapes.source):
             return _story(conversation, runs, tapes)
-        raise TapeError(
-            f"No run has {CONVERSATION}={printable(conversation)}. `otel-replay find --json` "
-            "gives each run's conversation."
-        )
+        raise TapeError(f"No run has {CONVERSATION}={printable(conversation)}. {_FIND}")
     try:
         spans = tapes.spans(trace)
     except TapeError as error:
+        if not trace or tapes.run:
+            raise
         try:
-            runs = _runs_of(trace, tapes.source) if trace and not tapes.run else []
+            runs = _runs_of(trace, tapes.source)
         except (TapeError, click.UsageError):
-            runs = []
-        if not (trace and runs):
             raise error from None
+        if not runs:
+            if _NO_CONVERSATION.search(trace) or os.path.exists(trace):
+                raise
+            raise TapeError(
+                f"{error} No run has it as its {CONVERSATION} either. {_FIND}"
+            ) from None
         return _story(trace, runs, tapes)
     return Story([read_tape(choose_run(spans, tapes.run), tapes.keys)])
 

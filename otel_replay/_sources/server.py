@@ -104,7 +104,8 @@ class Server:
         return TapeError(
             f"{self._address} does not answer like {self._name}'s query API (status "
             f"{answer.status}). Give the address that serves queries, {port}with its base path if "
-            "it has one, and not the OTLP port."
+            "it has one, and not the OTLP port. If it is another kind of store, name that: "
+            "--source KIND=URL."
         )
 
     def _follow(self, url: httpx.URL, body: Any) -> Answer:

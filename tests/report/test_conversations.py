@@ -128,6 +128,8 @@ def test_show_tells_one_story(recorded):
     assert [run["said"] for run in by_digits["runs"]] == ["Unrelated."] * 3
     missing = recorded.cli("show", "--conversation", "chat/8", "--file", recorded.tape)
     assert (missing.code, "No run has gen_ai.conversation.id=chat/8" in missing.err) == (3, True)
+    missing = recorded.cli("show", "chat/8", "--file", recorded.tape)
+    assert "No run has it as its gen_ai.conversation.id either" in missing.err
 
 
 def test_the_page_tells_one_story(recorded, show):
