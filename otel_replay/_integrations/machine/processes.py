@@ -1,5 +1,6 @@
 """`subprocess`, `os.system`, and the signals that a run sends to the processes that it started."""
 
+import io
 import os
 import subprocess
 import sys
@@ -55,7 +56,7 @@ def _outputs(answer: dict[str, Any], as_text: Any) -> tuple[Any, Any]:
 
 def _run(real: Any, /, *args: Any, check: Any = False, **options: Any) -> Any:
     """The usual way to run a command is one step."""
-    command = args[0] if len(args) == 1 else None if args else options.get("args")
+    command: Any = args[0] if len(args) == 1 else None if args else options.get("args")
     if not is_command(command) or (asker := who_asks("processes")) is None:
         return real(*args, check=check, **options)
     piped = dict.fromkeys(STREAMS[1:], subprocess.PIPE) if options.get("capture_output") else {}
@@ -146,7 +147,7 @@ def _step(action: str, parameter: str = "") -> Callable[..., Any]:
 
 def _communicate(child: Child, flow: Flow, do: Any, popen: Any, args: Any, kwargs: Any) -> Any:
     given = dict(zip(("input", "timeout"), args, strict=False)) | kwargs
-    if popen.stdin:  # What waits in its buffer is input too.
+    if isinstance(popen.stdin, io.IOBase):  # What waits in its buffer is input too.
         with ignoring(OSError, ValueError):
             popen.stdin.flush()
     live = Live(do, lambda outputs: _ending(popen.returncode, *outputs))
