@@ -78,7 +78,8 @@ def serve() -> NoReturn:
 def _can_fork() -> bool:
     """A fork loses the application's threads, and is not safe with macOS's system libraries."""
     threads = [each for each in threading.enumerate() if not each.name.startswith("Otel")]
-    return sys.platform == "linux" and len(threads) == 1
+    # With gevent's patches in place, the wait for a child's answer never ends.
+    return sys.platform == "linux" and len(threads) == 1 and "gevent.monkey" not in sys.modules
 
 
 def _in_a_fork(

@@ -72,3 +72,10 @@ def test_pytest_replays_each_run_in_its_app(shop):
     how = ["-p", "otel_replay.pytest_plugin", "--replay-tapes=tapes", "test_admin.py"]
     done = shop.run("-m", "pytest", *how, *options, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     assert "5 passed" in done.out, done.out + done.err
+
+
+def test_an_app_that_gevent_patches_replays_in_a_batch(app):
+    patch = "from gevent import monkey\nmonkey.patch_all()\n"
+    app.write(JOBS).record("agent.first(), agent.second()", before=patch)
+    app.write(patch + JOBS)
+    assert app.replay("--all").json["counts"]["reproduced"] == 2
