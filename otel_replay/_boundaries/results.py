@@ -42,7 +42,7 @@ def stored_without(path: str, *fields: str, subclasses: bool = False) -> Effect:
 
     def register(cls: type) -> Callable[[], None]:
         def encode(value: Any) -> dict[str, Any]:
-            state = vars(value).copy()
+            state = dict(vars(value))
             for name, _, key in parts:
                 if not key and name in state:
                     state[name] = None

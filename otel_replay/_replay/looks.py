@@ -152,7 +152,7 @@ class Looks:
         inputs = [each.input for each in near if not each.body.digest]
         inputs = [each for each in inputs if isinstance(each, dict)]
         tried: list[Any] = [(self._machine.like(call.input, each), each) for each in inputs]
-        given, recorded = max(tried, key=_agreement, default=(call.input, {}))
+        given, recorded = max(tried or [(call.input, {})], key=_agreement)
         if call.kind == "process" and ("env" in given or "env" in recorded):
             with off_tape():
                 variables = self._variables(given.get("env", {}), recorded.get("env"))

@@ -80,6 +80,7 @@ def recorded(tmp_path_factory):
                 agent.plain(), asyncio.run(agent.tasks()), agent.threads(), agent.nested()
             """,
             env={"PYTHONHASHSEED": "7"},
+            options="capture=['clock', 'rng']",  # The file only shows whether the tool ran.
         )
     (app.folder / "ran").unlink()
     app.env["PYTHONHASHSEED"] = "7"

@@ -102,8 +102,8 @@ class Proof(App):
         return load(self.runs[case]["trace"], file=self.tape)
 
     def calls(self, case):
-        """Its events, without the readings of clocks and random numbers."""
-        return [event for event in self.tape_of(case).events if not event.place]
+        """Its events, without reads of clocks, random numbers, files and variables."""
+        return [event for event in self.tape_of(case).events if not (event.place or event.look)]
 
     def command(self, case, **how):
         return self.replay("--file", self.tape, trace=self.runs[case]["trace"], **how)

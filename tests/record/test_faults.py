@@ -216,7 +216,7 @@ def test_a_fork_in_a_run_leaves_the_parents_tape_whole(app):
     assert app.record("print(agent.forks())").json == [9, 2]
     tape = otel_replay.load(app.tape, run="forks")
     assert [event.output for event in tape.events] == [1, 2]
-    assert verdicts(app) == ["leak"]
+    assert sorted(verdicts(app)) == ["leak", "whole"]  # The child's own run is sent as it exits.
 
 
 def test_shutdown_in_a_run_leaves_a_tape_that_says_so(app):

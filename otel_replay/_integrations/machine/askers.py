@@ -60,6 +60,8 @@ class Asker(NamedTuple):
         """A library's own data, settings and caches are no part of the run."""
         if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
             return False
+        if path.startswith(_SYSTEM) and "/zoneinfo/" in path:
+            return False  # ZoneInfo reads it from C, and only once in a process.
         if self.is_user or not os.path.isabs(path):
             return True
         if any(map(path.startswith, _folders_of(self.flow.run.owner.app))):
