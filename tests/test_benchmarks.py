@@ -43,6 +43,7 @@ def command(*arguments):
     ("name", "targets"),
     [("calls", 4), ("replay", 1), ("reads", 2), ("decorators", 4), ("imports", 1), ("threads", 6)],
 )
+@pytest.mark.slow
 def test_a_timed_part_prints_its_targets(name, targets):
     done = command(name, "--quick", "--no-peers", "--rounds", "1")
     assert done.returncode == 0, done.stderr

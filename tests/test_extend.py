@@ -175,6 +175,7 @@ def test_the_doctor_reads_its_runs_back_from_the_store(shop):
         assert shop.app.cli("doctor", *where, "--json").json["status"] == "healthy"
 
 
+@pytest.mark.slow
 def test_the_doctor_lists_its_patches(shop):
     done = shop.app.cli("doctor", "--patches")
     assert "acme.warehouse:Warehouse.reserve" in done.out, done.out + done.err

@@ -56,6 +56,7 @@ def test_importing_it_loads_no_heavy_library(tmp_path, module):
     assert not loaded & {"httpx", "pydantic", "google.protobuf", "click", "jinja2"}
 
 
+@pytest.mark.slow
 def test_the_demo_works_from_a_wheel_and_from_a_git_url(tmp_path):
     """One test, so that parallel workers do not each fill an environment."""
     if not shutil.which("git"):

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
-from weakref import WeakKeyDictionary
 
 from opentelemetry.sdk.trace import Span
 from opentelemetry.trace import SpanKind, Status, StatusCode
@@ -11,12 +10,13 @@ from opentelemetry.trace import SpanKind, Status, StatusCode
 from otel_replay._core.calls import Label
 from otel_replay._core.spans import PART_SPAN_NAME
 from otel_replay._core.sql import is_query
+from otel_replay._run.signals import PerRun
 from otel_replay._wire.redact import statements
 
 _KINDS = {"client": SpanKind.CLIENT, "producer": SpanKind.PRODUCER, "internal": SpanKind.INTERNAL}
-_scopes: WeakKeyDictionary[object, set[str]] = WeakKeyDictionary()
+_scopes: PerRun[set[str]] = PerRun()
 """For each run, the instrumentations that have opened a span for a call to another system."""
-_shown: WeakKeyDictionary[object, dict[str, str]] = WeakKeyDictionary()
+_shown: PerRun[dict[str, str]] = PerRun()
 """For each run, its queries as they stand on spans. They have no literals, and often repeat."""
 
 

@@ -182,6 +182,7 @@ def test_a_batch_that_cannot_begin_says_why(recorded, options, code, message):
     assert message in done.err
 
 
+@pytest.mark.slow
 def test_git_bisect_finds_the_commit_that_changed_a_run(project):
     env = {**project.env, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for role in ("AUTHOR", "COMMITTER"):

@@ -159,6 +159,7 @@ provider.shutdown()
 """
 
 
+@pytest.mark.slow
 def test_a_script_with_its_own_tracing_and_heavy_imports(app):
     with Server() as server:
         live = record(app.write(OWN_TRACING), env=server.env)
@@ -170,6 +171,7 @@ def test_a_script_with_its_own_tracing_and_heavy_imports(app):
     assert (app.folder / "own.jsonl").read_text() == own
 
 
+@pytest.mark.slow
 def test_the_example(app):
     example = Path(__file__).resolve().parents[2] / "examples/plain_script.py"
     with Server() as server:

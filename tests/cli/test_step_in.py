@@ -209,6 +209,7 @@ class Editor:
         return self.wait(request_seq=self.sent)
 
 
+@pytest.mark.slow
 def test_the_documented_launch_entry_works_with_debugpy(recorded):
     pytest.importorskip("debugpy")
     page = (Path(__file__).parents[2] / "docs" / "debugging.md").read_text()

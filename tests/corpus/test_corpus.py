@@ -5,7 +5,7 @@ import pytest
 from tests.corpus.family import NAMES
 from tests.corpus.proof import Proof
 
-QUICK = ("agent_framework", "autogen")
+QUICK = ("agent_framework",)
 
 
 @pytest.mark.parametrize(

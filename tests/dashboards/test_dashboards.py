@@ -125,7 +125,7 @@ def shop(module_services, jaeger, tmp_path_factory):
             agent.traffic()
             """,
             before="import agent",
-            options="redact=agent.redact, max_bytes=3_000_000",
+            options="redact=agent.redact, max_bytes=3_000_000, capture=['clock', 'rng']",
             env={**server.env, "OTEL_SERVICE_NAME": "shop"},
         )
     eventually(lambda: total(prometheus, "Runs recorded") == RUNS)

@@ -123,8 +123,8 @@ def report_of(tmp_path_factory, datadog):
 
 
 def _case(module):
-    is_apart = FILES.get(LIBRARIES[module]) in (*NAMES, *PACKAGES)
-    return pytest.param(module, marks=[pytest.mark.slow] * is_apart)
+    is_heavy = FILES.get(LIBRARIES[module]) in (*NAMES, *PACKAGES, "stores")
+    return pytest.param(module, marks=[pytest.mark.slow] * is_heavy)
 
 
 @pytest.mark.parametrize("module", list(map(_case, LIBRARIES)))

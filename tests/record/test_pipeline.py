@@ -51,4 +51,5 @@ def test_a_long_conversation_and_a_megabyte_replay_by_trace_id(app, pipeline, pr
 
     app.cli("pull", trace_id, "--jaeger", pipeline.jaeger_url, "--out", app.tape)
     shown = app.cli("show", app.tape, "--json").json
-    assert (shown["result"], len(shown["events"])) == (recorded, 201)
+    calls = [event for event in shown["events"] if event["kind"] != "environment"]
+    assert (shown["result"], len(calls)) == (recorded, 201)

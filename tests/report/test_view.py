@@ -195,6 +195,7 @@ def test_a_long_conversation_is_embedded_once(show, recorded, name, text_bytes):
     assert "turn-69." not in page.inner_text("#detail")
 
 
+@pytest.mark.slow
 def test_2000_events_by_keyboard(show):
     page = show("many")
     assert page.locator(".row").count() == 2002

@@ -6,19 +6,20 @@
 import sys
 from collections import deque
 from typing import Any
-from weakref import WeakKeyDictionary, ref
+from weakref import ref
 
 from opentelemetry.trace import Span, Tracer
 
 from otel_replay._core.errors import ignoring
 from otel_replay._integrations.stores import langfuse, logfire, mlflow, phoenix
 from otel_replay._run.log import warn_once
+from otel_replay._run.signals import PerRun
 
 _MODULES = frozenset(store.MODULE for store in (langfuse, logfire, mlflow, phoenix))
 # How their instrumentations mark the span of a model call. MLflow's values are JSON.
 _TYPE_KEYS = ("langfuse.observation.type", "mlflow.spanType", "openinference.span.kind")
 _MODEL_TYPES = ("generation", "embedding", "llm", "chat_model")
-_latest: WeakKeyDictionary[object, deque[ref[Any]]] = WeakKeyDictionary()
+_latest: PerRun[deque[ref[Any]]] = PerRun()
 """For each run, the last spans that others have started in it."""
 
 

@@ -92,7 +92,7 @@ def shelf(tmp_path):
 def test_every_shape_of_method_answers_from_the_tape(shelf):
     recorded = shelf.record("print(json.dumps(asyncio.run(agent.run())))")
     assert recorded.err == ""
-    events = [event for event in load(shelf.tape).events if not event.place]
+    events = [event for event in load(shelf.tape).events if not event.place and not event.parent]
     assert [f"{event.kind} {event.name}" for event in events] == [
         *(f"store {name}" for name in ("get", "aget", "scan", "ascan", "get", "scan", "get")),
         *("index lookup", "tool mail", "tool search"),

@@ -104,6 +104,7 @@ def test_an_edit_diverges_at_its_step_and_line(proof):
     assert reports["second_turn"]["divergence"]["step"] == put.step
 
 
+@pytest.mark.slow
 def test_langsmith_uploads_are_neither_recorded_nor_replayed(tmp_path):
     proof = Proof(tmp_path, "langgraph_cases.py")
     cases = "parallel", "streamed_async"
@@ -124,6 +125,7 @@ def test_a_version_that_cannot_be_hooked(app):
     without(app, "langgraph", breakage)
 
 
+@pytest.mark.slow
 def test_example(app):
     run_example(app, "langgraph")
 

@@ -109,6 +109,7 @@ def test_an_edit_diverges_at_its_step_and_line(proof):
         assert divergence["line"] == proof.line_of(line)
 
 
+@pytest.mark.slow
 def test_trace_uploads_are_neither_recorded_nor_replayed(tmp_path):
     proof = Proof(tmp_path, "openai_agents_cases.py")
     cases = "whole_result", "streamed", "vendor_host"
@@ -135,5 +136,6 @@ def test_a_version_that_cannot_be_hooked(app):
     )
 
 
+@pytest.mark.slow
 def test_example(app):
     run_example(app, "openai_agents")
