@@ -132,6 +132,13 @@ ORDINARY = {
 }
 
 
+def test_pw_is_a_password_where_it_looks_like_one():
+    given = {"pw": "Tr0ub4dor&3", "DB_PW": "hunter2x9!", "PW": "Palau"}
+
+    assert fresh().data(given, "sub") == {"pw": "[REDACTED]", "DB_PW": "[REDACTED]", "PW": "Palau"}
+    assert "Tr0ub" not in fresh().text(json.dumps(given), "sub")
+
+
 def test_ordinary_fields_stay():
     body = json.dumps(ORDINARY).encode()
     assert fresh().body(body, JSON, "in") is body

@@ -104,7 +104,7 @@ def _hold(cursor: Any, text: str, unread: Unread, result: Result) -> Any:
         _follow(cursor.connection, text, result)
     unread.begin(text, result)
     key = id(cursor)
-    _unread[key] = unread, weakref.ref(cursor, lambda _: _unread.pop(key, None))
+    _unread[key] = unread, weakref.ref(cursor, partial(_unread.pop, key))
     return cursor
 
 

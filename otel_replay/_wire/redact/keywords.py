@@ -32,7 +32,7 @@ CLUES: Clues = (
             rb"|en(?<=token)(?:(?!iz|s)%b|s(?!\\*+\": ?\d)%b))" % (_REST, END, END, _REST, END)
         ),
     ),
-    (0, Lazy(rb"w(?:d(?<=pwd)|t(?<=jwt)|ord(?<=password))")),
+    (0, Lazy(rb"w(?:d(?<=pwd)|t(?<=jwt)|ord(?<=password)|(?<=pw)%b)" % END)),
     (0, Lazy(rb"c(?:(?<=mnemonic)|re(?:t(?<=secret)|dential))" + _REST)),
     (0, Lazy(rb"uth(?<=auth)(?!or(?!iz))" + _REST)),
     (
@@ -49,7 +49,7 @@ CLUES: Clues = (
     (0, Lazy(rb"b(?:earer|y(?<=identified by) ')")),
     (0, Lazy(rb"d(?<=seed)(?: phrase)?" + _REST)),
     (ord("-"), Lazy(rb"-(?=[apuw-])(?:-[a-z][\w-]{1,80}+ |(?<= -)[apuw])")),
-    (ord("="), Lazy(rb"=(?:(?<=_pw=)|(?<=_salt=)|(?<=_pepper=)|(?<=\)=)\()")),
+    (ord("="), Lazy(rb"=(?:(?<=_salt=)|(?<=_pepper=)|(?<=\)=)\()")),
     (0, Lazy(rb"failing row|pass(?:(?<=storepass)|(?<=keypass)) ")),
     *SIGNS,
 )

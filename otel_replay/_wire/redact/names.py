@@ -82,6 +82,8 @@ def label(name: str) -> str | None:
         return None
     if short.endswith(STRONG):
         return CREDENTIAL
+    if short.endswith("pw") and endings(name)[-1:] == ("pw",):
+        return WEAK_PASSWORD
     if not _WEAK.re.search(name.lower()) or not _ABOUT.isdisjoint(endings(name)[-1:]):
         return None
     return WEAK_PASSWORD if _PASSWORD.re.search(short) else WEAK
