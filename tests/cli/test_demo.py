@@ -15,6 +15,8 @@ from tests.services.fixtures import free_address
 from tests.support.app import App
 from tests.support.servers import API_KEY, Call, Reply, Server, Turn
 
+pytestmark = pytest.mark.slow
+
 QUICKSTART = Path(__file__).resolve().parents[2] / "examples" / "quickstart.py"
 # The Etc zones have their signs reversed: this is UTC+14, where the day begins.
 FAR_EAST = {"TZ": "Etc/GMT-14"}
@@ -63,7 +65,6 @@ def test_the_archive_has_every_run_with_its_user_and_client_spans(demo):
         assert len(chats) == 4
 
 
-@pytest.mark.slow
 def test_the_printed_commands_work_when_pasted_in_another_time_zone(demo):
     expected = {
         "find": (0, "run_agent"),
@@ -109,7 +110,6 @@ def test_the_bug_is_within_reach_at_every_hour_in_every_zone():
             assert days > {now.date() + timedelta(days=1)}
 
 
-@pytest.mark.slow
 def test_through_a_collector_and_jaeger_over_an_earlier_demo(app, pipeline):
     mine = {"calendar_agent.py": "# My fix.\n", "bad.json": "{}", "test_mine.py": "# My test.\n"}
     for name, text in mine.items():

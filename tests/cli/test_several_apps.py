@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.app import App
 
+pytestmark = pytest.mark.slow
+
 SERVICE = """
 import time
 from flask import Flask

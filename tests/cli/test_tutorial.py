@@ -8,6 +8,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
+
 PAGE = Path(__file__).parents[2] / "docs" / "tutorial.md"
 
 # For each command in turn: a part of it, its exit code, and what the page says that it shows.
@@ -69,6 +71,7 @@ def test_the_tutorial_goes_from_a_user_id_to_a_test_that_the_fix_turns_green(app
     assert not expected
 
 
+@pytest.mark.slow
 def test_an_assistant_gets_from_a_trace_id_to_a_regression_test(app):
     page = PAGE.with_name("AGENTS.md").read_text()
     blocks = [textwrap.dedent(text) for text in re.findall(r"(?s)```sh\n(.*?)```", page)]

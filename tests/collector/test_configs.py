@@ -12,6 +12,8 @@ from otel_replay._sources import Source, fetch_trace, iter_traces
 from tests.services.fixtures import CONFIGS, eventually
 from tests.services.runs import Run, send
 
+pytestmark = pytest.mark.slow
+
 SHORT_WAITS = {"DECISION_WAIT": "1s", "RETRY_INTERVAL": "200ms", "SAMPLE_PERCENT": 0}
 
 

@@ -8,6 +8,8 @@ import pytest
 from tests.support.exported import everything_in
 from tests.support.servers import INPUT_TOKENS, Server
 
+pytestmark = pytest.mark.slow
+
 INSTRUMENT = str(Path(sys.executable).with_name("opentelemetry-instrument"))
 AGENT = """
 import asyncio, openai

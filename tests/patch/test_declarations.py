@@ -105,6 +105,7 @@ def doctor(tmp_path_factory):
     return app.write(group, "fine-2.0.dist-info/entry_points.txt")
 
 
+@pytest.mark.slow
 def test_the_doctor_says_what_is_patched_and_why_not(doctor):
     done = doctor.cli("doctor", "--patches", "--json")
     assert (done.code, done.json["status"]) == (1, "unhealthy")

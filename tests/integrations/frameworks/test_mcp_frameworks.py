@@ -6,6 +6,8 @@ from tests.integrations.frameworks.mcp_hosting import SERVER, http_server
 from tests.integrations.proof import Proof
 from tests.support.servers import Call, Server, Turn, default_model
 
+pytestmark = pytest.mark.slow
+
 AGENT = """
 import contextlib, os, sys
 import agents, pydantic_ai

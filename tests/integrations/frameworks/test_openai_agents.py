@@ -3,6 +3,8 @@ import pytest
 from tests.integrations.frameworks.proof import SIGNER, Proof, run_example, without
 from tests.support.servers import Server, fresh
 
+pytestmark = pytest.mark.slow
+
 
 def local_calls(request):
     """A model that uses each kind of local tool once."""
@@ -109,7 +111,6 @@ def test_an_edit_diverges_at_its_step_and_line(proof):
         assert divergence["line"] == proof.line_of(line)
 
 
-@pytest.mark.slow
 def test_trace_uploads_are_neither_recorded_nor_replayed(tmp_path):
     proof = Proof(tmp_path, "openai_agents_cases.py")
     cases = "whole_result", "streamed", "vendor_host"
@@ -136,6 +137,5 @@ def test_a_version_that_cannot_be_hooked(app):
     )
 
 
-@pytest.mark.slow
 def test_example(app):
     run_example(app, "openai_agents")

@@ -2,6 +2,8 @@ import pytest
 
 from tests.integrations.frameworks.proof import SIGNER, Proof, run_example, without
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def proof(tmp_path_factory):
@@ -72,7 +74,6 @@ def test_an_edit_diverges_at_its_step_and_line(proof):
     assert "Slow." in report["text"]
 
 
-@pytest.mark.slow
 def test_with_its_own_instrumentation_on(tmp_path):
     proof = Proof(tmp_path, "pydantic_ai_cases.py")
     proof.edit("model = new_model()", "Agent.instrument_all()\nmodel = new_model()")
@@ -85,6 +86,5 @@ def test_a_version_that_cannot_be_hooked(app):
     without(app, "pydantic_ai", "import pydantic_ai._uuid as module; del module.uuid7")
 
 
-@pytest.mark.slow
 def test_example(app):
     run_example(app, "pydantic_ai")

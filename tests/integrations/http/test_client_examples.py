@@ -8,6 +8,8 @@ from tests.integrations.http.test_boto3 import SECRET, add_routes
 from tests.integrations.http.test_google_genai import answer
 from tests.support.servers import API_KEY, Server
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
 

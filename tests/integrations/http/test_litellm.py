@@ -5,6 +5,8 @@ import pytest
 from tests.integrations.proof import Proof
 from tests.support.servers import Reply, Server
 
+pytestmark = pytest.mark.slow
+
 AGENT = """
 import asyncio, contextlib, os, sys
 import httpx, litellm

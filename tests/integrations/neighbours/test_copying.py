@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 AGENT = """
     import asyncio, functools, os, random, socket, threading, time, uuid
     from datetime import datetime

@@ -6,6 +6,8 @@ import pytest
 
 from tests.integrations.neighbours.beside import SHAPES, Beside
 
+pytestmark = pytest.mark.slow
+
 USE = """
     from ddtrace.trace import tracer
 

@@ -131,6 +131,7 @@ SERVICE = """
 
 
 @pytest.mark.parametrize("preload", [(), ("--preload",)], ids=["in the worker", "preloaded"])
+@pytest.mark.slow
 def test_requests_side_by_side_under_gunicorn_each_replay(tmp_path, server, preload):
     app = App(tmp_path).write(SERVICE)
     app.env |= server.env | {"HOME": str(tmp_path)}

@@ -118,7 +118,10 @@ def new_service(folder):
     return App(folder).write((Path(__file__).parent / "apps/service.py").read_text(), "main.py")
 
 
-@pytest.fixture(scope="module", params=["plain", "stacked", "outermost"])
+STACKED = pytest.param("stacked", marks=pytest.mark.slow)
+
+
+@pytest.fixture(scope="module", params=["plain", STACKED, "outermost"])
 def service(request, tmp_path_factory):
     app = new_service(tmp_path_factory.mktemp("service"))
     with Server() as server:
@@ -228,7 +231,7 @@ def test_a_changed_prompt_diverges_at_the_model_call(service):
 
 
 @pytest.mark.parametrize("new", ['yield "data: "; yield "more"', "pass  # No end."])
-@pytest.mark.parametrize("service", ["stacked"], indirect=True)
+@pytest.mark.parametrize("service", [STACKED], indirect=True)
 def test_a_changed_stream_is_a_diff_of_its_text(service, new):
     with edited(service.app, 'yield "data: done\\n\\n"', new):
         divergence = replay(service, "stream").divergence

@@ -94,6 +94,7 @@ raised, tried = [], set()
 def _handler(number, frame):
     places = [f"{each.f_globals['__name__']}:{line}" for each, line in traceback.walk_stack(frame)]
     raised.append(SoftTimeLimitExceeded(*places[:8]))
+    raised[-1].in_our_work = _is_for_us(frame)
     raise raised[-1]
 
 
@@ -112,8 +113,15 @@ def _attempt(call, arm, disarm):
         except Exception as error:
             caught.append(error)
         after = FLOW.get(), context.get_current()
-    wrong = "lost" if caught != raised else "context" if after != before else ""
+    is_lost = caught != raised and not (raised and _others_caught(raised[0]))
+    wrong = "lost" if is_lost else "context" if after != before else ""
     return wrong, f"{span.get_span_context().trace_id:032x}"
+
+
+def _others_caught(error):
+    """httpx and the standard library have `except ValueError` too, with or without us."""
+    catcher = error.__traceback__.tb_frame.f_globals["__name__"]
+    return not (error.in_our_work or catcher.startswith(("otel_replay", "opentelemetry", __name__)))
 
 
 def _is_for_us(frame):
