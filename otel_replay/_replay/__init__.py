@@ -42,7 +42,7 @@ def replay(
         raise TypeError("replay() takes the Tape that load() gives, and then the entry.")
     with ExitStack() as undo:
         # An error tracker would otherwise send what is logged here to its server.
-        undo.callback(_integrations.install([*tape.header["captures"], "replay"]))
+        undo.callback(_integrations.install(_needs(tape)))
         undo.callback(setattr, PROCESS, "for_replay", PROCESS.for_replay)
         PROCESS.for_replay = True
         if mismatch := explain.seed_mismatch(tape):
@@ -50,6 +50,10 @@ def replay(
         report = run_replay(tape, entry, Options(arguments or {}, check_outcome))
         _log_findings(report)
     return report.unwrap()
+
+
+def _needs(tape: Tape) -> list[str]:
+    return [*tape.header["captures"], "replay", *[FORMAT_1] * (tape.version == 1)]
 
 
 def _log_findings(report: Report) -> None:
@@ -67,8 +71,7 @@ def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
     """Replay, and give every finding as a report. Wrong usage raises TypeError."""
     if PROCESS.seal is not None and FLOW.get() is not None:
         raise TypeError("replay() cannot be called from inside a replay.")
-    needs = [*tape.header["captures"], "replay", *[FORMAT_1] * (tape.version == 1)]
-    let_go = _integrations.install(needs, tape.header.get("tools", ()))
+    let_go = _integrations.install(_needs(tape), tape.header.get("tools", ()))
     try:
         if refusal := _integrations.unsafe_to_replay() or lacking_plug_in(tape):
             return Report("unusable", reason=refusal)

@@ -222,9 +222,7 @@ class ReplayedCrossing:
         try:
             with lent.repeating(run, step.extra.get("lent", ()), run.inputs.codec, self._unsent):
                 self._restore(step.extra.get("after") or {})
-            value = run.inputs.codec.decode(step.data, run.handle)
-            if step.type == "error" and not isinstance(value, BaseException):
-                raise TapeError("The tape is damaged: an error is no exception.")
+            value = run.rebuild(step)
         except TapeError as error:
             run.verdict.unusable(f"Step {event.step}, {summary(event)}, cannot be rebuilt. {error}")
             run.verdict.unwind()

@@ -117,9 +117,7 @@ class Looks:
     def _answer(self, look: Look, step: Step) -> Any:
         run = self._run
         try:
-            value = run.inputs.codec.decode(step.data, run.handle)
-            if step.type == "error" and not isinstance(value, BaseException):
-                raise TapeError("The tape is damaged: an error is no exception.")
+            value = run.rebuild(step)
         except TapeError as error:
             run.verdict.unusable(f"The answer for {_shown(look)} cannot be rebuilt. {error}")
             run.verdict.unwind()

@@ -18,7 +18,7 @@ from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt, summary
-from otel_replay._core.tape import Event, Read, Tape
+from otel_replay._core.tape import Event, Read, Step, Tape
 from otel_replay._replay import cookies, ending, explain, seal
 from otel_replay._replay.calls import Calls
 from otel_replay._replay.crossing import ReplayedCrossing
@@ -192,6 +192,13 @@ class Replayer:
         if before := self.options.before:
             frame = self.user_frame()
             pause(lambda: before(event, frame))
+
+    def rebuild(self, step: Step) -> Any:
+        """The value or the exception that a step holds."""
+        value = self.inputs.codec.decode(step.data, self.handle)
+        if step.type == "error" and not isinstance(value, BaseException):
+            raise TapeError("The tape is damaged: an error is no exception.")
+        return value
 
     def served(self, event: Event) -> None:
         if event.step and (on_step := self.options.on_step):
