@@ -17,7 +17,7 @@ PROGRAM = """
     def inside(path, other):
         with chdir(path):
             Path("here").write_text(other)
-            return os.getcwd().partition("top")[2], sorted(os.listdir()), os.path.exists("../f")
+            return os.getcwd().rpartition("/top")[2], sorted(os.listdir()), os.path.exists("../f")
 
     STEPS = [
         *map(write, ["w", "a", "x", "r+"]),
@@ -36,7 +36,7 @@ PROGRAM = """
         lambda path, _: Path(path).read_text(),
         lambda path, _: sorted(os.listdir(os.fsencode(path))),
         lambda path, _: sorted((each.path, each.is_symlink()) for each in os.scandir(path)),
-        lambda path, _: os.path.realpath(path).partition("top")[2],
+        lambda path, _: os.path.realpath(path).rpartition("/top")[2],
     ]
     NAMES = ["a", "b", "f", "link", "a/f", "a/c", "a/c/f", "b/f", "b/c", "link/f", "link/c"]
 
