@@ -8,6 +8,7 @@ import time
 from benchmarks.bench import Bench, machine, targets_table
 
 PARTS = (
+    "short",
     "calls",
     "size",
     "replay",

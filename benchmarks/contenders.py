@@ -1,5 +1,6 @@
 """Each library, set up and used as its own documentation says. One is active in a process."""
 
+import inspect
 import subprocess
 import sys
 from collections.abc import Callable
@@ -89,14 +90,23 @@ class BareSpan(Traced):
         import openai
 
         super().__init__(url)
-        request = openai.OpenAI.request
-        attributes = {f"label.{n}": "value" for n in range(7)} | {"payload": "A" * 1300}
+        self._attributes = {f"label.{n}": "value" for n in range(7)} | {"payload": "A" * 1300}
+        for client in openai.OpenAI, openai.AsyncOpenAI:
+            client.request = self._spanned(client.request)
 
+    def _spanned(self, function: Function) -> Function:
         def traced(*args: Any, **kwargs: Any) -> Any:
-            with self.tracer.start_span("chat", attributes=attributes):
-                return request(*args, **kwargs)
+            with self.tracer.start_span("call", attributes=self._attributes):
+                return function(*args, **kwargs)
 
-        openai.OpenAI.request = traced
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            with self.tracer.start_span("call", attributes=self._attributes):
+                return await function(*args, **kwargs)
+
+        return awaited if inspect.iscoroutinefunction(function) else traced
+
+    def tool(self, function: Function) -> Function:
+        return self._spanned(function)
 
 
 class Decorators(Contender):
