@@ -13,6 +13,7 @@ PARTS = (
     "size",
     "replay",
     "streams",
+    "statements",
     "reads",
     "threads",
     "decorators",

@@ -33,3 +33,8 @@ def postgres():
                 yield f"host={host} port={port} user=test dbname=postgres"
             finally:
                 server.send_signal(signal.SIGQUIT)
+
+
+def as_url(connection_string):
+    parts = dict(part.split("=") for part in connection_string.split())
+    return "postgresql://{user}@{host}:{port}/{dbname}".format_map(parts)
