@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import click
 
-from otel_replay._cli.common import Tapes, tell
+from otel_replay._cli.output import tell
 from otel_replay._cli.query import RunQuery, matching_runs
+from otel_replay._cli.tapes import Tapes
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import CONVERSATION
 from otel_replay._core.tape import Tape

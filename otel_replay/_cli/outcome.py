@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from otel_replay._cli import landlock
-from otel_replay._cli.common import EXIT_CODES, tell
+from otel_replay._cli.output import EXIT_CODES, tell
+from otel_replay._cli.sealing import landlock
 from otel_replay._core.diff import brief
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import plural, printable

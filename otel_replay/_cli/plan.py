@@ -1,77 +1,22 @@
 """What a command line asks of each replay."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import click
-
 from otel_replay._cli import as_recorded, process
-from otel_replay._cli.app import AppError, find_entry, import_object
-from otel_replay._cli.apps import apps_for, import_app
-from otel_replay._cli.common import pairs
+from otel_replay._cli.app import AppError
+from otel_replay._cli.app.choosing import apps_for, import_app
+from otel_replay._cli.app.entries import find_entry
+from otel_replay._cli.app.importing import import_object
 from otel_replay._cli.sealing import Seal
-from otel_replay._cli.watches import Watches, relocated
+from otel_replay._cli.watch.watches import Watches, relocated
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._replay.options import BadOption, Options, Report
 from otel_replay._replay.steps import check_entered
 from otel_replay._replay.what_if import WhatIf, Written
-
-
-def _objects(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    found = pairs(ctx, option, given)
-    if not all(":" in target for target in found.values()):
-        raise click.BadParameter(f"it takes {option.metavar}, such as client=myapp.llm:api.")
-    return found
-
-
-def _paths(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    if "" in given:
-        raise click.BadParameter("it is empty. Give a folder or a file.")
-    return [os.path.abspath(os.path.expanduser(path)) for path in given]
-
-
-argument_option = click.option(
-    "--argument",
-    "arguments",
-    multiple=True,
-    metavar="NAME=MODULE:OBJECT",
-    callback=_objects,
-    help="Supply a skipped argument.",
-)
-enter_option = click.option(
-    "--enter",
-    multiple=True,
-    metavar="TOOL",
-    help="Run this tool's body against its recorded calls.",
-)
-ignore_option = click.option(
-    "--ignore",
-    multiple=True,
-    metavar="WHAT",
-    help="Go on past a change to a field (messages[0].content), header:NAME, host, clock, rng "
-    "or timer.",
-)
-live_import_option = click.option(
-    "--live-import",
-    is_flag=True,
-    help="Let the application call out while it is imported. The verdict names those calls.",
-)
-as_recorded_option = click.option(
-    "--as-recorded",
-    is_flag=True,
-    help="Use the recorded commit, Python and package versions. Your checkout is not touched.",
-)
-allow_write_option = click.option(
-    "--allow-write",
-    multiple=True,
-    metavar="PATH",
-    callback=_paths,
-    help="Let writes under this path really happen. Others go to scratch copies.",
-)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from otel_replay import _integrations
-from otel_replay._cli.app import search_here_first
-from otel_replay._cli.common import tell
+from otel_replay._cli.app.importing import search_here_first
+from otel_replay._cli.output import tell
 from otel_replay._cli.sealing import sweep
 from otel_replay._core.tape import Tape
 from otel_replay._record.settings import BadVariable, read_rules

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from otel_replay._cli import INTERRUPTED, process
-from otel_replay._cli.common import tell
+from otel_replay._cli.output import tell
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import summary
 from otel_replay._core.tape import Event

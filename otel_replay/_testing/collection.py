@@ -7,9 +7,9 @@ from typing import Any
 import pytest
 
 from otel_replay._cli.app import AppError
-from otel_replay._cli.gathering import files_in, is_named_as_a_tape, runs_in_file
+from otel_replay._cli.batch.gathering import files_in, is_named_as_a_tape, runs_in_file
+from otel_replay._cli.batch.workers import Workers
 from otel_replay._cli.plan import Plan
-from otel_replay._cli.workers import Workers
 from otel_replay._core.errors import TapeError
 from otel_replay._core.text import printable
 from otel_replay._sources.loading import read_keys

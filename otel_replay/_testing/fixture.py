@@ -11,10 +11,11 @@ from typing import Any, get_args
 import click
 import pytest
 
-from otel_replay._cli.app import AppError, find_entry
-from otel_replay._cli.apps import apps_for, import_app
-from otel_replay._cli.gatekeeper import no_calls_at_import
+from otel_replay._cli.app import AppError
+from otel_replay._cli.app.choosing import apps_for, import_app
+from otel_replay._cli.app.entries import find_entry
 from otel_replay._cli.outcome import change_list, report_text
+from otel_replay._cli.sealing.gatekeeper import no_calls_at_import
 from otel_replay._core.calls import MODULE
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from otel_replay._cli.expressions import Expression
+from otel_replay._cli.watch.expressions import Expression
 from tests.support.app import App
 
 AGENT = '''

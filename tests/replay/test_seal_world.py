@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 import otel_replay
-from otel_replay._cli import landlock
+from otel_replay._cli.sealing import landlock
 from tests.services.postgres import postgres
 from tests.support.app import App
 from tests.support.cases import RECORD_ALL

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import otel_replay
-from otel_replay._cli import landlock
+from otel_replay._cli.sealing import landlock
 from tests.support.app import App
 
 WRITERS = """

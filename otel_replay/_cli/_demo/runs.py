@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import SpanKind
 
 from otel_replay._cli._demo import folder
-from otel_replay._cli.app import import_object
+from otel_replay._cli.app.importing import import_object
 from otel_replay._cli.endpoint import Endpoint
 from otel_replay._cli.own_runs import as_loaded
 from otel_replay._core.spans import Span

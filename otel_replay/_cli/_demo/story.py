@@ -17,8 +17,8 @@ import httpx
 
 from otel_replay._cli._demo import folder
 from otel_replay._cli._demo.runs import REQUEST, Production, Run
-from otel_replay._cli.common import EXIT_CODES
 from otel_replay._cli.endpoint import Endpoint
+from otel_replay._cli.output import EXIT_CODES
 from otel_replay._core.text import plural, printable
 from otel_replay._replay.failures import error_text
 

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from otel_replay._cli.app import AppError
-from otel_replay._cli.apps import named_apps
+from otel_replay._cli.app.choosing import named_apps
 from otel_replay._cli.as_recorded.checkout import Checkout
 from otel_replay._cli.as_recorded.environment import environment_for
 from otel_replay._cli.as_recorded.project import Project
-from otel_replay._cli.common import tell
+from otel_replay._cli.output import tell
 from otel_replay._core.errors import TapeError
 from otel_replay._core.tape import Tape
 from otel_replay._run.owner import is_installed

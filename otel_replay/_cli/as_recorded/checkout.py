@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from otel_replay._cli.as_recorded.cache import Failed, cached, run
-from otel_replay._cli.common import tell
+from otel_replay._cli.output import tell
 from otel_replay._core.errors import TapeError
 from otel_replay._core.text import plural, printable
 from otel_replay._run.loaded import MARK_DIGITS, NAME_DIGITS, mark

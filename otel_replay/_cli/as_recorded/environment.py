@@ -20,7 +20,7 @@ import otel_replay
 from otel_replay._cli.as_recorded.cache import Failed, cached, run
 from otel_replay._cli.as_recorded.checkout import agrees
 from otel_replay._cli.as_recorded.project import Project
-from otel_replay._cli.common import tell
+from otel_replay._cli.output import tell
 from otel_replay._core.errors import TapeError
 from otel_replay._core.text import plural, printable
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import click
 
-from otel_replay._cli.common import Tapes, print_json, reads_tapes, tell
+from otel_replay._cli.output import print_json, tell
+from otel_replay._cli.tapes import Tapes, reads_tapes
 from otel_replay._core.comparison import compare_runs
 from otel_replay._core.errors import TapeError
 from otel_replay._core.tape import Tape

@@ -9,9 +9,10 @@ from typing import NoReturn
 import click
 
 from otel_replay._cli._doctor import own_spans
-from otel_replay._cli.common import Tapes, print_json, reads_own_traces, tell
 from otel_replay._cli.endpoint import Endpoint, endpoint_options
+from otel_replay._cli.output import print_json, tell
 from otel_replay._cli.own_runs import forget_settings
+from otel_replay._cli.tapes import Tapes, reads_own_traces
 from otel_replay._core.text import printable
 
 # What decides the size of spans and batches, and how a pipeline may route them.

@@ -8,8 +8,10 @@ from typing import Any
 
 import click
 
-from otel_replay._cli.common import Tapes, print_json, searches_tapes, tell
-from otel_replay._cli.query import RunQuery, is_flagged, matching_runs, selects_runs
+from otel_replay._cli.filters import selects_runs
+from otel_replay._cli.output import print_json, tell
+from otel_replay._cli.query import RunQuery, is_flagged, matching_runs
+from otel_replay._cli.tapes import Tapes, searches_tapes
 from otel_replay._core import spans as names
 from otel_replay._core.diff import brief
 from otel_replay._core.text import plural, printable

@@ -4,8 +4,8 @@ import os
 
 import click
 
-from otel_replay._cli.common import tell
 from otel_replay._cli.files import writing
+from otel_replay._cli.output import tell
 from otel_replay._wire import encryption
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from otel_replay._cli.common import Tapes, print_json, reads_tapes, tell
 from otel_replay._cli.files import Occupied, writing
+from otel_replay._cli.output import print_json, tell
+from otel_replay._cli.tapes import Tapes, reads_tapes
 from otel_replay._core.errors import TapeError
 from otel_replay._core.text import plural
 from otel_replay._sources import to_otlp_json

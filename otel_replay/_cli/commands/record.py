@@ -14,9 +14,9 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from otel_replay._cli import INTERRUPTED
-from otel_replay._cli.common import tell
 from otel_replay._cli.endpoint import Endpoint, endpoint_options, exporter_variable
 from otel_replay._cli.files import writing
+from otel_replay._cli.output import tell
 from otel_replay._cli.script import script_entry
 from otel_replay._cli.script.terminal import described
 from otel_replay._core import spans as names

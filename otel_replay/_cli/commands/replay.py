@@ -9,26 +9,22 @@ from typing import Any, NoReturn
 
 import click
 
-from otel_replay._cli import batch, junit, process
+from otel_replay._cli import process
 from otel_replay._cli.app import AppError
-from otel_replay._cli.apps import named_apps
-from otel_replay._cli.common import Tapes, pairs, print_json, reads_tapes, tell
-from otel_replay._cli.gathering import gather, is_folder
+from otel_replay._cli.app.choosing import named_apps
+from otel_replay._cli.batch import junit
+from otel_replay._cli.batch import results as batch
+from otel_replay._cli.batch.gathering import gather, is_folder
+from otel_replay._cli.batch.workers import TIMEOUT, Workers
+from otel_replay._cli.filters import selects_runs
+from otel_replay._cli.options import pairs
 from otel_replay._cli.outcome import exit_code, print_report, report_json
-from otel_replay._cli.plan import (
-    Plan,
-    allow_write_option,
-    argument_option,
-    as_recorded_option,
-    as_wrong_usage,
-    enter_option,
-    ignore_option,
-    live_import_option,
-)
-from otel_replay._cli.query import RunQuery, selects_runs
+from otel_replay._cli.output import print_json, tell
+from otel_replay._cli.plan import Plan, as_wrong_usage
+from otel_replay._cli.query import RunQuery
+from otel_replay._cli.replay_options import replay_options
 from otel_replay._cli.stopping import Breakpoints, PostMortem
-from otel_replay._cli.watches import watch_option
-from otel_replay._cli.workers import TIMEOUT, Workers
+from otel_replay._cli.tapes import Tapes, reads_tapes
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._replay.steps import find_step
@@ -67,9 +63,7 @@ def _read(name: str) -> str:
     multiple=True,
     help="The code: module, path.py or module:object.method. Repeat it for several services.",
 )
-@argument_option
-@as_recorded_option
-@watch_option
+@replay_options
 @click.option("--pdb", "use_pdb", is_flag=True, help="Stop at the divergence or the exception.")
 @click.option(
     "--break-at",
@@ -77,7 +71,6 @@ def _read(name: str) -> str:
     metavar="STEP",
     help="Call breakpoint() in your code, just before this step.",
 )
-@enter_option
 @click.option(
     "--answer",
     "answers",
@@ -95,9 +88,6 @@ def _read(name: str) -> str:
     help="Answer a call that is not on the tape. NAME is a tool or a part of a URL.",
 )
 @click.option("--clock", metavar="TIME", help="Start the run at this ISO time, or shift it: +2h.")
-@ignore_option
-@live_import_option
-@allow_write_option
 @click.option("--strict", is_flag=True, help="Exit with 5 if anything could not be compared.")
 @click.option("--all", "every", is_flag=True, help="Replay every run in the file or trace.")
 @click.option("--junit", "xml", metavar="FILE", help="Write JUnit XML.")

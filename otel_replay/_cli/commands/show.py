@@ -2,8 +2,9 @@
 
 import click
 
-from otel_replay._cli.common import Tapes, print_json, reads_tapes
 from otel_replay._cli.conversations import conversation_option, load_story
+from otel_replay._cli.output import print_json
+from otel_replay._cli.tapes import Tapes, reads_tapes
 from otel_replay._report.as_json import tape_json
 from otel_replay._report.terminal import story_lines, timeline
 

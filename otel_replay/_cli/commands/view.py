@@ -8,21 +8,14 @@ from typing import Any, BinaryIO
 import click
 
 from otel_replay._cli import process
-from otel_replay._cli.apps import named_apps
-from otel_replay._cli.common import Tapes, print_json, reads_tapes, tell
+from otel_replay._cli.app.choosing import named_apps
 from otel_replay._cli.conversations import conversation_option, load_story
 from otel_replay._cli.files import replaceable, writing
 from otel_replay._cli.outcome import report_json
-from otel_replay._cli.plan import (
-    Plan,
-    allow_write_option,
-    argument_option,
-    as_recorded_option,
-    enter_option,
-    ignore_option,
-    live_import_option,
-)
-from otel_replay._cli.watches import watch_option
+from otel_replay._cli.output import print_json, tell
+from otel_replay._cli.plan import Plan
+from otel_replay._cli.replay_options import replay_options
+from otel_replay._cli.tapes import Tapes, reads_tapes
 from otel_replay._core.spans import CONVERSATION
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
@@ -39,13 +32,7 @@ from otel_replay._report.page import GENERATOR, render
 @click.option(
     "--app", multiple=True, help="Replay against this code first, and show the divergence in place."
 )
-@argument_option
-@as_recorded_option
-@watch_option
-@enter_option
-@ignore_option
-@live_import_option
-@allow_write_option
+@replay_options
 @reads_tapes
 def command(
     trace: str | None,

@@ -19,9 +19,9 @@ from opentelemetry import trace
 from otel_replay import _integrations
 from otel_replay._boundaries.entry import replayable
 from otel_replay._boundaries.tool import intercept
-from otel_replay._cli import probes
 from otel_replay._cli.script.stdio import captured
 from otel_replay._cli.script.terminal import as_on
+from otel_replay._cli.watch import probes
 from otel_replay._integrations.process.script import EXIT_HANDLERS
 
 NAME = "<script>"

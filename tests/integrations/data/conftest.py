@@ -10,7 +10,7 @@ from tests.services.postgres import postgres
 
 # The command imports an application in this way, so that its start-up reaches no database.
 _IMPORT = """
-from otel_replay._cli.gatekeeper import no_calls_at_import
+from otel_replay._cli.sealing.gatekeeper import no_calls_at_import
 with no_calls_at_import(otel_replay.load({trace!r}, file="tape.jsonl")):
     import agent
 """

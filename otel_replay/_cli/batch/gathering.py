@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import click
 
-from otel_replay._cli.common import Tapes
 from otel_replay._cli.query import RunQuery, matching_runs
+from otel_replay._cli.tapes import Tapes
 from otel_replay._core.errors import TapeError
 from otel_replay._sources import Source, to_otlp_json
 from otel_replay._sources.loading import choose_run, spans_of

@@ -29,7 +29,7 @@ Result = dict[str, Any]
 _MOST_WORKERS = 4
 # These must be right before the application is imported, so each mix has a worker of its own.
 _START_UP = ("hash_seed", "zone", "offset", "captures", "variables")
-_SERVE = "from otel_replay._cli.worker import serve; serve()"
+_SERVE = "from otel_replay._cli.batch.worker import serve; serve()"
 
 
 class Workers:

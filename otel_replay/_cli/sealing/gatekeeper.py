@@ -11,6 +11,7 @@ from types import FrameType
 from otel_replay import _integrations
 from otel_replay._boundaries import outside
 from otel_replay._cli.app import AppError
+from otel_replay._cli.app.importing import import_object
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._patch.additions import assign
@@ -106,7 +107,7 @@ class Gatekeeper:
         while not self._owner.shows(asker):
             if asker.f_code.co_name == "<module>" or asker.f_back is None:
                 return asker, False
-            if site_of(asker.f_back).module == "otel_replay._cli.app":
+            if site_of(asker.f_back).module == import_object.__module__:
                 return frame, False
             asker = asker.f_back
         return asker, True

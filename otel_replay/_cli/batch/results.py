@@ -1,4 +1,4 @@
-"""Replays many runs, and sums up what a change would alter."""
+"""Collects a batch's results, and sums them up for the terminal and as JSON."""
 
 import shlex
 import sys
@@ -10,10 +10,10 @@ from typing import Any
 import click
 
 from otel_replay._cli import outcome
-from otel_replay._cli.common import tell
-from otel_replay._cli.gathering import Found
-from otel_replay._cli.watches import place_text, value_text
-from otel_replay._cli.workers import Result, Workers, failure
+from otel_replay._cli.batch.gathering import Found
+from otel_replay._cli.batch.workers import Result, Workers, failure
+from otel_replay._cli.output import tell
+from otel_replay._cli.watch.watches import place_text, value_text
 from otel_replay._core.errors import TapeError
 from otel_replay._core.text import plural, printable
 

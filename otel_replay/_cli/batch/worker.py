@@ -15,15 +15,16 @@ from typing import Any, NoReturn
 
 import click
 
-from otel_replay._cli.app import AppError, find_entry
-from otel_replay._cli.apps import NoSuchApp, apps_for, import_app
+from otel_replay._cli.app import AppError
+from otel_replay._cli.app.choosing import NoSuchApp, apps_for, import_app
+from otel_replay._cli.app.entries import find_entry
+from otel_replay._cli.batch.snapshot import Snapshot
+from otel_replay._cli.batch.workers import Result, failure
 from otel_replay._cli.outcome import report_json, report_text
 from otel_replay._cli.plan import Plan
 from otel_replay._cli.process import lent_to_application, prepare_process
 from otel_replay._cli.sealing import Seal
-from otel_replay._cli.snapshot import Snapshot
-from otel_replay._cli.watches import Watches
-from otel_replay._cli.workers import Result, failure
+from otel_replay._cli.watch.watches import Watches
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
 from otel_replay._run.entry import MARK

@@ -13,9 +13,9 @@ from typing import Any
 
 import click
 
-from otel_replay._cli import probes
 from otel_replay._cli.app import AppError
-from otel_replay._cli.expressions import Expression
+from otel_replay._cli.watch import probes
+from otel_replay._cli.watch.expressions import Expression
 from otel_replay._core.tape import Event
 from otel_replay._core.text import plural, printable
 from otel_replay._replay.failures import error_text

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from otel_replay._cli import script
-from otel_replay._cli.app import AppError, Script, find_entry, import_with_tasks
+from otel_replay._cli.app import AppError
+from otel_replay._cli.app.entries import Script, find_entry
+from otel_replay._cli.app.importing import import_with_tasks
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._integrations.kinds import entry_kind

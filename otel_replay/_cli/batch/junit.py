@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from otel_replay._cli.batch import label
+from otel_replay._cli.batch.results import label
+from otel_replay._cli.batch.workers import Result
 from otel_replay._cli.files import replaceable, writing
-from otel_replay._cli.workers import Result
 from otel_replay._core.text import printable
 
 _ELEMENTS = {

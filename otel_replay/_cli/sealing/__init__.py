@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from otel_replay._boundaries import clients, outside
-from otel_replay._cli import landlock
 from otel_replay._cli.files import writing
-from otel_replay._cli.gatekeeper import Gatekeeper
+from otel_replay._cli.sealing import landlock
+from otel_replay._cli.sealing.gatekeeper import Gatekeeper
 from otel_replay._core.tape import Tape
 from otel_replay._integrations.process.scratch import DEVICES, Scratch
 from otel_replay._replay import scratch_folder

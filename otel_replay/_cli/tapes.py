@@ -1,8 +1,7 @@
-"""What the commands share: the options that name a tape, JSON output, and exit codes."""
+"""The options that say where tapes are, and the loading of a tape by them."""
 
 import functools
 import io
-import json
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,20 +9,17 @@ from typing import Any
 
 import click
 
+from otel_replay._cli.options import Command, with_options
+from otel_replay._cli.output import EXIT_CODES, print_json, tell
 from otel_replay._core.errors import TapeError
 from otel_replay._core.spans import Span
 from otel_replay._core.tape import Tape
-from otel_replay._core.text import printable
 from otel_replay._sources import Source
 from otel_replay._sources.kinds import entry_point
 from otel_replay._sources.loading import choose_run, fetch, read_keys
 from otel_replay._sources.reference import parse_reference
 from otel_replay._sources.source import ONLY_ONE, Location
 from otel_replay._wire.reader import read_tape
-
-EXIT_CODES = {"reproduced": 0, "diverged": 1, "unusable": 3, "partial": 4, "altered": 5}
-
-Command = Callable[..., None]
 
 
 @dataclass(frozen=True)
@@ -81,12 +77,6 @@ _KEY = click.option(
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
-def with_options(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
 def _with_tapes(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
     """The command gets the options as `tapes` and `as_json`. A TapeError exits with 3."""
 
@@ -114,23 +104,3 @@ def _with_tapes(options: Sequence[Callable[[Command], Command]], command: Comman
 reads_tapes = functools.partial(_with_tapes, [*_SOURCES, _RUN, _KEY, _JSON])
 searches_tapes = functools.partial(_with_tapes, [*_SOURCES, _KEY, _JSON])
 reads_own_traces = functools.partial(_with_tapes, [*_SOURCES, _JSON])
-
-
-def pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    """The callback of an option that takes NAME=VALUE, any number of times."""
-    found: dict[str, str] = {}
-    for name, equals, value in (text.partition("=") for text in given):
-        if not (name and equals):
-            raise click.BadParameter(f"it takes {option.metavar}.")
-        if found.setdefault(name, value) != value:
-            raise click.BadParameter(f"{name} is given twice.")
-    return found
-
-
-def tell(text: str) -> None:
-    """A message on stderr. It may quote a tape, so it stays text."""
-    click.echo("\n".join(map(printable, text.split("\n"))), err=True)
-
-
-def print_json(data: Any) -> None:
-    click.echo(json.dumps(data, default=repr, indent=2 if sys.stdout.isatty() else None))
