@@ -3,7 +3,7 @@
 time-machine's extension patches `time.time`, `datetime.now` and the rest in place, and then asks
 the last traveller on its stack for the time. We give it a stack that always answers with our
 reader, and otherwise holds just what the application's own `travel()` puts there. So time-machine
-behaves as ever, and what is read during a journey goes on the tape too.
+behaves as ever, and what is read while the application travels goes on the tape too.
 """
 
 import ctypes
@@ -20,16 +20,19 @@ from functools import cache, partial
 from types import MethodType, SimpleNamespace
 from typing import Any
 
+import wrapt
+
 Through = Callable[..., int]
 """`through(live, depth)` gives the time in nanoseconds, for the caller at that depth."""
 
-_HEAP = 1 << 9
+_HEAP_TYPE = 1 << 9
+"""The flag of a class that is not written in C."""
 
 
 def _native(base: type, name: str) -> Any:
     """freezegun or a mock may stand in every module that names the class."""
     subclasses: list[type] = type.__subclasses__(base)
-    kinds = (each for each in subclasses if not each.__flags__ & _HEAP)
+    kinds = (each for each in subclasses if not each.__flags__ & _HEAP_TYPE)
     return next(each for each in kinds if (each.__module__, each.__name__) == ("datetime", name))
 
 
@@ -66,10 +69,30 @@ def _unpatched() -> Iterator[None]:
 
 @cache
 def _extension() -> Any:
-    """Our own copy, which the end of the application's last journey cannot switch off."""
+    """Our own copy, which stays patched when the application's last `travel()` ends."""
     with _unpatched():
         importlib.import_module("_time_machine")
         return _fresh("_time_machine")
+
+
+def _import_time_machine() -> Any:
+    """It would import pytest, which is slow, and which code takes for a sign that it is tested."""
+    if "pytest" in sys.modules or "time_machine" in sys.modules:
+        return importlib.import_module("time_machine")
+    sys.modules["pytest"] = None  # type: ignore[assignment]
+    try:
+        machine = importlib.import_module("time_machine")
+    finally:
+        del sys.modules["pytest"]
+    wrapt.register_post_import_hook(lambda _: _add_pytest_plugin(machine), "pytest")
+    return machine
+
+
+def _add_pytest_plugin(machine: Any) -> None:
+    """Runs the module's code again, and keeps only the names that it defines for pytest."""
+    defined: dict[str, Any] = {}
+    exec(machine.__spec__.loader.get_code(machine.__name__), vars(machine), defined)
+    vars(machine).update(defined | vars(machine))
 
 
 def unmoved() -> int:
@@ -88,7 +111,7 @@ class _Reader:
 def divert(through: Through) -> Callable[[], None]:
     """Pass every read of the wall clock to `through`. Gives the way to undo that."""
     ours = _extension()
-    machine = vars(importlib.import_module("time_machine"))
+    machine = vars(_import_time_machine())
     theirs, their_stack = machine["_time_machine"], machine["traveller_stack"]
     kind: Any = type("Travellers", (list,), {})
     stack, real = kind(their_stack), ours.original_time_ns

@@ -97,3 +97,23 @@ def test_a_subclass_of_datetime_is_built_by_its_own_constructor(app):
     script = "import agent, json, otel_replay as o\n"
     script += "print(json.dumps(o.replay(o.load('tape.jsonl'), agent.run)))"
     assert app.python(script).json == inside
+
+
+def test_pytest_is_not_imported_and_has_the_fixture_if_it_comes_later(app):
+    test = """
+        import time, pytest
+
+        @pytest.mark.time_machine(86400, tick=False)
+        def test_travel(time_machine):
+            time_machine.shift(1)
+            assert time.time() == 86401
+    """
+    done = app.write(test, "test_later.py").python("""
+        import sys
+        from otel_replay import ReplaySpanProcessor
+        ReplaySpanProcessor()
+        assert "time_machine" in sys.modules and "pytest" not in sys.modules
+        import pytest
+        sys.exit(pytest.main(["-p", "time_machine", "--strict-markers", "test_later.py"]))
+    """, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})  # fmt: skip
+    assert done.code == 0, done.out + done.err
