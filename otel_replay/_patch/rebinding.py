@@ -26,36 +26,46 @@ class _Search:
     """Where a function was looked for and found. Each `replay()` patches anew and undoes it."""
 
     function: object
+    """Kept alive, since the search is known by its address."""
     modules: frozenset[str] = frozenset()
     places: dict[tuple[int, Any], Any] = field(default_factory=dict)
     """The holders, by their address and the key."""
 
 
 _searches: dict[int, _Search] = {}
-_naming: set[str] = set()
-"""The modules that have had one of the functions by name."""
-_models: dict[int, Any] = {}
+_had_by_name: set[str] = set()
+"""The modules that have had one of the functions as a global."""
+_rebuilt_models: dict[int, Any] = {}
 
 
 def rebind(swaps: Iterable[tuple[object, object]]) -> None:
     """Put the second of each pair wherever a loaded module holds the first."""
-    pairs = [(old, new) for old, new in swaps if callable(old) and old is not new]
-    if not pairs:
+    new_for, searches = {}, {}
+    for old, new in swaps:
+        if callable(old) and old is not new:
+            search = _searches.get(id(new)) or _searches.setdefault(id(old), _Search(old))
+            new_for[id(old)], searches[id(old)] = new, search
+    if not searches:
         return
-    new_for = {id(old): new for old, new in pairs}
-    searches = {
-        id(old): _searches.get(id(new)) or _searches.setdefault(id(old), _Search(old))
-        for old, new in pairs
-    }
+    modules = _extend(searches, {*new_for, *map(id, new_for.values())})
+    changed_fields = set()
+    for search in searches.values():
+        for (_, key), holder in list(search.places.items()):
+            if _address(old := held_at(holder, key)) in new_for:
+                _replace(holder, key, old, new_for[_address(old)])
+                if type(key) is str and key == "default_factory":
+                    changed_fields.add(id(holder))
+    if changed_fields:
+        _rebuild_models(modules, changed_fields)
 
-    def is_stale(value: Any) -> bool:
-        return _address(value) in new_for
 
+def _extend(searches: dict[int, _Search], functions: set[int]) -> list[ModuleType]:
+    """Adds the places in modules that are new to these searches. Gives the modules it looked in."""
     loaded = _loaded()
     done = frozenset.intersection(*{search.modules for search in searches.values()})
     # An installed module seldom changes what it holds, but a test's may.
     fresh = {name for name in loaded if name not in done or _is_loose(loaded[name])}
-    modules = _that_may_hold({*new_for, *map(id, new_for.values())}, loaded, fresh)
+    modules = _that_may_hold(functions, loaded, fresh)
     searched = set(map(id, modules))
 
     def enters(value: Any) -> bool:
@@ -66,29 +76,21 @@ def rebind(swaps: Iterable[tuple[object, object]]) -> None:
         is_elsewhere = type(home) is ModuleType and id(home) not in searched
         return not (is_elsewhere and vars(home).get(_class_name(value)) is value)
 
-    fields = set()
-    for holder, key, old in list(places(modules, is_stale, enters, _DEPTH)):
+    for holder, key, old in places(modules, lambda it: _address(it) in searches, enters, _DEPTH):
         searches[_address(old)].places[id(holder), key] = holder
-    # Most searches share one set, so it is extended once.
-    extended = {each: each | fresh for each in {search.modules for search in searches.values()}}
-    # Two patches on one function share a search.
-    for search in {id(each): each for each in searches.values()}.values():
-        search.modules = extended[search.modules]
-    known = [(h, key) for search in searches.values() for (_, key), h in search.places.items()]
-    for holder, key in known:
-        if not is_stale(old := held_at(holder, key)):
-            continue
-        new = new_for[_address(old)]
-        # In a class, what was not bound to the instance must not become a method.
-        becomes_method = type(new) is FunctionType and type(old) is not FunctionType
-        if type(old) is staticmethod or (becomes_method and issubclass(type(holder), type)):
-            new = staticmethod(new)  # type: ignore[arg-type]
-        with suppress(Exception):  # Such as a place in a tuple.
-            put(holder, key, new)
-        if type(key) is str and key == "default_factory":
-            fields.add(id(holder))
-    if fields:
-        _rebuild_models(modules, fields)
+    names = frozenset(loaded)
+    for search in searches.values():
+        search.modules = names
+    return modules
+
+
+def _replace(holder: Any, key: Any, old: Any, new: Any) -> None:
+    # In a class, what was not bound to the instance must not become a method.
+    becomes_method = type(new) is FunctionType and type(old) is not FunctionType
+    if type(old) is staticmethod or (becomes_method and issubclass(type(holder), type)):
+        new = staticmethod(new)
+    with suppress(Exception):  # Such as a place in a tuple.
+        put(holder, key, new)
 
 
 def _address(value: Any) -> int:
@@ -116,9 +118,9 @@ def _that_may_hold(
     Looking inside all the others too would take a second where thousands are loaded.
     """
     ways = set(functions)
-    for name in loaded.keys() & (among | _naming):
+    for name in loaded.keys() & (among | _had_by_name):
         if _has_any(module := loaded[name], functions):
-            _naming.add(name)
+            _had_by_name.add(name)
             # `import a.b` binds only `a`.
             ways |= {id(module), id(loaded.get(name.partition(".")[0], module))}
     names = (name for name in loaded if name in among and name not in sys.builtin_module_names)
@@ -132,10 +134,10 @@ def _has_any(module: ModuleType, ids: set[int]) -> bool:
 def _rebuild_models(modules: list[ModuleType], changed: set[int]) -> None:
     """pydantic compiles a model's default factories into its validator."""
     classes = places(modules, lambda value: issubclass(type(value), type), bool, 0)
-    for model in list((_models | {id(each): each for _, _, each in classes}).values()):
+    for model in list((_rebuilt_models | {id(each): each for _, _, each in classes}).values()):
         held = members(model)
         fields = held.get("__pydantic_fields__", held.get("model_fields"))
         if type(fields) is dict and not changed.isdisjoint(map(id, list(fields.values()))):
-            _models[id(model)] = model
+            _rebuilt_models[id(model)] = model
             with suppress(Exception):
                 model.model_rebuild(force=True, raise_errors=False)

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from otel_replay._core.errors import ignoring
 
-_FIRST_PART = re.compile(r"\n(\w+)(/|\.(?:[\w-]+\.)?(?:py|so|pyd),)")
+_MODULE_FILE = r"(?:\.[\w-]+)?\.(?:py|so|pyd),"
+_TOP_LEVEL = re.compile(rf"\n(?:(?!__pycache__)(\w+)/.*(?:\n\1/.*)*|(\w+){_MODULE_FILE})")
+"""A folder, with all the lines in a row that lie in it, or else a module of one file."""
 
 
 class Distribution(NamedTuple):
@@ -37,13 +39,13 @@ def installed_in(site: str) -> list[Distribution]:
 
 def _modules(record: str) -> frozenset[str]:
     modules = set()
-    for top, after in set(_FIRST_PART.findall(record)):
-        if after != "/" or f"\n{top}/__init__.py," in record:
-            modules.add(top)
+    for folder, lone in set(_TOP_LEVEL.findall(record)):
+        if lone or f"\n{folder}/__init__.py," in record:
+            modules.add(lone or folder)
         else:
-            paths = re.findall(r"\n([\w/]+)(?:\.[\w-]+)?\.(?:py|so|pyd),", record)
-            inside = (path.removesuffix("/__init__") for path in paths if path.startswith(top))
-            modules.update(path.replace("/", ".") for path in inside)
+            paths = re.findall(rf"\n([\w/]+){_MODULE_FILE}", record)
+            inside = (path for path in paths if path.startswith(f"{folder}/"))
+            modules.update(path.removesuffix("/__init__").replace("/", ".") for path in inside)
     return frozenset(modules)
 
 
