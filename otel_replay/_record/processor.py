@@ -72,6 +72,7 @@ class ReplaySpanProcessor(SpanProcessor):
         if encrypt_to != () and encrypt_to != []:
             given["encrypt_to"] = encrypt_to
         self._let_go: Callable[[], None] = lambda: None
+        self._send_what_waits: Callable[[], None] = lambda: None
         self._attribute_length = 0
         earlier, settings = _on.copy(), None
         try:
@@ -108,14 +109,14 @@ class ReplaySpanProcessor(SpanProcessor):
             # Now and not in the first run: a child forked during an import waits for it for ever.
             from otel_replay._boundaries import driver, named_tools  # noqa: F401
             from otel_replay._integrations import stores
-            from otel_replay._integrations.neighbours import httpx_spans, otel_sdk
+            from otel_replay._integrations.neighbours import httpx_spans, otel_sdk, outbox
             from otel_replay._patch import displacement
             from otel_replay._record.recorder import Recorder
             from otel_replay._run.loaded import loaded
 
             loaded()  # Likewise: the first run would wait for it, in each forked worker anew.
             self._recorder, self._displaced = Recorder, displacement.check
-            self._stores = stores
+            self._stores, self._send_what_waits = stores, outbox.OUTBOX.flush_for_good
             self._tracer = otel_sdk.OwnTracer(tracer_provider, "otel_replay")
             needs = set(self._settings.captures)
             if self._settings.instrument_httpx:
@@ -213,6 +214,7 @@ class ReplaySpanProcessor(SpanProcessor):
         if PROCESS.begin == self._begin:
             PROCESS.begin = _on[-1]._begin if _on else None
             PROCESS.rules = _on[-1]._settings.rules if _on else PROCESS.rules
+        self._send_what_waits()  # The hook that would see to it is about to go.
         self._let_go()
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
