@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument("--profile", action="store_true", help="also show where our share goes")
     parser.add_argument("--runs", type=int, default=10_000, help="for load (default: 10000)")
     parser.add_argument("--in-flight", type=int, default=200, help="for load (default: 200)")
+    parser.add_argument("--no-database", action="store_true", help="for load: no PostgreSQL")
     options = parser.parse_args()
     if unknown := set(options.names) - {*PARTS, *ON_REQUEST}:
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
@@ -51,8 +52,9 @@ def main() -> None:
             profile=options.profile,
             rounds=options.rounds,
         ) as bench:
-            sizes = (options.runs, options.in_flight) if name == "load" else ()
-            importlib.import_module(f"benchmarks.parts.{name}").run(bench, *sizes)
+            load = options.runs, options.in_flight, not options.no_database
+            part = importlib.import_module(f"benchmarks.parts.{name}")
+            part.run(bench, *(load if name == "load" else ()))
         print(*bench.sections, sep="\n\n", end="\n\n", flush=True)
         print(f"{name} took {time.monotonic() - start:.0f} s\n", file=sys.stderr)
         targets += bench.targets

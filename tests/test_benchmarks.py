@@ -41,7 +41,15 @@ def command(*arguments):
 
 @pytest.mark.parametrize(
     ("name", "targets"),
-    [("calls", 4), ("replay", 1), ("reads", 2), ("decorators", 4), ("imports", 1), ("threads", 6)],
+    [
+        ("calls", 4),
+        ("replay", 1),
+        ("reads", 2),
+        ("decorators", 4),
+        ("imports", 1),
+        ("statements", 8),
+        ("threads", 6),
+    ],
 )
 @pytest.mark.slow
 def test_a_timed_part_prints_its_targets(name, targets):

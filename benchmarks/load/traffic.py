@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from benchmarks.load.database import CUSTOMERS
 from benchmarks.load.model import message, read_message
 from benchmarks.text import passages
 
@@ -24,9 +25,12 @@ def drive(port: int, runs: int, in_flight: int, progress: Callable[[int], object
     async def caller() -> None:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         for number in numbers:
-            question = passages()[number % len(passages())]
+            asked = {
+                "customer": number % CUSTOMERS,
+                "question": passages()[number % len(passages())],
+            }
             start = time.perf_counter()
-            writer.write(message("POST /ask HTTP/1.1\r\nHost: 127.0.0.1", {"question": question}))
+            writer.write(message("POST /ask HTTP/1.1\r\nHost: 127.0.0.1", asked))
             head, body = await read_message(reader)
             assert head.startswith(b"HTTP/1.1 200"), f"the agent failed: {body!r}"
             traffic.latencies.append(time.perf_counter() - start)

@@ -1,5 +1,6 @@
 """Pull runs from Jaeger, replay them, and compare with what the service really answered."""
 
+import asyncio
 import json
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import asyncpg
 import httpx
 
 from benchmarks.load import store
@@ -15,12 +17,17 @@ from benchmarks.load.agent import answer
 from otel_replay import ReplayDivergence, Tape, TapeError, load, replay
 from otel_replay._core.spans import MANIFEST, PART
 
-client = httpx.AsyncClient()
+arguments: dict[str, Any] = {"client": httpx.AsyncClient(), "pool": None}
+
+
+def use_database(url: str | None) -> None:
+    """The server has been stopped, and the pool is never opened."""
+    arguments["pool"] = url and asyncpg.create_pool(url, loop=asyncio.new_event_loop())
 
 
 def _outcome(read: Callable[[], Tape], truth: Any) -> str:
     try:
-        result = replay(read(), answer, arguments={"client": client})
+        result = replay(read(), answer, arguments=arguments)
     except TapeError:
         return "reported incomplete"
     except ReplayDivergence as error:

@@ -12,14 +12,16 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from benchmarks import drivers
 from benchmarks.bench import Bench, Target, size
 from benchmarks.contenders import NO_PROCESSOR, NO_TRACING, OURS, PLAIN
-from benchmarks.load import store
+from benchmarks.load import database, store
 from benchmarks.load.traffic import Traffic, drive
 from benchmarks.parts import memory
 from benchmarks.worker import Worker
 from tests.services import install
 from tests.services.fixtures import Services, eventually
+from tests.services.postgres import as_url, postgres
 
 _DEFAULT_QUEUE = 2048
 _OUTCOMES = ("reproduced", "reported incomplete", "diverged", "reproduced wrongly")
@@ -32,11 +34,12 @@ class Phase:
     cpu: float
     resident: list[int]
     """At each tenth of the runs."""
+    database: str | None
 
 
 class Load:
-    def __init__(self, bench: Bench, in_flight: int) -> None:
-        self.bench, self.in_flight = bench, in_flight
+    def __init__(self, bench: Bench, in_flight: int, with_database: bool) -> None:
+        self.bench, self.in_flight, self.with_database = bench, in_flight, with_database
         self.model = bench.enter_context(Worker()).call("load.model:start")
         self.replayers = [
             bench.start(NO_PROCESSOR, self.model) for _ in range(min(os.cpu_count() or 1, 8))
@@ -54,6 +57,17 @@ class Load:
         finally:
             services.stop()
 
+    @contextmanager
+    def database(self) -> Iterator[str | None]:
+        """A new PostgreSQL. It lasts only while runs are served, so no replay can reach it."""
+        if not self.with_database:
+            yield None
+            return
+        drivers.installed()
+        with postgres() as server:
+            database.fill(url := as_url(server))
+            yield url
+
     def serve(
         self,
         records: bool,
@@ -61,9 +75,9 @@ class Load:
         queue: int | None = None,
         during: Callable[[int], object] = lambda done: None,
     ) -> Phase:
-        with Worker() as agent:
+        with self.database() as url, Worker() as agent:
             agent.call("contenders:activate", NO_PROCESSOR if records else NO_TRACING, self.model)
-            settings = (self.collector.otlp_grpc, records, self.in_flight, queue)
+            settings = (self.collector.otlp_grpc, url, records, self.in_flight, queue)
             port = agent.call("load.service:start", *settings)
             drive(port, 3, 3, lambda done: None)
             samples = [agent.call("load.service:usage")]
@@ -76,6 +90,8 @@ class Load:
             traffic = drive(port, runs, self.in_flight, progress)
             agent.call("load.service:flush")
             cpu = agent.call("load.service:usage")["cpu"] - samples[0]["cpu"]
+            stored = {run["result"]["stored"] for run in traffic.answers}
+            assert not url or stored <= database.stored_answers(url), "an answer was not stored"
 
             def last_has_arrived() -> bool:
                 marker = drive(port, 1, 1, lambda done: None).answers[0]["trace"]
@@ -87,7 +103,7 @@ class Load:
             markers: list[str] = []
             eventually(last_has_arrived, timeout=300)
         self.collector.restart()  # It sends what it still holds before it stops.
-        return Phase(traffic, cpu, [sample["resident"] for sample in samples[1:]])
+        return Phase(traffic, cpu, [sample["resident"] for sample in samples[1:]], url)
 
     def sizing(self, phase: Phase) -> list[float]:
         """For each run: spans, attribute text, OTLP JSON, and Jaeger's disk."""
@@ -105,14 +121,15 @@ class Load:
     def verify(self, how: str, phase: Phase) -> Counter[str]:
         runs, count = phase.traffic.answers, len(self.replayers)
         for n, worker in enumerate(self.replayers):
+            worker.call("load.verify:use_database", phase.database)
             worker.send(f"load.verify:{how}", self.jaeger.query_url, runs[n::count])
         return sum((Counter(worker.receive()) for worker in self.replayers), Counter())
 
 
-def run(bench: Bench, runs: int, in_flight: int) -> None:
+def run(bench: Bench, runs: int, in_flight: int, with_database: bool) -> None:
     if not all(map(install.find, install.BUILDERS)):
         sys.exit("The load test needs Jaeger and a Collector: install Go, then `make services`.")
-    load = Load(bench, in_flight)
+    load = Load(bench, in_flight, with_database)
     phases, sizes = {}, {}
     for name, count in ((PLAIN, min(runs, max(runs // 4, 10 * in_flight))), (OURS, runs)):
         with load.pipeline():
@@ -122,7 +139,7 @@ def run(bench: Bench, runs: int, in_flight: int) -> None:
             if name == OURS:
                 _say("pulling and replaying them")
                 outcomes = load.verify("by_trace_id", phases[name])
-    _report_speed(bench, phases, in_flight)
+    _report_speed(load, phases)
     _report_sizes(bench, sizes)
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items())
     whole = outcomes["reproduced"] == runs
@@ -157,16 +174,20 @@ def _affected(counts: Counter[str]) -> Counter[str]:
     return Counter({key: n for key, n in counts.items() if not key.startswith("whole")})
 
 
-def _report_speed(bench: Bench, phases: dict[str, Phase], in_flight: int) -> None:
-    rows = []
+def _report_speed(load: Load, phases: dict[str, Phase]) -> None:
+    bench, rows, rates = load.bench, [], {}
     for name, phase in phases.items():
         runs = len(phase.traffic.answers)
         percentiles = statistics.quantiles(phase.traffic.latencies, n=100)
         latencies = (f"{percentiles[n - 1]:.2f} s" for n in (50, 99))
-        rate = f"{runs / phase.traffic.seconds:.0f}"
-        rows.append((name, f"{runs:,}", rate, *latencies, f"{phase.cpu / runs * 1000:.1f} ms"))
+        rates[name], cpu = runs / phase.traffic.seconds, f"{phase.cpu / runs * 1000:.1f} ms"
+        rows.append((name, f"{runs:,}", f"{rates[name]:.0f}", *latencies, cpu))
     head = ["", "Runs", "Runs a second", "Median latency", "p99 latency", "The agent's CPU per run"]
-    bench.table(f"A FastAPI agent with {in_flight} runs in flight", head, rows)
+    where = "on PostgreSQL" if load.with_database else "without a database"
+    bench.table(f"A FastAPI agent {where}, with {load.in_flight} runs in flight", head, rows)
+    share = rates[OURS] / rates[PLAIN]
+    what = "Runs a second, over plain tracing"
+    bench.targets.append(Target(what, f"{share:.2f}x", "at least 0.55x", share >= 0.55))
     bench.table(
         "The agent's resident memory as the runs go by, in MB",
         ["", *(f"{tenth}0%" for tenth in range(1, 11))],
