@@ -135,7 +135,7 @@ class Reader:
                 self.resumes[len(self.yields)] = how, value
             case ["leak", what, place]:
                 self.leaks.append((what, place))
-            case ["note", text]:
+            case ["note", text, *_]:
                 self.notes.append(text)
             case ["outcome", how, value, ms]:
                 self.outcome = how, value, ms

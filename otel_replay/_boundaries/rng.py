@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from otel_replay._boundaries import own_random
+from otel_replay._core.wording import READ_SECRETS
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, Flow, current, passes_errors
@@ -193,7 +194,7 @@ def _urandom(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         return bytes.fromhex(flow.run.read(flow, "rng", name, place, lambda: real(size).hex()))
     if flow.mode == "ordered" and place.site.package != "sqlalchemy":  # Its keys stay in memory.
         flow.run.note(
-            f"{place.site.key} read secrets or os.urandom, which make keys and so are not "
+            f"{place.site.key} {READ_SECRETS}, which make keys and so are not "
             'recorded. Add "secrets" to the processor\'s capture option if it should be.'
         )
     return real(size)

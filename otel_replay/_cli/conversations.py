@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+from dataclasses import replace
 from typing import NamedTuple
 
 import click
@@ -15,6 +17,7 @@ from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._sources import Query, Source
 from otel_replay._sources.loading import choose_run, first_span
+from otel_replay._sources.reading import days_searched
 from otel_replay._wire.parts import RunSpans
 from otel_replay._wire.reader import read_tape
 
@@ -41,9 +44,13 @@ def load_story(trace: str | None, conversation: str | None, tapes: Tapes) -> Sto
     if conversation is not None:
         if tapes.run:
             raise click.UsageError("--run picks one run, and --conversation all. Give one of them.")
-        if runs := _runs_of(conversation, Source(file=trace) if trace else tapes.source):
+        if trace:
+            tapes = replace(tapes, source=Source(file=trace))
+        if runs := _runs_of(conversation, tapes.source):
             return _story(conversation, runs, tapes)
-        raise TapeError(f"No run has {CONVERSATION}={printable(conversation)}. {_FIND}")
+        raise TapeError(
+            f"No run has {CONVERSATION}={printable(conversation)}. {_where_else(tapes)}"
+        )
     try:
         spans = tapes.spans(trace)
     except TapeError as error:
@@ -57,10 +64,25 @@ def load_story(trace: str | None, conversation: str | None, tapes: Tapes) -> Sto
             if _NO_CONVERSATION.search(trace) or os.path.exists(trace):
                 raise
             raise TapeError(
-                f"{error} No run has it as its {CONVERSATION} either. {_FIND}"
+                f"{error} No run has it as its {CONVERSATION} either. {_where_else(tapes)}"
             ) from None
         return _story(trace, runs, tapes)
     return Story([read_tape(choose_run(spans, tapes.run), tapes.keys)])
+
+
+def _where_else(tapes: Tapes) -> str:
+    return f"{_older_runs('ID', tapes.source)} {_FIND}".lstrip()
+
+
+def _older_runs(conversation: str, source: Source) -> str:
+    """A warning, if the store was not searched all the way back."""
+    if not (days := days_searched(source)):
+        return ""
+    attribute = shlex.quote(f"{CONVERSATION}={printable(conversation)}")
+    return (
+        f"Only the last {days} days were searched. To list older runs: "
+        f"`otel-replay find --attr {attribute} --since 365d`."
+    )
 
 
 def _runs_of(conversation: str, source: Source) -> list[RunSpans]:
@@ -78,7 +100,8 @@ def _runs_of(conversation: str, source: Source) -> list[RunSpans]:
 
 
 def _story(conversation: str, runs: list[RunSpans], tapes: Tapes) -> Story:
-    found, gaps = [], [f"Only the newest {_MOST_RUNS} runs are shown."] * (len(runs) > _MOST_RUNS)
+    found = []
+    gaps = [f"Only the newest {_MOST_RUNS} runs are shown."] if len(runs) > _MOST_RUNS else []
     for run in runs[:_MOST_RUNS]:
         try:
             found.append(read_tape(run, tapes.keys))
@@ -86,6 +109,6 @@ def _story(conversation: str, runs: list[RunSpans], tapes: Tapes) -> Story:
             gaps.append(f"Run {run.run} of trace {run.trace_id} is left out. {error}")
     if not found:
         raise TapeError(gaps[-1])
-    for gap in gaps:
-        tell(f"note: {gap}")
+    for note in filter(None, [*gaps, _older_runs(conversation, tapes.source)]):
+        tell(f"note: {note}")
     return Story(sorted(found, key=lambda tape: tape.header["started"]), conversation, tuple(gaps))

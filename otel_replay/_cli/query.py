@@ -31,7 +31,7 @@ class RunQuery:
 
 def matching_runs(source: Source, query: RunQuery) -> Iterator[RunSpans]:
     """Newest first. A damaged run comes like any other: it is `read_tape` that raises."""
-    if not (source.location or source.file):
+    if not source.is_given:
         raise click.UsageError(
             "Nowhere to search. Give --jaeger URL, --source KIND=URL or --file PATH, or set "
             "OTEL_REPLAY_JAEGER or OTEL_REPLAY_SOURCE."

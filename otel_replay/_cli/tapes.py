@@ -30,14 +30,10 @@ class Tapes:
     run: str | None
     keys: list[bytes]
 
-    @property
-    def has_source(self) -> bool:
-        return bool(self.source.location or self.source.file)
-
     def spans(self, trace: str | None) -> list[Span]:
         if trace is None and self.source.file is None:
             raise click.UsageError("Give TRACE: a trace id, a link to its page or a file.")
-        if trace and not self.has_source:
+        if trace and not self.source.is_given:
             named = parse_reference(trace, self.source)
             if not (named.path or named.server):
                 raise click.UsageError(

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from otel_replay._core import http
 from otel_replay._core.errors import TapeError
 from otel_replay._core.values import plain
+from otel_replay._core.wording import READ_SECRETS
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
@@ -204,6 +205,8 @@ class Tape:
     tools_to_add: tuple[str, ...] = field(default=(), repr=False)
     """Names for `tools=` that would cover leaks."""
     notes: tuple[str, ...] = field(default=(), repr=False)
+    reasons: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """For each reason why it will not replay, such as "signal", the first note that tells of it."""
     yields: tuple[Any, ...] = field(default=(), repr=False)
     resumes: Mapping[int, tuple[str, Any]] = field(default_factory=dict, repr=False)
     """What a generator's consumer did after so many items, where it was not `next`."""
@@ -218,3 +221,8 @@ class Tape:
     """The user's lines that the run's exception passed, the innermost last."""
     cut: str = ""
     """Why the tape has no end, if it has none."""
+
+
+def notes_on_secrets(tape: Tape) -> list[str]:
+    """One for each function that drew a value which is not on the tape, and differs on replay."""
+    return [note for note in tape.notes if READ_SECRETS in note]

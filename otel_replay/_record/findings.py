@@ -45,7 +45,7 @@ class Findings:
         self.reason = self.reason or spoils
         if text not in self.notes and len(self.notes) < _MOST:
             self.notes.add(text)
-            self._journal().add("note", text)
+            self._journal().add("note", text, *filter(None, [spoils]))
             if spoils and warns:
                 warn_once(text, f"will not be able to replay a run of {self._entry}. {text}")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from otel_replay._core.diff import ABSENT, Difference, shared_ends
 from otel_replay._core.matching import Attempt
-from otel_replay._core.tape import Tape
+from otel_replay._core.tape import Tape, notes_on_secrets
 from otel_replay._replay.explain import seed_mismatch
 from otel_replay._wire.redact.ledger import PLACEHOLDER
 
@@ -44,7 +44,8 @@ class Evidence:
 
 
 def likely(found: list[Difference], step: int | None, tape: Tape, met: Evidence) -> Iterator[str]:
-    yield from (f"Likely cause: {n}" for n in tape.notes if n.startswith("A signal handler"))
+    if signal := tape.reasons.get("signal"):
+        yield f"Likely cause: {signal}"
     found = found[:_MOST_LOOKED_AT]
     parts = list(map(_changed_parts, found))
     for default in met.defaults:
@@ -113,7 +114,7 @@ def _word_at(text: str) -> str:
 
 def _made_up(parts: list[tuple[str, str]], tape: Tape, met: Evidence) -> Iterator[str]:
     if _is_replaced(_DRAWN, parts):
-        yield from (f"Possible cause: {note}" for note in tape.notes if "os.urandom" in note)
+        yield from (f"Possible cause: {note}" for note in notes_on_secrets(tape))
     reads = [
         place
         for place, (kind, values) in met.stand_ins.items()

@@ -12,6 +12,7 @@ from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event
 from otel_replay._core.text import plural
 from otel_replay._core.values import plain
+from otel_replay._core.wording import DATABASE_FILE_LEAK
 from otel_replay._replay import artefacts, explain, redacted
 from otel_replay._replay.failures import Failure, first_member
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 CANCELLED = "the code cancelled a call that ran to its end in the recording."
 
-_SQLITE = "the SQLite database"
 _MOST_LISTED = 8
 _MOST_SHOWN = 3
 
@@ -73,17 +73,16 @@ def _sum_up_changes(run: Replayer) -> None:
         verdict.note(race)
     for default in verdict.evidence.defaults:
         verdict.change(f"the default of {verdict.describe(None, default)}")
-    # A replay that meets a leak stops there, so this one has gone another way. Only SQLite
-    # goes on, with a copy, and has then said so.
-    met_sqlite = any(f"used {_SQLITE}" in text for text in verdict.report.changes)
+    # A replay that meets a leak stops there, so this one has gone another way. The exception
+    # is a database file: the replay goes on with a copy of it, and has then said so.
     for leak in run.tape.leaks:
-        if met_sqlite and _SQLITE in leak.what:
+        if run.used_a_database_file and leak.what.startswith(DATABASE_FILE_LEAK):
             continue
         verdict.change(
             f"the recorded run had a leak that this one did not meet: {leak.what} at {leak.place}"
         )
     for name, recorded, now in explain.changed_environment(run.tape, run.entry.source_file):
-        if name == "commit" and not (recorded.startswith(now) or now.startswith(recorded)):
+        if name == "commit":
             verdict.note(f"The run was recorded at commit {recorded}, and this code is at {now}.")
 
 

@@ -76,6 +76,7 @@ class Replayer:
         self.opened: dict[int | str, Any] = {}
         self.looks = Looks(self)
         self.entered: list[Event] = []
+        self.used_a_database_file = False
         self.yields: list[Any] = []
         self.streamed = Yields(self.inputs, tape.yields)
         self.raised: BaseException | None = None
@@ -325,6 +326,7 @@ class Replayer:
         )
 
     def note(self, text: str, spoils: str = "") -> None:
+        self.used_a_database_file |= spoils == "leak"  # No other leak lets a replay go on.
         (self.verdict.change if spoils else self.verdict.note)(text)
 
     def fault(self, where: str, error: Exception) -> None:

@@ -16,7 +16,7 @@ from otel_replay._boundaries.source_marks import mark_of
 from otel_replay._core.calls import Call
 from otel_replay._core.diff import ABSENT, Difference, Shown
 from otel_replay._core.matching import value_differences
-from otel_replay._core.tape import Event, Tape
+from otel_replay._core.tape import Event, Tape, notes_on_secrets
 from otel_replay._core.values import fields_of
 from otel_replay._core.values.kinds import kind_of
 from otel_replay._core.values.natural import natural_form
@@ -157,7 +157,7 @@ class SkippedBodies:
 
     def _may_be_from_secrets(self, value: Any) -> bool:
         is_token = type(value) is bytes or (type(value) is str and bool(_TOKEN.fullmatch(value)))
-        return is_token and any("read secrets or os.urandom" in note for note in self._tape.notes)
+        return is_token and bool(notes_on_secrets(self._tape))
 
     def _is_time_of_import(self, value: Any, holder: Any) -> bool:
         if type(value) is not float or not _EPOCH_SECONDS[0] < value < _EPOCH_SECONDS[1]:

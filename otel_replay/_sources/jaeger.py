@@ -13,7 +13,7 @@ from otel_replay._sources.address import PAGE
 from otel_replay._sources.fields import text
 from otel_replay._sources.jaeger_search import WIDEST_US, search_jaeger
 from otel_replay._sources.query import Query
-from otel_replay._sources.searching import HOUR_US, iso_time
+from otel_replay._sources.searching import DAYS_SEARCHED, HOUR_US, iso_time
 from otel_replay._sources.server import Answer
 from otel_replay._sources.store import TraceStore
 
@@ -24,8 +24,9 @@ _LINK = re.compile(
 
 
 class Jaeger(TraceStore):
-    USUAL_PORT = 16686
+    _usual_port = 16686
 
+    _days_searched = DAYS_SEARCHED
     _page = PAGE
     _searches_by_v1 = True
 

@@ -19,13 +19,13 @@ from otel_replay._sources.searching import Hit
 if TYPE_CHECKING:
     from otel_replay._sources.jaeger import Jaeger
 
-WIDEST_US = 2 * searching.MONTH_US
+WIDEST_US = 60 * searching.DAY_US
 """Elasticsearch and OpenSearch get an index's name for each day, on a request line of 4 KB."""
 _MIN_PAGE, _MAX_FIRST_PAGE = 20, 100
 
 
 def search_jaeger(jaeger: Jaeger, query: Query) -> Iterator[list[Span]]:
-    window = searching.window_of(query)
+    window = searching.window_of(query, jaeger._days_searched)
     if window[0] >= window[1]:
         return
     page = min(max(query.limit, _MIN_PAGE), _MAX_FIRST_PAGE)

@@ -28,8 +28,9 @@ _EXPANDED = ",".join(
 
 
 class Langfuse(TraceStore):
-    USUAL_PORT = 3000
+    _usual_port = 3000
 
+    _days_searched = searching.DAYS_SEARCHED
     _page = r"/project/.*|/api/public(/.*)?"
     _login_variables = "LANGFUSE_BASE_URL, LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY"
     _has_v2 = True
@@ -56,7 +57,7 @@ class Langfuse(TraceStore):
         return (self._span(each) for each in found if _SPAN_ID.fullmatch(each["id"]))
 
     def search(self, query: Query) -> Iterator[str]:
-        since, until = map(searching.iso_time, searching.window_of(query))
+        since, until = map(searching.iso_time, searching.window_of(query, self._days_searched))
         conditions = [
             {"type": "datetime", "column": "startTime", "operator": ">=", "value": since},
             {"type": "datetime", "column": "startTime", "operator": "<", "value": until},

@@ -27,6 +27,7 @@ _PAGE = 2000
 
 
 class Logfire(TraceStore):
+    _days_searched = searching.DAYS_SEARCHED
     _page = r"/.*"
     _login_variables = "LOGFIRE_READ_TOKEN"
 
@@ -55,7 +56,7 @@ class Logfire(TraceStore):
         return searching.by_cursor(page)
 
     def search(self, query: Query) -> Iterator[str]:
-        since, until = searching.window_of(query)
+        since, until = searching.window_of(query, self._days_searched)
         chosen = f"span_name = '{PART_SPAN_NAME}'"
         if attribute := searching.narrowest_attribute(query):
             chosen = "(attributes->>'{}') = '{}'".format(*attribute)

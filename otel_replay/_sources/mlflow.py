@@ -18,7 +18,7 @@ _EXPERIMENT = re.compile(r"#/experiments/(\d+)")
 
 
 class MLflow(TraceStore):
-    USUAL_PORT = 5000
+    _usual_port = 5000
 
     _login_variables = (
         "MLFLOW_TRACKING_URI with MLFLOW_TRACKING_TOKEN, or with MLFLOW_TRACKING_USERNAME and "
@@ -53,7 +53,7 @@ class MLflow(TraceStore):
         return [replace(span, service=service) for span in self.spans(answer)]
 
     def search(self, query: Query) -> Iterator[str]:
-        since, until = searching.window_of(query, None)
+        since, until = searching.window_of(query, self._days_searched)
         chosen = f"span.name = '{PART_SPAN_NAME}'"
         if attribute := searching.narrowest_attribute(query):
             chosen = "span.attributes.`{}` ILIKE '%{}%'".format(*attribute)

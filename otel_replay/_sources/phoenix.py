@@ -31,7 +31,7 @@ class _Project(NamedTuple):
 
 
 class Phoenix(TraceStore):
-    USUAL_PORT = 6006
+    _usual_port = 6006
 
     _page = r"/projects(/.*)?|/v1/traces"
     _login_variables = "PHOENIX_COLLECTOR_ENDPOINT and PHOENIX_API_KEY"
@@ -55,7 +55,7 @@ class Phoenix(TraceStore):
             yield from self._spans(project, {"trace_id": trace_id, "limit": 1000})
 
     def search(self, query: Query) -> Iterator[str]:
-        since, until = map(searching.iso_time, searching.window_of(query, None))
+        since, until = map(searching.iso_time, searching.window_of(query, self._days_searched))
         filters = [{"name": PART_SPAN_NAME}]
         if attribute := searching.narrowest_attribute(query):
             # Phoenix compares types too, and we do not know the attribute's.

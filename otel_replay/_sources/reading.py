@@ -44,6 +44,11 @@ def why_no_search(location: Location) -> str:
     return f"Searching {made._name()} is not supported. Find the run there, then give its trace id."
 
 
+def days_searched(source: Source) -> int | None:
+    """How far back a search with no start goes, if not all the way."""
+    return store_class(source.location.kind)._days_searched if source.location else None
+
+
 def search_in(store: TraceStore, query: Query) -> Iterator[list[Span]]:
     seen = set()
     for found in store.search(query):

@@ -14,18 +14,19 @@ T = TypeVar("T")
 
 HOUR_US = 3600 * 10**6
 DAY_US = 24 * HOUR_US
-MONTH_US = 30 * DAY_US
+DAYS_SEARCHED = 30
+"""By the stores for which a search of all time would be slow, or is refused."""
 _MAX_PAGE = 5000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Other text is never written into a store's query language, so nothing needs escaping.
 _PLAIN = re.compile(r"[\w.@:/+= -]{1,200}", re.ASCII)
 
 
-def window_of(query: Query, lookback_us: int | None = MONTH_US) -> tuple[int, int]:
+def window_of(query: Query, days_searched: int | None) -> tuple[int, int]:
     """In microseconds. Stores go by when a span starts, so this is wider than the query's."""
     # With no end given, allow for a sender whose clock is ahead.
     until = time.time_ns() // 1000 + HOUR_US if query.until_ns is None else query.until_ns // 1000
-    earliest = until - lookback_us if lookback_us else 0
+    earliest = until - days_searched * DAY_US if days_searched else 0
     since = earliest if query.since_ns is None else query.since_ns // 1000
     if query.attributes:  # On a span that may start long before or after the run's own.
         return max(since - HOUR_US, 1), until + HOUR_US

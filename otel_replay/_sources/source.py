@@ -58,6 +58,10 @@ class Source:
             return Location("jaeger" if self.jaeger else "tempo", url)
         return self.store
 
+    @property
+    def is_given(self) -> bool:
+        return bool(self.location or self.file)
+
     @classmethod
     def configured(
         cls,

@@ -22,11 +22,13 @@ class TraceStore:
 
     NAME: ClassVar[str] = ""
     """What messages call it. By default, the name of the class."""
-    USUAL_PORT: ClassVar[int | None] = None
 
     withheld = ""
     """Set by `trace` if the server said that it left spans out: the error, if the tape is cut."""
 
+    _usual_port: ClassVar[int | None] = None
+    _days_searched: ClassVar[int | None] = None
+    """How far back a search goes if its query gives no start. None if there is no such limit."""
     _page: ClassVar[str] = ""
     """A pattern for an end of the address that people paste, and that is no base path."""
     _login_variables: ClassVar[str] = ""
@@ -119,7 +121,7 @@ class TraceStore:
         """Made on first use, since a store need not speak HTTP."""
         from otel_replay._sources.server import Server
 
-        where = self.USUAL_PORT, self.url, self._page
+        where = self._usual_port, self.url, self._page
         return Server(self._name(), *where, self._source, self._login_variables)
 
     def _quote(self, text: str) -> str:

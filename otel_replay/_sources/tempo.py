@@ -25,8 +25,9 @@ _CURE = (
 
 
 class Tempo(TraceStore):
-    USUAL_PORT = 3200
+    _usual_port = 3200
 
+    _days_searched = searching.DAYS_SEARCHED
     _page = PAGE
 
     def trace(self, trace_id: str) -> list[Span]:
@@ -62,7 +63,9 @@ class Tempo(TraceStore):
             answer = self.request("/api/search", {"q": traceql, "limit": limit, **seconds})
             return self._hits(answer)
 
-        hits = searching.by_splitting(ask, searching.window_of(query), _WIDEST_US, 100)
+        hits = searching.by_splitting(
+            ask, searching.window_of(query, self._days_searched), _WIDEST_US, 100
+        )
         return (hit.trace for hit in hits)
 
     def _hits(self, answer: Answer) -> list[Hit[str]]:

@@ -83,6 +83,7 @@ class _Reader:
         self.leaks: list[Leak] = []
         self.tools_to_add: dict[str, None] = {}
         self.notes: list[str] = []
+        self.reasons: dict[str, str] = {}
         self.local: list[str] = []
         self.sources: dict[str, set[str]] = {}
         self.loaded: dict[str, str] = {}
@@ -191,6 +192,9 @@ class _Reader:
                 self.tools_to_add[tool] = None
             case ["note", str(text)]:
                 self.notes.append(text)
+            case ["note", str(text), str(reason)]:
+                self.notes.append(text)
+                self.reasons.setdefault(reason, text)
             case ["local", str(package)]:
                 self.local.append(package)
             case ["loaded", dict(versions), str(files)] if _all_are(str, versions.values()):
@@ -309,6 +313,7 @@ class _Reader:
             leaks=tuple(self.leaks),
             tools_to_add=tuple(self.tools_to_add),
             notes=tuple(self.notes),
+            reasons=self.reasons,
             yields=tuple(self.yields),
             resumes=self.resumes,
             sources=self.sources,

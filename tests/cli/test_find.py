@@ -132,6 +132,23 @@ def test_it_says_of_each_run_whether_it_will_replay_and_why_not(source):
     assert found["killed"]["entry"] == found["label"]["entry"] == "agent:run"
 
 
+def test_a_run_that_drew_a_secret_is_not_promised_and_a_reason_gets_its_own_note(app):
+    app.write("""
+        import secrets, threading
+        from otel_replay import intercept, replayable
+
+        @replayable
+        def run(keeps_a_lock):
+            nonce = secrets.token_hex(4)
+            intercept("db", "save", threading.Lock if keeps_a_lock else str, input=nonce)
+    """).record("agent.run(True), agent.run(False)")
+    done = find("--file", str(app.tape))
+    doubted, spoiled = done.stdout.splitlines()
+    assert "may replay" in doubted and "agent:run read secrets or os.urandom" in doubted
+    assert "register_type" in spoiled and "secrets" not in spoiled
+    assert done.stderr == "2 runs; 0 will replay, and 1 may.\n"
+
+
 def test_a_key_opens_an_encrypted_run(source, archive):
     (run,) = runs(source, "--attr", "user.id=secret", "--key", str(archive.with_name("replay.key")))
     assert (run["replayable"], run["arguments"]) == (True, {"what": "secret"})

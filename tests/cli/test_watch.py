@@ -1,6 +1,8 @@
 """`--watch`: log lines that are added after the run."""
 
+import json
 from collections import defaultdict
+from datetime import date
 from types import SimpleNamespace
 
 import pytest
@@ -87,6 +89,7 @@ def test_values_come_in_order_and_change_nothing(shop):
     errors = [each["error"].partition(":")[0] for each in watches[4:7]]
     assert errors == ["NameError", "RuntimeError", "SystemExit"]
     assert "never reached. A line in a tool's body needs --enter" in done.json["notes"][0]
+    assert "price('egg')" in done.json["notes"][1] and "may have changed" in done.json["notes"][1]
     assert (shop.folder / "agent.py").read_text() == AGENT
 
 
@@ -110,6 +113,29 @@ def test_an_expression_leaves_the_run_s_values_as_they_are():
             Expression(text).value(names)
     assert [*names.pop("rest")] == ["a", "b"]
     assert names == world()
+
+
+@pytest.mark.parametrize(
+    ("text", "may_change"),
+    [
+        ("cart.clear()", True),
+        ("list(map(Cart.clear, [cart]))", True),
+        ("sorted([cart], key=lambda each: each.clear())", True),
+        ("setattr(cart, 'items', [])", True),
+        ("items and cart.items.clear() or len(items) or cart.clear()", False),
+        ("json.dumps(sorted(items, key=lambda n: -n)).upper(), str.lower('A')", False),
+        ("date.fromordinal(1).isoformat(), dict.fromkeys(items), vars(cart)", False),
+    ],
+)
+def test_an_expression_knows_whether_it_may_have_changed_something(text, may_change):
+    class Cart(SimpleNamespace):
+        def clear(self):
+            self.items.clear()
+
+    expression = Expression(text)
+    names = {"Cart": Cart, "cart": Cart(items=[1]), "items": [2], "json": json, "date": date}
+    expression.value(names)
+    assert expression.may_have_changed == may_change
 
 
 def test_the_application_s_own_function_is_named_if_the_replay_diverges(shop):

@@ -106,7 +106,8 @@ def test_a_duckdb_file_is_a_leak_and_replays_on_a_copy(app):
 
     assert "DuckDB database shop.duckdb" in otel_replay.load(app.tape).leaks[0].what
     assert done.json["status"] == "altered"
-    assert "scratch copy" in done.out
+    (change,) = done.json["changes"]
+    assert "used the DuckDB database shop.duckdb outside any boundary" in change
     assert contents(app.folder) == before
 
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from otel_replay._sources import iter_traces
+from tests.stores import stand_ins
 from tests.support.app import App
 from tests.support.servers import API_KEY, Server
 
@@ -130,6 +132,18 @@ def test_show_tells_one_story(recorded):
     assert (missing.code, "No run has gen_ai.conversation.id=chat/8" in missing.err) == (3, True)
     missing = recorded.cli("show", "chat/8", "--file", recorded.tape)
     assert "No run has it as its gen_ai.conversation.id either" in missing.err
+
+
+def test_a_store_that_is_searched_only_so_far_back_says_so(recorded):
+    with stand_ins.Logfire() as store:
+        store.spans = [span for trace in iter_traces(recorded.tape) for span in trace]
+        shown, missing = (
+            recorded.cli("show", name, "--source", f"logfire={store.url}", env=store.variables)
+            for name in ("chat/7", "chat/8")
+        )
+    assert "3 runs" in shown.out and "conversation.id=chat/7 --since" in shown.err
+    assert "Only the last 30 days were searched" in missing.err
+    assert recorded.cli("show", "chat/7", "--file", recorded.tape).err == ""
 
 
 def test_the_page_tells_one_story(recorded, show):

@@ -69,7 +69,7 @@ def command(
             raise click.UsageError("--patches sends nothing. Check the pipeline in a second call.")
         _list_patches(as_json)
     collector, source = Endpoint.configured(endpoint, protocol), tapes.source
-    if not tapes.has_source:
+    if not source.is_given:
         raise click.UsageError("Where do spans end up? Give --jaeger, --tempo, --source or --file.")
     if wait is None:
         wait = source.wait if os.environ.get("OTEL_REPLAY_WAIT") else _WAIT_SECONDS

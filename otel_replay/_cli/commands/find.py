@@ -1,6 +1,7 @@
 """`otel-replay find`."""
 
 import sys
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -23,6 +24,7 @@ from otel_replay._wire.parts import RunSpans
 
 _LIMIT = 20
 _SAID = 100
+_WILL, _MAY = "will replay", "may replay"
 
 
 @click.command("find")
@@ -45,18 +47,19 @@ def command(query: RunQuery, tapes: Tapes, as_json: bool) -> None:
     if as_json:
         print_json({"runs": list(rows), "more": next(runs, None) is not None})
         return
-    count = replayable = 0
+    count, verdicts = 0, Counter[str]()
     for count, row in enumerate(rows, 1):
         if count == 1 and sys.stdout.isatty():
             started = f"started ({datetime.now().astimezone():%Z})"
             click.secho(f"{'trace':<34}{started:<21}{'status':<12}{'replay':<16}run", dim=True)
-        replayable += row["replayable"]
+        verdicts[_verdict(row)] += 1
         click.echo(_line(row))
     if not count:
         tell(_nothing_found(query))
     else:
         more = " There are more: raise --limit." if next(runs, None) else ""
-        tell(f"{plural(count, 'run')}; {replayable:,} will replay.{more}")
+        doubted = f", and {verdicts[_MAY]:,} may" if verdicts[_MAY] else ""
+        tell(f"{plural(count, 'run')}; {verdicts[_WILL]:,} will replay{doubted}.{more}")
 
 
 def _row(run: RunSpans, keys: list[bytes]) -> dict[str, Any]:
@@ -79,10 +82,15 @@ def _time(nanoseconds: int) -> datetime:
     return datetime.fromtimestamp(nanoseconds / 1e9, UTC)
 
 
+def _verdict(row: dict[str, Any]) -> str:
+    if row["replayable"]:
+        return _MAY if row["detail"] else _WILL
+    return "needs a key" if row["reason"] == "encrypted" else f"no: {row['reason']}"
+
+
 def _line(row: dict[str, Any]) -> str:
     started = datetime.fromisoformat(row["started"]).astimezone()
-    verdict = "will replay" if row["replayable"] else f"no: {row['reason']}"
-    verdict = "needs a key" if row["reason"] == "encrypted" else verdict
+    verdict = _verdict(row)
     given = "" if row["arguments"] is None else f"({arguments_text(row['arguments'], 60)})"
     if serves_requests(row["entry"]):
         given = ""  # They are the request's scope, with its headers.
@@ -91,7 +99,7 @@ def _line(row: dict[str, Any]) -> str:
     cells = [
         f"{row['trace_id']}  {started:%F %T}",
         click.style(f"{printable(row['status']):<10}", fg=None if row["status"] == "ok" else "red"),
-        click.style(f"{printable(verdict):<14}", fg="green" if row["replayable"] else "yellow"),
+        click.style(f"{printable(verdict):<14}", fg="green" if verdict == _WILL else "yellow"),
         printable(f"{row['service']} {row['entry'].rpartition(':')[2]}{given}"),
     ]
     remarks = [f"flagged: {row['flag']}" if row["flag"] else "flagged"] * row["flagged"]

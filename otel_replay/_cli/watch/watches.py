@@ -167,12 +167,15 @@ class Watches:
         if self._watches:
             report.watches = list(self._values)
             report.notes += dict.fromkeys(filter(None, map(_remark, self._watches)))
-            calling = [w.expression for w in self._watches if w.times and w.code.calls_unknown_code]
-            if report.divergence and calling:
-                report.divergence.causes.append(
-                    f"Possible cause: --watch ran {' and '.join(calling)}, which may have changed "
-                    "the run's objects. Replay without it to be sure."
+            if calling := [w.expression for w in self._watches if w.code.may_have_changed]:
+                warning = (
+                    f"--watch ran {' and '.join(calling)}, which may have changed the run's "
+                    "objects, and so the verdict. Replay without it to be sure."
                 )
+                if report.divergence:
+                    report.divergence.causes.append(f"Possible cause: {warning}")
+                else:
+                    report.notes.append(warning)
             self._print("")
             self._out = None
         return report

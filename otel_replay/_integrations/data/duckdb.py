@@ -48,11 +48,11 @@ def _files_of(connection: Any) -> list[str]:
 def _note_use(bind: Any, connection: Any) -> Any:
     flow, scratch = at_boundary(), Scratch.current
     for file in _files_of(connection) if flow and flow.run.watches(flow) else ():
-        what = f"the DuckDB database {os.path.basename(file)}"
+        what = f"DuckDB database {os.path.basename(file)}"
         if scratch is None or scratch.lets_through(os.path.realpath(file)):
             note_database(what, caller())
         else:  # It was open before the replay, or attached, so there is no copy.
-            reach(partial("a statement on {}".format, what), caller())
+            reach(partial("a statement on the {}".format, what), caller())
     return bind(connection)
 
 

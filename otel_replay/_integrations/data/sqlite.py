@@ -17,6 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from otel_replay._boundaries.outside import reach
 from otel_replay._boundaries.sql.housekeeping import KIND, is_offline, taped, tidy
+from otel_replay._core.wording import DATABASE_FILE_LEAK
 from otel_replay._integrations.data import sqlite_events
 from otel_replay._integrations.process.scratch import Scratch, outlived_a_replay
 from otel_replay._patch.c_types import in_c_type
@@ -218,19 +219,19 @@ async def _queued(real: Any, connection: Any, function: Any, /, *args: Any, **kw
 def _note_use(connection: Any, sql: str, frame: FrameType) -> None:
     flow = at_boundary()
     if flow and flow.run.watches(flow) and (file := _file_used(connection, sql)):
-        note_database(f"the SQLite database {file}", frame)
+        note_database(f"SQLite database {file}", frame)
 
 
 def note_database(what: str, frame: FrameType) -> None:
     """A leak while recording. On replay the statement runs on a copy, and the verdict says so."""
     flow, scratch = at_boundary(), Scratch.current
     if scratch is None:
-        reach(lambda: f"a statement on {what}", frame)
+        reach(lambda: f"{DATABASE_FILE_LEAK} {what}", frame)
     elif flow and (flow.mode != "opaque" or flow is PROCESS.seal) and not at_prompt(frame):
         user = flow.run.owner.user_frame(frame) or frame
         place = f"{os.path.basename(user.f_code.co_filename)}:{user.f_lineno}"
         flow.run.note(
-            f"{place} used {what} outside any boundary, so it got a scratch "
+            f"{place} used the {what} outside any boundary, so it got a scratch "
             "copy of this machine's, and nothing was compared. Put @tool on the function.",
             "" if scratch.stands_for_the_tape else "leak",
         )

@@ -1,6 +1,6 @@
 // The right-hand side, for rows that are no step: a conversation, a run, and what a replay found.
 
-const PROSPECTS = { "will replay": "good", "replays only in part": "warn", "will not replay": "bad" };
+const PROSPECTS = { "will replay": "good", "may replay": "warn", "replays only in part": "warn", "will not replay": "bad" };
 const spoken = (role, text) => text && message({ role, parts: [{ type: "text", text }] });
 
 function conversationDetail() {
