@@ -9,7 +9,7 @@ from typing import Any
 
 from otel_replay._boundaries import wall_clock
 from otel_replay._core.errors import from_signal_handler
-from otel_replay._patch.declaration import Effect, Integration, Target
+from otel_replay._patch.declaration import Effect, InOwnCodeAndTools, Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, current
 
@@ -32,12 +32,12 @@ def _steady(name: str) -> Target:
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         return real(*args, **kwargs) if args or kwargs else read(caller(), name, real)
 
-    return Target(f"time:{name}", hook)
+    return InOwnCodeAndTools(f"time:{name}", hook)
 
 
 def _wall_time(live: Callable[[], int], depth: int = 1) -> Any:
     """C code calls this, with no guard around it, so it reports its own faults."""
-    if (flow := FLOW.get()) is None:
+    if (flow := FLOW.get()) is None or flow.mode == "opaque":
         return live()
     try:
         return read(sys._getframe(depth), "time", live)

@@ -126,11 +126,11 @@ class Loan:
     def __init__(self, flow: Flow, number: int, codec: Codec) -> None:
         self._known, self._outer, self._number = _of(flow.run), flow.within, number
         self._known.used[number] = {}
-        self._unsent = {
-            id(held): codec.encode(KEEPERS[kind].unsent(held))[0]
-            for held, (kind, name) in list(self._known.names.items())
-            if name and flow.within is None
-        }
+        self._unsent: dict[int, Any] = {}
+        if flow.within is None and (names := self._known.names):
+            for held, (kind, name) in list(names.items()):
+                if name:
+                    self._unsent[id(held)] = codec.encode(KEEPERS[kind].unsent(held))[0]
 
     def changes(self, redact: Callable[[Any], Any], store: Callable[[Any], Any]) -> list[Any]:
         """Those since the call's last step. `redact` takes tagged data, and `store` a value."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 FORMAT_1 = "a tape of format 1"
 """Held beside the `needs` while one is replayed."""
@@ -28,6 +28,18 @@ class Target:
     """Only some versions or systems have it."""
     always: bool = False
     """The hook is called outside runs too."""
+    modes: ClassVar[frozenset[str]] = frozenset({"ordered", "inside", "opaque"})
+    """In a flow of any other mode, the call goes straight through."""
+
+
+class InOwnCode(Target):
+    """Its hook has no work inside a call, where HTTP stacks use the target all the time."""
+
+    modes = frozenset({"ordered"})
+
+
+class InOwnCodeAndTools(Target):
+    modes = frozenset({"ordered", "inside"})
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,11 +30,10 @@ def caller() -> FrameType:
 class _Real:
     """The patched function, which remembers how its call ended."""
 
-    __slots__ = ("__wrapped__", "error", "result", "returned")
-
-    def __init__(self, function: Any) -> None:
-        self.__wrapped__, self.returned = function, False
-        self.error: BaseException | None = None
+    # One is made for every hooked call, so it has no `__init__`.
+    __wrapped__: Any
+    returned = False
+    error: BaseException | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -62,8 +61,6 @@ class _Real:
 
 
 class _AwaitedReal(_Real):
-    __slots__ = ()
-
     async def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             self.result = await self.__wrapped__(*args, **kwargs)
@@ -83,12 +80,14 @@ def _after(error: BaseException, flow: Flow | None) -> None:
 
 
 def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]:
-    always, get_flow = target.always, FLOW.get
+    always, modes, get_flow = target.always, target.modes, FLOW.get
 
     def called(*args: Any, **kwargs: Any) -> Any:
-        if not (switch.on and (always or get_flow() or PROCESS.seal)):
+        flow = get_flow()
+        if not (switch.on and (flow.mode in modes if flow else always or PROCESS.seal)):
             return function(*args, **kwargs)
-        real, flow = _Real(function), get_flow()
+        real = _Real()
+        real.__wrapped__ = function
         try:
             return target.hook(real, *args, **kwargs)
         except BaseException as error:
@@ -100,9 +99,11 @@ def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]
         return real.result if real.returned else function(*args, **kwargs)
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        if not (switch.on and (always or get_flow() or PROCESS.seal)):
+        flow = get_flow()
+        if not (switch.on and (flow.mode in modes if flow else always or PROCESS.seal)):
             return await function(*args, **kwargs)
-        real, flow = _AwaitedReal(function), get_flow()
+        real = _AwaitedReal()
+        real.__wrapped__ = function
         try:
             return await target.hook(real, *args, **kwargs)
         except GeneratorExit:  # The collector throws it, from any context.

@@ -181,14 +181,16 @@ class RecordedCrossing:
 
     @passes_errors
     def close(self, live: Callable[[], object] | None = None) -> None:
-        as_finalizer(self._close, live)
+        if live is None:
+            as_finalizer(self._run.safely, self._writer.end)
+        else:
+            as_finalizer(self._close, live)
 
-    def _close(self, live: Callable[[], object] | None) -> None:
+    def _close(self, live: Callable[[], object]) -> None:
         visit = Visit(self._inner, self._context)
         try:
-            if live:
-                with visit:
-                    live()
+            with visit:
+                live()
         finally:
             self._closed(visit)
 

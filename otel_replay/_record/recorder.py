@@ -153,11 +153,14 @@ class Recorder:
                 self.crossings.popitem()[1].span.end()
 
     def journal(self) -> Journal:
-        journal = self.tape.catch_up(self.span)
-        for package in self.owner.local[self._local_written :]:
-            journal.add("local", package)
+        """The journal, with all that came before written."""
+        tape, local = self.tape, self.owner.local
+        if tape.inbox:
+            tape.catch_up()
+        while self._local_written < len(local):
+            tape.journal.add("local", local[self._local_written])
             self._local_written += 1
-        return journal
+        return tape.journal
 
     def elapsed_ms(self) -> float:
         return round((time.monotonic() - self._started) * 1000, 1)

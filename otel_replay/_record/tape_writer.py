@@ -51,35 +51,21 @@ class TapeWriter:
                 self.journal.records.insert(0, ["loaded", new.versions, "".join(new.files)])
             self._imported = now
 
-    def catch_up(self, parent: Span) -> Journal:
-        """The journal, with all that came before written. A row of reads gets one span a kind."""
+    def catch_up(self) -> None:
+        """Write the turns and reads that wait. They leave with the next frame."""
         journal, waiting = self.journal, self.inbox[:]
-        if not waiting:
-            return journal
         del self.inbox[: len(waiting)]
         self.events += len(waiting)
-        counts: dict[str, int] = {}
         for source, row in groupby(waiting, itemgetter(0)):
             values = list(map(itemgetter(1), row))
-            if isinstance(source, int | Turn):
+            if isinstance(source, (int, Turn)):
                 journal.turns(source, len(values))
-                continue
-            if isinstance(source, Hash):
+            elif isinstance(source, Hash):
                 journal.hash(source)
-                continue
-            kind, _, _, role, _, _, within = source
-            journal.reads(source, [each.stored() for each in values] if kind == "rng" else values)
-            if role == "app" and kind != "timer" and within is None:  # Others ride on a call.
-                counts[kind] = counts.get(kind, 0) + len(values)
-        for kind, reads in counts.items():
-            self._read_span(parent, kind, reads)
-        return journal
-
-    def _read_span(self, parent: Span, kind: str, reads: int) -> None:
-        span = self._tracer.start_span(kind, trace.set_span_in_context(parent))
-        span.set_attribute("otel_replay.reads", reads)
-        self.flush(span)
-        span.end()
+            elif source[0] == "rng":
+                journal.reads(source, [each.stored() for each in values])
+            else:
+                journal.reads(source, values)
 
     def has_room_for_input(self, size: int) -> bool:
         """Inputs give way at half the budget, since replay can do with their digests."""

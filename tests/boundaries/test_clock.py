@@ -55,8 +55,9 @@ def test_the_time_zone_is_restored(cases):
     assert cases["wall"].reproduced[8].endswith(("+12:45", "+13:45"))
 
 
-def test_a_row_of_reads_shares_one_span(cases):
-    assert len(cases["wall"].named("clock")) == 1
+def test_reads_have_no_span_of_their_own(cases):
+    assert cases["wall"].tape.reads
+    assert not cases["wall"].named("clock")
 
 
 def test_a_generator_seeded_in_the_run_needs_no_tape(cases):

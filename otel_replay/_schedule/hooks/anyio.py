@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from otel_replay._patch.declaration import Effect, Integration, Target
+from otel_replay._patch.declaration import Effect, InOwnCode, Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import PROCESS, carried, ordered
 from otel_replay._schedule.hooks.threads import Job, outside_the_run
@@ -67,7 +67,7 @@ INTEGRATIONS = [
         _BACKEND,
         [
             Target(f"{_BACKEND}:WorkerThread.start", _start_worker, "ordered"),
-            Target(f"{_BACKEND}:CancelScope.__init__", _new_scope, "ordered"),
+            InOwnCode(f"{_BACKEND}:CancelScope.__init__", _new_scope, "ordered"),
             Target(f"{_BACKEND}:AsyncIOBackend.run_sync_in_worker_thread", _run_sync, "ordered"),
             Effect(
                 f"{_BACKEND}:AsyncIOBackend.current_effective_deadline",

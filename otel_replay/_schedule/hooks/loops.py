@@ -6,7 +6,7 @@ import asyncio
 from contextvars import Context, copy_context
 from typing import Any
 
-from otel_replay._patch.declaration import Effect, Integration, Target
+from otel_replay._patch.declaration import Effect, InOwnCode, InOwnCodeAndTools, Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, THREAD, Flow, collection, current, ordered
 from otel_replay._run.owner import Place, site_of
@@ -140,25 +140,22 @@ def _run_forever(real: Any, loop: Loop, *args: Any, **kwargs: Any) -> None:
 
 
 def _targets(cls: str) -> list[Target]:
-    within_a_run: dict[str, Any] = {
-        "call_at": _call_at,
-        "call_later": _call_later,
-        "time": _time,
-        "stop": _stop,
-        "run_forever": _run_forever,
-        "create_task": futures.create_task,
-        "create_future": futures.create_future,
-    }
-    # These may be called for a run by code that is no part of it.
-    always: dict[str, Any] = {
-        "call_soon": _call_soon,
-        "call_soon_threadsafe": _call_soon_threadsafe,
-        "_asyncgen_firstiter_hook": finalizers.first_iteration,
-        "_asyncgen_finalizer_hook": finalizers.finalizer,
-    }
+    def each(kind: type[Target], always: bool = False, **hooks: Any) -> list[Target]:
+        return [kind(f"{cls}.{name}", hooks[name], "ordered", always=always) for name in hooks]
+
     return [
-        Target(f"{cls}.{name}", hook, "ordered", always=name in always)
-        for name, hook in (within_a_run | always).items()
+        *each(InOwnCode, call_at=_call_at, time=_time, stop=_stop, run_forever=_run_forever),
+        *each(InOwnCode, create_future=futures.create_future),
+        *each(InOwnCodeAndTools, call_later=_call_later, create_task=futures.create_task),
+        # These may be called for a run by code that is no part of it.
+        *each(
+            Target,
+            always=True,
+            call_soon=_call_soon,
+            call_soon_threadsafe=_call_soon_threadsafe,
+            _asyncgen_firstiter_hook=finalizers.first_iteration,
+            _asyncgen_finalizer_hook=finalizers.finalizer,
+        ),
     ]
 
 
