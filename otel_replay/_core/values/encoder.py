@@ -6,17 +6,25 @@ from contextlib import contextmanager
 from math import inf, isfinite
 from typing import Any
 
-from otel_replay._core.errors import ours
+from otel_replay._core.errors import ignoring, ours
 from otel_replay._core.limits import MAX_NESTING
 from otel_replay._core.values.classes import get_state, library_name, type_name
-from otel_replay._core.values.form import ContextArgument, Kind, Node, are_names, is_text
+from otel_replay._core.values.columns import LONG
+from otel_replay._core.values.form import (
+    MAX_EXACT_INT,
+    ContextArgument,
+    Kind,
+    Node,
+    are_names,
+    is_text,
+)
 from otel_replay._core.values.kinds import kind_of
 from otel_replay._core.values.natural import Form, natural_form
 from otel_replay._core.values.opaque import StandIn, is_code, is_describable
 from otel_replay._core.values.sharing import unshare
+from otel_replay._core.values.table_encoder import encode_all
 
 _COLLECTIONS: tuple[Any, ...] = (list, dict, tuple, set, frozenset, deque)
-_MAX_EXACT_INT = 2**53
 _MAX_DESCRIBED_SIZE = 10_000
 _MAX_DESCRIBED_DEPTH = 4
 _MAX_REPEATED_SIZE = 50_000
@@ -86,7 +94,7 @@ class Encoder:
         elif (
             value is None
             or cls is bool
-            or (cls is int and -_MAX_EXACT_INT <= value <= _MAX_EXACT_INT)
+            or (cls is int and -MAX_EXACT_INT <= value <= MAX_EXACT_INT)
             or (cls is float and isfinite(value))
         ):
             return value
@@ -149,11 +157,48 @@ class Encoder:
     def items(self, values: Iterable[Any]) -> list[Any]:
         values = values if type(values) is list else list(values)
         self._grow(values)
+        if len(values) >= LONG and self._takes_columns():
+            return encode_all(self, values.copy())
         return list(map(self.value, values))
 
     def fields(self, values: dict[str, Any]) -> dict[str, Any]:
         self._grow(values.values())
+        if len(values) >= LONG and self._takes_columns():
+            return dict(zip(values, encode_all(self, list(values.values())), strict=True))
         return dict(zip(values, map(self.value, values.values()), strict=True))
+
+    def _takes_columns(self) -> bool:
+        """Not where order matters: a `ref` comes after its value, and a limit cuts at a place."""
+        return self._sharing and not self._repeated and self._limit == inf
+
+    def kind_of_all(self, cls: type, values: list[Any]) -> Kind | None:
+        """For values of one class. None if some may be handles, or lie too deep."""
+        if len(self._open) >= MAX_NESTING or not self._takes_columns():
+            return None
+        if self._handles and any(map(self._handles.__contains__, map(id, values))):
+            return None
+        with ignoring(Exception):
+            return kind_of(cls, format_1=not self._natural)
+        return None
+
+    def meets_first(self, containers: list[Any]) -> bool:
+        """Whether none of them is a repeat. They then count as seen."""
+        fresh = dict(zip(map(id, containers), containers, strict=True))
+        if len(fresh) < len(containers) or not fresh.keys().isdisjoint(self._seen.keys()):
+            return False
+        if len(fresh) > len(self._seen):
+            fresh, self._seen = self._seen, fresh
+        self._seen.update(fresh)
+        return True
+
+    @contextmanager
+    def inside(self, rows: list[Any]) -> Iterator[None]:
+        """One level deeper, for the cells of all these rows."""
+        self._open[id(rows)] = True
+        try:
+            yield
+        finally:
+            del self._open[id(rows)]
 
     def attributes(self, state: dict[str, Any]) -> dict[str, Any]:
         if not are_names(state):

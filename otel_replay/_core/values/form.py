@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from otel_replay._core.errors import ours
@@ -20,6 +20,7 @@ Node = dict[str, Any]
 
 REDACTED = "[REDACTED]"
 ERROR_TAGS = ("exception", "validation_error")
+MAX_EXACT_INT = 2**53
 MAX_DECIMAL_BITS = 2000
 """Reading decimal digits takes quadratic time, and Python may refuse more than 640 of them."""
 
@@ -65,7 +66,7 @@ def is_text(string: str) -> bool:
     return True
 
 
-def are_names(keys: dict[Any, Any]) -> bool:
+def are_names(keys: Iterable[Any]) -> bool:
     """Whether the keys can be those of an untagged JSON object."""
     for key in keys:
         if type(key) is not str or key == "$" or not (key.isascii() or is_text(key)):

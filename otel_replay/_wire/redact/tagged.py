@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import starmap
 from typing import Any
 
+from otel_replay._core.values.columns import LONG
 from otel_replay._wire.redact import names, pieces, statements, tables
 from otel_replay._wire.redact.bodies import unlabelled_edits
 from otel_replay._wire.redact.edits import edited, edited_bytes, to_bytes, to_text
@@ -12,9 +13,7 @@ from otel_replay._wire.redact.events import Events
 from otel_replay._wire.redact.ledger import CREDENTIAL
 from otel_replay._wire.redact.pickles import redacted_pickle
 from otel_replay._wire.redact.scanner import Scanner
-
-# Under a secret name these become a placeholder, as a number does: a key may be a UUID.
-_SPELLED_OUT = ("uuid", "int", "decimal", "date", "datetime")
+from otel_replay._wire.redact.sifting import SPELLED_OUT, Sieve
 
 
 class TaggedWalk:
@@ -35,6 +34,8 @@ class TaggedWalk:
 
     def _gather(self, data: Any, texts: list[str]) -> bool:
         """Collects the keys and leaves. False at a secret name, or at what needs decoding."""
+        if type(data) is list and len(data) >= LONG:
+            return False  # `_items` sifts it.
         if type(data) is dict:
             if "base64" in data or any(map(self._label, data)):
                 return False
@@ -73,7 +74,7 @@ class TaggedWalk:
         if isinstance(data, list):
             return self._items(data, label, doubtful, key)
         if isinstance(data, dict):
-            if data.get("$") in _SPELLED_OUT:
+            if data.get("$") in SPELLED_OUT:
                 return self._spelled(data, str(data.get("value")), label, doubtful)
             if "$" in data:
                 return self._tagged(data, label, doubtful)
@@ -102,10 +103,22 @@ class TaggedWalk:
             is_pair = key is None or not names.is_name_list(key, items[1])
             if is_pair and not isinstance(items[1], list) and not names.is_strong(label):
                 return [self.value(items[0]), self.value(items[1], own, doubtful=True)]
+        if len(items) >= LONG and not label and self._follows_values:
+            return self._sifted(items, doubtful)
         return [
             self.value(item, label or self._option_label(before, item), doubtful, None)
             for before, item in zip([None, *items], items, strict=False)
         ]
+
+    def _sifted(self, items: list[Any], doubtful: bool) -> list[Any]:
+        found = Sieve(self._scanner).suspects(items)
+        # A text may be an option, which names the item after it.
+        found.update([at + 1 for at in found if type(items[at]) is str and at + 1 < len(items)])
+        redacted = items.copy() if found else items
+        for at in sorted(found):
+            label = self._option_label(items[at - 1], items[at]) if at else None
+            redacted[at] = self.value(items[at], label, doubtful, None)
+        return redacted
 
     def _option_label(self, before: Any, item: Any) -> str | None:
         """A command line as a list: ["--password", "…"]."""
