@@ -28,10 +28,11 @@ _call_models: dict[int, CodeType] = {}
 
 def see_model_call(frame: FrameType | None) -> None:
     """Whatever leads to a model call is part of an agent's loop."""
-    for _ in range(_DEEPEST):
-        if frame is None or len(_call_models) > _MOST_REMEMBERED:
+    for _ in range(_DEEPEST if len(_call_models) < _MOST_REMEMBERED else 0):
+        if frame is None:
             return
-        _call_models[id(frame.f_code)] = frame.f_code
+        if (key := id(frame.f_code)) not in _call_models:
+            _call_models[key] = frame.f_code
         frame = frame.f_back
 
 

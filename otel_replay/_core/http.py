@@ -77,13 +77,19 @@ def names_the_caller(header: str) -> bool:
     return header.lower() in _CREDENTIALS
 
 
+@lru_cache(maxsize=512)
+def steady_name(given: str | bytes) -> str:
+    """A request header's name in lower case, or nothing if it never belongs on a tape."""
+    name = (given.decode("latin-1") if isinstance(given, bytes) else given).lower()
+    return "" if name in _VOLATILE or name.startswith(_VOLATILE_PREFIXES) else name
+
+
 def steady_headers(headers: Iterable[tuple[str, str]], host: str) -> list[tuple[str, str]]:
     """The request headers that belong on a tape, with lower-case names."""
     return [
         (name, value)
         for key, value in headers
-        if (name := key.lower()) not in _VOLATILE
-        and not name.startswith(_VOLATILE_PREFIXES)
+        if (name := steady_name(key))
         and not (name == "host" and value == host)
         and not (name == "idempotency-key" and value.startswith("stainless-"))
     ]
@@ -109,19 +115,25 @@ def refitted(head: Head, chunks: Sequence[bytes]) -> Head:
 
 
 @lru_cache(maxsize=64)
+def _is_only_models(path: str) -> bool:
+    return bool(_ONLY_MODELS_PATH.search(path))
+
+
 def is_model_path(path: str) -> bool:
-    return bool(_ONLY_MODELS_PATH.search(path) or _SHARED_PATH.search(path))
+    return _is_only_models(path) or bool(_SHARED_PATH.search(path))
 
 
 def is_model_call(path: str, body: bytes | None) -> bool:
     """Of a POST. The body is None if it is yet to be produced."""
-    if not is_model_path(path):
-        return False
-    if _ONLY_MODELS_PATH.search(path):
+    if _is_only_models(path):
         return True
+    if not _SHARED_PATH.search(path):
+        return False
     if body is None:
         return path.endswith("/v1/messages")
-    return b'"model"' in body and bool(_PROMPT_FIELD.search(body)) and b'"jsonrpc"' not in body[:64]
+    # The model stands before a long conversation, or after it.
+    names_model = b'"model"' in body[:256] or body.rfind(b'"model"') >= 0
+    return names_model and bool(_PROMPT_FIELD.search(body)) and b'"jsonrpc"' not in body[:64]
 
 
 def short_name(request: Request) -> str:

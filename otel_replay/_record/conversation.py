@@ -18,7 +18,7 @@ from otel_replay._core.errors import ignoring
 from otel_replay._core.spans import CONVERSATION
 from otel_replay._core.values.form import is_redacted, tag_of
 
-_ATTRIBUTES = (CONVERSATION, "session.id")
+_ATTRIBUTES = frozenset({CONVERSATION, "session.id"})
 _WORDS = ("conversation", "thread", "chat", "session")
 _RANKS = {
     name: rank
@@ -49,7 +49,8 @@ class Conversation:
     def labels(self, own: trace.Span) -> dict[str, str]:
         """The spans are read last, since the application may have labelled them meanwhile."""
         for value in (_label_of(own), _label_of(self._above), self._baggage):
-            self._note(_Source.SPAN_ABOVE, value)
+            if value is not None:
+                self._note(_Source.SPAN_ABOVE, value)
         if not self._found or CONVERSATION in getattr(own, "attributes", ()):
             return {}
         return {CONVERSATION: self._found[min(self._found)]}
@@ -65,7 +66,8 @@ class Conversation:
             self._found.setdefault(source, text)
 
     def see_span(self, span: object) -> None:
-        self._note(_Source.SPAN_INSIDE, _label_of(span))
+        if (label := _label_of(span)) is not None:
+            self._note(_Source.SPAN_INSIDE, label)
 
     def see_arguments(self, stored: Mapping[str, Any], is_a_request: bool) -> None:
         if not self._reads_content:
@@ -117,5 +119,7 @@ class Conversation:
 
 
 def _label_of(span: object) -> object:
-    attributes = getattr(span, "attributes", None) or {}
-    return next((attributes[name] for name in _ATTRIBUTES if name in attributes), None)
+    # The SDK's mapping finds a missing key by an exception, so its keys are read instead.
+    attributes: Mapping[str, object] = getattr(span, "attributes", None) or {}
+    named = _ATTRIBUTES.intersection(attributes)
+    return attributes[CONVERSATION if CONVERSATION in named else "session.id"] if named else None

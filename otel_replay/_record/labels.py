@@ -95,12 +95,12 @@ class Usage:
 
     def __init__(self, content_encoding: str, counts: bool = True) -> None:
         self._counts = counts
-        self._codings = codings(content_encoding)
+        self._codings = codings(content_encoding) if content_encoding else []
         self._start = self._end = b""
 
     def see(self, content: bytes) -> None:
-        with suppress(Uninspectable):
-            for coding in self._codings:
+        for coding in self._codings:
+            with suppress(Uninspectable):
                 content = coding.decode(content)
         room = _EDGE - len(self._start)
         self._start += content[:room]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from otel_replay._core.tape import Tape
 
 Role = Literal["code", "through", "scheduling", "plumbing", "debugger"]
+Exemption = Literal["harmless", "telemetry", ""]
 
 # Helpers that read on behalf of their caller.
 _THROUGH = words("""
@@ -83,6 +84,8 @@ class Site(NamedTuple):
     module: str = ""
     loose: bool = False
     """Its file belongs to no installed distribution here. Only `Owner` may act on that."""
+    exemption: Exemption = ""
+    """Why a call that goes out from here is no leak, unless the code is the user's."""
 
 
 class Place(NamedTuple):
@@ -117,11 +120,19 @@ def site_of(frame: FrameType) -> Site:
     stem = os.path.basename(code.co_filename).removesuffix(".py")
     if code.co_filename.startswith("<") and (file := _file_behind(frame.f_globals, module)):
         loose = loose and not is_installed(str(file))  # Code that a module has generated.
-    site = Site(f"{stem}:{function or '<module>'}", package, role, module, loose)
+    site = Site(
+        f"{stem}:{function or '<module>'}", package, role, module, loose, _exemption(module)
+    )
     if len(_sites) > _MOST_SITES:
         _sites.clear()
     _sites[id(code)] = site, code
     return site
+
+
+def _exemption(module: str) -> Exemption:
+    if module in _PROBES:
+        return "harmless"
+    return "telemetry" if f"{module}.".startswith(_EXPORTERS) else ""
 
 
 def _file_behind(names: Mapping[str, Any], module: str) -> Any:
@@ -244,17 +255,22 @@ class Owner:
             frame = back
         return Place(site, via, "app" if site.package in self.app else "library", frame)
 
-    def exemption(self, frame: FrameType | None) -> Literal["harmless", "telemetry", ""]:
+    def exemption(self, frame: FrameType | None) -> Exemption:
         """Why a call that goes out is no leak: a debugger's, a look at this machine, an export."""
         if frame is not None and frame.f_code.co_name in _WAKING_A_LOOP:
             return "harmless" if not self.is_users(site_of(frame)) else ""
         depth = 0
-        while frame is not None and not self.is_users(site := site_of(frame)):
-            debugs = site.role == "debugger" and site.module != _DEBUGGERS_WRAPPERS
-            if site.module in _PROBES or (debugs and depth < _DEBUGGER_DEPTH):
+        while frame is not None:  # Every request walks this, so the usual frame costs no call.
+            site = known[0] if (known := _sites.get(id(frame.f_code))) else site_of(frame)
+            _, package, role, module, loose, exemption = site
+            if package in self._users or (
+                (loose or package in self._siblings) and self._found(package)
+            ):
+                break
+            if role == "debugger" and module != _DEBUGGERS_WRAPPERS and depth < _DEBUGGER_DEPTH:
                 return "harmless"
-            if f"{site.module}.".startswith(_EXPORTERS):
-                return "telemetry"
+            if exemption:
+                return exemption
             frame, depth = frame.f_back, depth + 1
         return ""
 

@@ -7,7 +7,7 @@ from typing import Any
 from otel_replay._core.errors import TapeError
 from otel_replay._core.limits import MAX_EXPANDED_BYTES, MAX_JOURNAL_BYTES
 from otel_replay._core.tape import Body
-from otel_replay._wire.delta import Copy, align
+from otel_replay._wire.delta import Copy, align, shared_length
 
 _WORTH_SHARING = 512
 _BASES = 6
@@ -49,7 +49,7 @@ class BodyWriter:
             if len(base) <= best[0]:
                 continue
             copies = align(body, base)
-            shared = sum(copy.length for copy in copies)
+            shared = shared_length(copies)
             if shared > best[0]:
                 best = shared, number, copies
             if shared > len(body) * 0.9:

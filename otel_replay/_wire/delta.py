@@ -1,6 +1,7 @@
 """Find what a body shares with an earlier one. A conversation is resent whole at each step."""
 
-from typing import Literal, NamedTuple
+from operator import itemgetter
+from typing import Literal
 
 _ANCHOR = 48
 _SHORTEST_COPY = 24
@@ -9,10 +10,8 @@ _DEEPEST = 4
 _STEPS = (65536, 16384, 4096, 1024, 256)
 
 
-class Copy(NamedTuple):
-    at: int
-    source: int
-    length: int
+Copy = tuple[int, int, int]
+"""Where it stands in the new body, where in the earlier one, and its length."""
 
 
 def align(new: bytes, base: bytes) -> list[Copy]:
@@ -26,40 +25,42 @@ def align(new: bytes, base: bytes) -> list[Copy]:
     return copies
 
 
+def shared_length(copies: list[Copy]) -> int:
+    return sum(map(itemgetter(2), copies))
+
+
 def _align(
     new: bytes, start: int, end: int, base: bytes, low: int, high: int, depth: int, out: list[Copy]
 ) -> None:
     head = _run_after(new, start, base, low, min(end - start, high - low))
     if head >= _SHORTEST_COPY:
-        out.append(Copy(start, low, head))
+        out.append((start, low, head))
         start, low = start + head, low + head
     tail = _run_before(new, end, base, high, min(end - start, high - low))
     if tail >= _SHORTEST_COPY:
         end, high = end - tail, high - tail
-    middle = _anchored(new, start, end, base, low, high) if depth else None
-    if middle:
+    has_room = depth and high - low >= 2 * _ANCHOR and end - start >= _ANCHOR
+    if has_room and (middle := _anchored(new, start, end, base, low, high)):
         at, source, length = middle
         _align(new, start, at, base, low, source, depth - 1, out)
         out.append(middle)
         _align(new, at + length, end, base, source + length, high, depth - 1, out)
     if tail >= _SHORTEST_COPY:
-        out.append(Copy(end, high, tail))
+        out.append((end, high, tail))
 
 
 def _anchored(new: bytes, start: int, end: int, base: bytes, low: int, high: int) -> Copy | None:
     """The longest shared stretch around a few probes taken from `base`."""
     room = high - low - _ANCHOR
-    if room < _ANCHOR or end - start < _ANCHOR:
-        return None
-    best = None
+    best: Copy | None = None
     for source in (low + max(room - 128, 0), low + room // 2, low + min(room, 128)):
         at = new.rfind(base[source : source + _ANCHOR], start, end)
         if at < 0:
             continue
         back = _run_before(new, at, base, source, min(at - start, source - low))
         length = back + _run_after(new, at, base, source, min(end - at, high - source))
-        if best is None or length > best.length:
-            best = Copy(at - back, source - back, length)
+        if best is None or length > best[2]:
+            best = at - back, source - back, length
         if length > room // 2:
             break
     return best
@@ -71,24 +72,25 @@ def _run_after(new: bytes, at: int, base: bytes, source: int, most: int) -> int:
     same = max(most - _STEPS[-1] + 1, 0)
     if not new.startswith(view[source : source + same], at):
         same = 0
-    for step in _STEPS:
-        while same + step <= most and new.startswith(
-            view[source + same : source + same + step], at + same
-        ):
-            same += step
+        for step in _STEPS:
+            while same + step <= most and new.startswith(
+                view[source + same : source + same + step], at + same
+            ):
+                same += step
     end = min(same + _STEPS[-1], most)
     ours, theirs = new[at + same : at + end], base[source + same : source + end]
     return end - _differing(ours, theirs, "big")
 
 
 def _run_before(new: bytes, at: int, base: bytes, source: int, most: int) -> int:
-    view = memoryview(base)
     same = 0
-    for step in _STEPS:
-        while same + step <= most and new.startswith(
-            view[source - same - step : source - same], at - same - step
-        ):
-            same += step
+    if most >= _STEPS[-1]:
+        view = memoryview(base)
+        for step in _STEPS:
+            while same + step <= most and new.startswith(
+                view[source - same - step : source - same], at - same - step
+            ):
+                same += step
     end = min(same + _STEPS[-1], most)
     ours, theirs = new[at - end : at - same], base[source - end : source - same]
     return end - _differing(ours, theirs, "little")

@@ -44,7 +44,7 @@ class Inputs:
         }
 
     def request(self, request: http.Request, series: str) -> http.Request:
-        headers = self.redactor.headers(list(request.headers), series)
+        headers = self.redactor.headers(request.headers, series)
         return http.Request(request.method, self.redactor.url(request.url, series), tuple(headers))
 
     def name(self, call: Call, request: http.Request | None, body: bytes, series: str) -> str:

@@ -3,7 +3,7 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_replay._wire.delta import Copy, align
+from otel_replay._wire.delta import align
 
 
 def noise(size, seed):
@@ -25,7 +25,7 @@ HEAD, HISTORY, TOOLS, NEW = noise(500, 1), noise(50_000, 2), noise(900, 3), nois
 
 
 def test_an_equal_body_is_one_copy():
-    assert align(HISTORY, HISTORY) == [Copy(0, 0, len(HISTORY))]
+    assert align(HISTORY, HISTORY) == [(0, 0, len(HISTORY))]
 
 
 def test_nothing_is_shared_with_an_empty_or_unrelated_body():

@@ -12,7 +12,7 @@ from typing import Any
 
 from otel_replay._boundaries.http import Exchange, Source, elapsed, http_flow
 from otel_replay._core.calls import End, Upload
-from otel_replay._core.http import Head, encoded, header
+from otel_replay._core.http import Head, encoded, header, steady_name
 from otel_replay._patch.declaration import Integration, Replacement, Target
 from otel_replay._patch.guard import around
 from otel_replay._run import Crossing, Flow
@@ -40,48 +40,63 @@ class _Client:
         return _Transport(self._httpx, self._pick(*args, **kwargs), self._flow)
 
 
+def _handle(real: Any, transport: "_Transport", /, request: Any, *args: Any, **kwargs: Any) -> Any:
+    stream = request.stream
+    try:
+        exchange = transport.open(request)
+        head = exchange.begin(partial(real, transport, request, *args, **kwargs), _head)
+    finally:
+        _put_back(request, stream)
+    return transport.response(exchange, head)
+
+
+async def _ahandle(
+    real: Any, transport: "_Transport", /, request: Any, *args: Any, **kwargs: Any
+) -> Any:
+    async def close() -> None:
+        if exchange.live is not None:
+            await exchange.live.aclose()
+
+    stream = request.stream
+    try:
+        exchange = transport.open(request)
+        send = partial(real, transport, request, *args, **kwargs)
+        head = await exchange.abegin(send, _head, lambda: exchange.crossing.aclose(close))
+    finally:
+        _put_back(request, stream)
+    return transport.response(exchange, head)
+
+
 class _Transport:
     def __init__(self, httpx: Any, transport: Any, flow: Flow) -> None:
         self._httpx, self._transport, self._flow = httpx, transport, flow
 
     def __getattr__(self, name: str) -> Any:
-        found = getattr(self._transport, name)
-        hook = {"handle_request": self._handle, "handle_async_request": self._ahandle}.get(name)
-        return around(found, hook, f"{self._httpx.__name__}:{name}") if hook else found
+        return getattr(self._transport, name)
 
-    def _handle(self, real: Any, /, request: Any, *args: Any, **kwargs: Any) -> Any:
-        stream = request.stream
-        try:
-            exchange = self._open(request)
-            head = exchange.begin(partial(real, request, *args, **kwargs), _head)
-        finally:
-            _put_back(request, stream)
-        return self._response(exchange, head)
+    def _pass_on(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._transport.handle_request(*args, **kwargs)
 
-    async def _ahandle(self, real: Any, /, request: Any, *args: Any, **kwargs: Any) -> Any:
-        async def close() -> None:
-            if exchange.live is not None:
-                await exchange.live.aclose()
+    def _apass_on(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._transport.handle_async_request(*args, **kwargs)
 
-        stream = request.stream
-        try:
-            exchange = self._open(request)
-            send = partial(real, request, *args, **kwargs)
-            head = await exchange.abegin(send, _head, lambda: exchange.crossing.aclose(close))
-        finally:
-            _put_back(request, stream)
-        return self._response(exchange, head)
+    handle_request = around(_pass_on, _handle, "httpx:handle_request")
+    handle_async_request = around(_apass_on, _ahandle, "httpx:handle_async_request")
 
-    def _open(self, request: Any) -> Exchange:
+    def open(self, request: Any) -> Exchange:
         if isinstance(request.stream, self._httpx.ByteStream):
             body = request.read()
         else:
             upload = _as_stream(Upload, self._httpx)
             body = request.stream = upload(Source(request.stream, self._flow))
-        headers = _texts(request.headers.raw)
+        headers = [
+            (name, value.decode("latin-1"))
+            for key, value in request.headers.raw
+            if (name := steady_name(key))
+        ]
         return Exchange(self._flow, request.method, str(request.url), headers, body)
 
-    def _response(self, exchange: Exchange, head: Head) -> Any:
+    def response(self, exchange: Exchange, head: Head) -> Any:
         live, follow = exchange.live, partial(_as_stream(_Stream, self._httpx), exchange.crossing)
         stream = follow(live and live.stream)
         if live is not None and not live.is_closed:
@@ -109,7 +124,10 @@ def _as_stream(cls: type, httpx: Any) -> Any:
 
 def _head(response: Any) -> Head:
     reason = response.extensions.get("reason_phrase", b"").decode("latin-1")
-    return Head(response.status_code, _texts(response.headers.raw), reason, response.http_version)
+    headers = [
+        (key.decode("latin-1"), text.decode("latin-1")) for key, text in response.headers.raw
+    ]
+    return Head(response.status_code, headers, reason, response.http_version)
 
 
 class _Stream:
@@ -159,10 +177,6 @@ _END = End()
 def _put_back(request: Any, stream: Any) -> None:
     if isinstance(request.stream, Upload):
         request.stream = stream
-
-
-def _texts(raw: list[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
-    return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in raw]
 
 
 def _bytes(text: str) -> bytes:

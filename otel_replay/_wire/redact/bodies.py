@@ -2,9 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from otel_replay._wire.delta import Copy, align
+from otel_replay._wire.delta import Copy, align, shared_length
 from otel_replay._wire.redact.edits import (
     Edit,
     Lazy,
@@ -63,22 +62,23 @@ def _multipart(scanner: Scanner, data: bytes, boundary: bytes) -> Iterator[Edit]
         at += len(part) + len(boundary)
 
 
-class _Seen(NamedTuple):
+class _Seen:
     """It keeps the redacted body, which the journal holds anyway, and the way back from that."""
 
-    redacted: bytes
-    undo: list[Edit]
-    edits: list[Edit]
-    known: int
+    __slots__ = ("_undo", "edits", "known", "redacted")
 
-    @classmethod
-    def of(cls, data: bytes, edits: list[Edit], known: int) -> "_Seen":
-        undo, shift = [], 0
+    def __init__(self, data: bytes, edits: list[Edit], known: int) -> None:
+        self.edits, self.known = edits, known
+        self.redacted = edited_bytes(data, edits) if edits else data
+        self._undo: list[Edit] = []
+        shift = 0
         for start, end, text in edits:
             length = len(to_bytes(text))
-            undo.append(Edit(start + shift, start + shift + length, to_text(data[start:end])))
+            self._undo.append(Edit(start + shift, start + shift + length, to_text(data[start:end])))
             shift += length - (end - start)
-        return cls(edited_bytes(data, edits), undo, edits, known)
+
+    def original(self) -> bytes:
+        return edited_bytes(self.redacted, self._undo) if self._undo else self.redacted
 
 
 class RecentBodies:
@@ -94,10 +94,12 @@ class RecentBodies:
         base, kept = self._nearest(data)
         edits = self._from_base(data, base, kept) if base else None
         if edits is None:
-            edits = scanner.settled(lambda: scanner.document(data))
-        seen = _Seen.of(data, edits, len(scanner.ledger.anchors))
+            edits = scanner.settled(scanner.document, data)
+        seen = _Seen(data, edits, len(scanner.ledger.anchors))
         if len(data) >= _SHORTEST_KEPT and not scanner.tangled:
-            self._seen = [seen, *(other for other in self._seen if other is not base)][:_MOST_KEPT]
+            if base:
+                self._seen.remove(base)
+            self._seen = [seen, *self._seen[: _MOST_KEPT - 1]]
         return seen.redacted
 
     def forget(self) -> None:
@@ -105,39 +107,41 @@ class RecentBodies:
 
     def _nearest(self, data: bytes) -> tuple[_Seen | None, list[Copy]]:
         """The body that this one continues, and the whole objects that it repeats of it."""
-        best: tuple[int, _Seen | None, list[Copy]] = (0, None, [])
-        bases = [(seen, edited_bytes(seen.redacted, seen.undo)) for seen in self._seen]
-        for seen, base in sorted(bases, key=lambda pair: not _continues(data, pair[1])):
+        bases = [(seen, seen.original()) for seen in self._seen]
+        if len(bases) > 1:
+            bases.sort(key=lambda pair: not _continues(data, pair[1]))
+        most, nearest, kept = 0, None, []
+        for seen, base in bases:
             copies = align(data, base)
-            shared = sum(copy.length for copy in copies)
-            if shared > max(best[0], len(base) // 2):
-                parts = (_whole_objects(data, base, copy) for copy in copies)
-                best = (shared, seen, list(filter(None, parts)))
+            shared = shared_length(copies)
+            if shared > max(most, len(base) // 2):
+                most, nearest, kept = shared, seen, _whole_objects(data, base, copies)
                 if shared > len(base) * 0.75:
                     break
-        return best[1:]
+        return nearest, kept
 
     def _from_base(self, data: bytes, base: _Seen, kept: list[Copy]) -> list[Edit] | None:
         scanner = self._scanner
-
-        def scan() -> list[Edit]:
-            edits: list[Edit] = []
-            done = 0
-            for at, source, length in kept:
-                if at > done:
-                    edits += shifted(scanner.document(data[done:at]), done)
-                first, last = (bisect_left(base.edits, (end,)) for end in (source, source + length))
-                old = base.edits[first:last]
-                edits += old if at == source else shifted(old, at - source)
-                seam = SEAM.re.match(data, at + length - 1)
-                done = seam.end(1) if seam else at + length
-            return edits + shifted(scanner.document(data[done:]), done)
-
-        edits = scanner.settled(scan)
+        edits = scanner.settled(self._around, data, base.edits, kept)
         for anchor in scanner.ledger.anchors[base.known :]:
             if any(data.find(anchor, at, at + length) >= 0 for at, _, length in kept):
                 return None
         return None if scanner.tangled else edits
+
+    def _around(self, data: bytes, earlier: list[Edit], kept: list[Copy]) -> list[Edit]:
+        """The earlier edits of what is kept, and new ones of what stands around it."""
+        edits: list[Edit] = []
+        done = 0
+        for at, source, length in [*kept, (len(data), 0, 0)]:
+            if at > done and (new := self._scanner.document(data[done:at])):
+                edits += shifted(new, done)
+            if earlier and length:
+                first = bisect_left(earlier, (source,))
+                old = earlier[first : bisect_left(earlier, (source + length,))]
+                edits += old if at == source else shifted(old, at - source)
+            seam = SEAM.re.match(data, at + length - 1)
+            done = seam.end(1) if seam else at + length
+        return edits
 
 
 def _continues(data: bytes, old: bytes) -> bool:
@@ -145,17 +149,20 @@ def _continues(data: bytes, old: bytes) -> bool:
     return data.startswith(old[middle : middle + 64], middle)
 
 
-def _whole_objects(data: bytes, base: bytes, copy: Copy) -> Copy | None:
-    """The part of a copy that reads the same whatever stands around it: from seam to seam."""
-    start, end = copy.at, copy.at + copy.length
-    if copy.at or copy.source:
-        seam = SEAM.re.search(data, start, end)
-        if not seam:
-            return None
-        start = seam.end(1)
-    if end < len(data) or copy.source + copy.length < len(base):
-        end = last_seam(data, start, end) + 1
-    return Copy(start, copy.source + start - copy.at, end - start) if end > start else None
+def _whole_objects(data: bytes, base: bytes, copies: list[Copy]) -> list[Copy]:
+    """The part of each copy that reads the same whatever stands around it: from seam to seam."""
+    whole = []
+    for at, source, length in copies:
+        start, end = at, at + length
+        if at or source:
+            if not (seam := SEAM.re.search(data, start, end)):
+                continue
+            start = seam.end(1)
+        if end < len(data) or source + length < len(base):
+            end = last_seam(data, start, end) + 1
+        if end > start:
+            whole.append((start, source + start - at, end - start))
+    return whole
 
 
 def last_seam(data: bytes, start: int, end: int) -> int:

@@ -104,7 +104,7 @@ class Events:
                 return [], 0
             data = data[: data.rfind(b"\n") + 1 or (len(data) if overdue else 0)]
         texts, around = self._one_text(data) or self._texts(data)
-        edits = scanner.settled(lambda: self._edits(data, texts, b"\n".join(around)))
+        edits = scanner.settled(self._edits, data, texts, b"\n".join(around))
         if final or scanner.rules.function:
             return edits, len(data)
         waiting = [text.first_undecided(scanner.ledger.longest) for text in texts.values()]

@@ -58,17 +58,15 @@ _PRIVATE_KEY = (
 )
 _KEY_FORMATS = formats.Keys(_SHAPES, _PRIVATE_KEY)
 _NAMES = (
-    Lazy(
-        rb"k(?:ey(?:(?:s|.?id)?%b)|ie(?<=cookie)s?%b|en(?<=token)"
-        rb"(?:%b|(?:(?<=(?:ss|pi).token)|(?<=(?:ss|pi)token))s))" % ((END,) * 3)
-    ),
-    Lazy(rb"w(?:d(?<=pwd)|t(?<=jwt))"),
-    Lazy(rb"cre(?:t(?<=secret)[a-z_-]{0,9}+%b|dentials?%b)" % ((END,) * 2)),
-    Lazy(rb"uth(?<=auth)(?:orization)?" + END),
-    Lazy(rb"ss(?:(?<=pass)(?:(?:w|.?phrase|.?code)[a-z_-]{0,18}+)?%b|ertion%b)" % ((END,) * 2)),
-    Lazy(rb"verifier" + END),
-    Lazy(rb"bearer"),
-    Lazy(rb"--[a-z][\w-]{1,80}+ "),
+    rb"k(?:ey(?:(?:s|.?id)?%b)|ie(?<=cookie)s?%b|en(?<=token)"
+    rb"(?:%b|(?:(?<=(?:ss|pi).token)|(?<=(?:ss|pi)token))s))" % ((END,) * 3),
+    rb"w(?:d(?<=pwd)|t(?<=jwt))",
+    rb"cre(?:t(?<=secret)[a-z_-]{0,9}+%b|dentials?%b)" % ((END,) * 2),
+    rb"uth(?<=auth)(?:orization)?" + END,
+    rb"ss(?:(?<=pass)(?:(?:w|.?phrase|.?code)[a-z_-]{0,18}+)?%b|ertion%b)" % ((END,) * 2),
+    rb"verifier" + END,
+    rb"bearer",
+    rb"--[a-z][\w-]{1,80}+ ",
 )
 _OPENING = Lazy(
     r"""(?:\w{1,20}\(|\[(?=\\*+["']))?[bru]?(?:"{2}(?=")|'{2}(?='))?(\\{0,64}+)(["'`])"""
@@ -119,5 +117,5 @@ def _quoted(text: str, opening: re.Match[str] | None, label: str) -> Found | Non
     return opening and assignments.quoted(text, opening, label)
 
 
-_QUICK = QuickTest([*((0, name) for name in _NAMES), *SIGNS], _KEY_FORMATS)
+_QUICK = QuickTest([*_NAMES, *SIGNS], _KEY_FORMATS)
 FORMAT_1 = Defaults(_label, _in_text, _QUICK, follows_values=False)

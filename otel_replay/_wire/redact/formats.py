@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from otel_replay._wire.redact.edits import Lazy
 
-KEY_CHARACTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/.~"
+_IN_A_WORD = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+KEY_CHARACTERS = _IN_A_WORD + b"+/.~"
 _MASK = bytes(ord("a") if byte in KEY_CHARACTERS else ord(" ") for byte in range(256))
 _RUN = b"a" * 20
 # Past this, a run is an encoded file, in which a prefix would turn up by chance.
@@ -90,8 +91,11 @@ def key_spans(data: bytes, keys: Keys) -> Iterator[tuple[int, int]]:
         end = len(data) if end < 0 else end
         run = data[max(start - 1, 0) : min(end, start + _RUN_START)]
         if run not in ordinary:
-            if keys.shapes.re.search(data, start, min(end + 2, start + _LONGEST_TRIED)):
-                for key in keys.shapes.re.finditer(data, start, end + 2):
+            # Most runs are ids of one word, in which a key could only begin at the start.
+            has_words = run.startswith(b"\\") or data[start:end].translate(None, _IN_A_WORD)
+            shapes, stop = keys.shapes.re, min(end + 2, start + _LONGEST_TRIED)
+            if (shapes.search if has_words else shapes.match)(data, start, stop):
+                for key in shapes.finditer(data, start, end + 2):
                     if key.start() - start >= _RUN_START:
                         break
                     yield key.span()

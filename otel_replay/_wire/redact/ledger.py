@@ -1,7 +1,7 @@
 """A run's memory of what it has redacted, and under which placeholder."""
 
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from urllib.parse import quote, quote_plus
 
@@ -55,7 +55,7 @@ class Ledger:
     def __init__(self) -> None:
         self.series = "in"
         self.placeholders: dict[str, str] = {}
-        self.counts: Counter[tuple[str, str]] = Counter()
+        self.counts: defaultdict[tuple[str, str], int] = defaultdict(int)
         # Values first numbered in the crossing at hand: only these may still be renamed.
         self.fresh: dict[str, str] = {}
         # For each learned value, a part of it that no escaping changes.
@@ -128,13 +128,12 @@ class Ledger:
         if value in self._forms or not is_distinctive(value, doubtful):
             return
         self.placeholder(value, label)
-        raw = value.encode("utf-8", "replace")
-        escaped = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
-        for form in (value, quote(raw, ""), quote_plus(raw), *(each[1:-1] for each in escaped)):
+        anchor = max(_NEVER_ESCAPED.re.findall(value), key=len, default="")
+        for form in [value] if anchor == value else _escaped(value):
             self._forms.setdefault(form, value)
             self._by_start.setdefault(form[:_SHORTEST], set()).add(len(form))
         self.longest = max(self.longest, len(value))
-        self.anchors.append(max(_NEVER_ESCAPED.re.findall(value), key=len, default="").encode())
+        self.anchors.append(anchor.encode())
 
     def may_occur(self, data: bytes) -> bool:
         return len(self.anchors) > _FEW or any(map(data.__contains__, self.anchors))
@@ -157,6 +156,13 @@ class Ledger:
             while at >= 0:
                 yield at
                 at = text.find(start, at + 1)
+
+
+def _escaped(value: str) -> list[str]:
+    """The value as it is, and as it stands in a URL, in JSON and in a repr."""
+    raw = value.encode("utf-8", "replace")
+    literals = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
+    return [value, quote(raw, ""), quote_plus(raw), *(each[1:-1] for each in literals)]
 
 
 def _is_part_of_word(text: str, start: int, end: int) -> bool:

@@ -22,6 +22,8 @@ _Pick = tuple[str, float]
 def picked(secret: str, newest_first: Iterable[Draw]) -> list[Draw]:
     recent = islice(newest_first, 8 * len(secret))
     draws = [d for d in recent if d.name.startswith(_PICKING) and not isinstance(d.value, str)]
+    if not draws:
+        return []
     characters, used = _unshuffled(secret, draws)
     was_shuffled = used > 0
     picks: list[_Pick] = []

@@ -136,7 +136,7 @@ def _begins_message(text: str) -> bool:
 
 def _redacted(scanner: Scanner, texts: list[str]) -> list[str]:
     whole = "".join(texts)
-    edits = scanner.settled(lambda: scanner.scan(whole))
+    edits = scanner.settled(scanner.scan, whole)
     if not edits:
         return texts
     if "".join(alone := [*map(scanner.replaced, texts)]) == edited(whole, edits):

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from otel_replay._core.errors import ignoring
+from otel_replay._core.http import Headers
 from otel_replay._wire.redact import names
 from otel_replay._wire.redact.assignments import COOKIE, without_scheme
 from otel_replay._wire.redact.binding import Binder
@@ -47,7 +48,7 @@ class Redactor:
         self._tagged = TaggedWalk(self._scanner)
         self._recent = RecentBodies(self._scanner)
         self._binder = Binder(self._ledger)
-        self._headers: dict[tuple[str, str, str], tuple[str, str]] = {}
+        self._headers: dict[str, dict[tuple[str, str], tuple[str, str]]] = {}
         self._headers_known = 0
         self._crossing: set[str] = set()
         self.supplied = Supplied()
@@ -60,12 +61,12 @@ class Redactor:
 
     def text(self, text: str, series: str) -> str:
         self._begin("value", series)
-        return self._scanner.settled(lambda: self._scanner.replaced(text))
+        return self._scanner.settled(self._scanner.replaced, text)
 
     def data(self, tagged: Any, series: str, listed: bool = True) -> Any:
         """Without `listed`, what it redacts is the caller's to report, and not in `assumed`."""
         self._begin("value", series)
-        redacted = self._scanner.settled(lambda: self._tagged.whole(tagged))
+        redacted = self._scanner.settled(self._tagged.whole, tagged)
         if self._will_compare and listed:
             self.supplied.begin()
             self.supplied.in_data(tagged, redacted)
@@ -108,15 +109,15 @@ class Redactor:
 
     def url(self, url: str, series: str) -> str:
         self._begin("url", series)
-        redacted = self._scanner.settled(lambda: self._each_header([("", url)]))[0][1]
+        redacted = self._scanner.settled(self._each_header, [("", url)])[0][1]
         if self._will_compare:
             self.supplied.in_url(url, redacted)
         return redacted
 
-    def headers(self, headers: list[tuple[str, str]], series: str) -> list[tuple[str, str]]:
+    def headers(self, headers: Headers, series: str) -> list[tuple[str, str]]:
         self._begin("headers", series)
         self.supplied.begin()
-        return self._scanner.settled(lambda: self._each_header(headers))
+        return self._scanner.settled(self._each_header, headers)
 
     def body(
         self, content: bytes, content_type: str, series: str, content_encoding: str | None = None
@@ -137,7 +138,7 @@ class Redactor:
             self._binder.note_sent(content)
         if content.startswith((b'{"', b"[{", b"{\n")):
             return self._recent.redacted(content)
-        edits = self._scanner.settled(lambda: body_edits(self._scanner, content, content_type))
+        edits = self._scanner.settled(body_edits, self._scanner, content, content_type)
         return edited_bytes(content, edits)
 
     def stream(
@@ -179,6 +180,8 @@ class Redactor:
 
     def _begin(self, part: str, series: str) -> None:
         self._ledger.series = series
+        if not self._will_compare:
+            return
         # A crossing is one value, or one URL with its headers and body, in any order.
         if part == "value" or not self._crossing.isdisjoint((part, "value")):
             self._crossing.clear()
@@ -193,21 +196,32 @@ class Redactor:
             # No brackets: parsers would take them for an IPv6 address.
             rest = self._url("//" + url[userinfo.end() :])[2:]
             return f"{url[: userinfo.start(1)]}{CREDENTIAL}@{rest}"
-        if "+" not in url and not self._scanner.suspects(url.encode("ascii", "replace")):
+        if not self._may_hold_secret(url):
             return url
         return edited(url, self._scanner.prose(url, own_function=False))
 
-    def _each_header(self, headers: list[tuple[str, str]]) -> list[tuple[str, str]]:
-        kept = self._headers
-        if self._headers_known != len(self._ledger.anchors) or len(kept) > _MOST_HEADERS_KEPT:
-            self._headers_known = len(self._ledger.anchors)
+    def _each_header(self, headers: Headers) -> list[tuple[str, str]]:
+        """Most headers repeat. The others are mostly ids and counts, which one test clears."""
+        known, series = len(self._ledger.anchors), self._ledger.series
+        if self._headers_known != known:
+            self._headers_known = known
+            self._headers.clear()
+        kept = self._headers.setdefault(series, {})
+        if len(kept) > _MOST_HEADERS_KEPT:
             kept.clear()
-        series = self._ledger.series
-        return [
-            kept.get((name, value, series))
-            or kept.setdefault((name, value, series), (name, self._header(name, value)))
-            for name, value in headers
-        ]
+        if new := [pair for pair in headers if pair not in kept]:
+            label = self._scanner.rules.label
+            unnamed = {pair: pair for pair in new if not label(pair[0])}
+            text = "\n".join([value for _, value in unnamed])
+            if "@" not in text and not self._may_hold_secret(text):
+                kept |= unnamed
+            for name, value in new:
+                if (name, value) not in kept:
+                    kept[name, value] = name, self._header(name, value)
+        return list(map(kept.__getitem__, headers))
+
+    def _may_hold_secret(self, url: str) -> bool:
+        return "+" in url or self._scanner.suspects(url.encode("ascii", "replace"))
 
     def _header(self, name: str, value: str) -> str:
         redacted = self._header_value(name, value)

@@ -14,6 +14,7 @@ from otel_replay._wire.redact.patterns import READY, can_travel
 
 _MOST_ON_TAPE = 1000
 _LONGEST_NAME = 100
+_DIGITS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
 _MALFORMED = (
     *(AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError),
     re.error,
@@ -57,6 +58,19 @@ class Rules:
     @cached_property
     def own_names(self) -> frozenset[str]:
         return frozenset(map(names.squeezed, self.fields))
+
+    def suspects(self, data: bytes) -> bool:
+        """A quick test that is true of all in which the user's own rules could find something."""
+        if self.function or self.expressions:
+            return True
+        if self.own_names:
+            joined = data.lower().translate(None, b"_-. ")
+            if any(not name.isascii() or name.encode() in joined for name in self.own_names):
+                return True
+        if "email" in self.ready and b"@" in data:
+            return True
+        wants_numbers = "card" in self.ready or "phone" in self.ready
+        return wants_numbers and b"0" * 8 in data.translate(_DIGITS, b" .()-")
 
     def label(self, name: str) -> str | None:
         """How the value of a field of this name is redacted, if at all."""

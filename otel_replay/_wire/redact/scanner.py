@@ -37,7 +37,6 @@ _PERCENT = Lazy(
 _LOOKS = {names.WEAK: looks.looks_secret, names.WEAK_PASSWORD: looks.looks_like_password}
 _GLUED = Lazy(r"[^\W_]\[REDACTED|\[REDACTED(?:-\d{1,9})?\][^\W_]")
 _SHORTEST_SECRET = 4
-_DIGITS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
 
 
 class Scanner:
@@ -49,31 +48,21 @@ class Scanner:
         self._depth = 0
         self._before_userinfo = (":", "://") if rules.defaults.follows_values else (":",)
         self._quick = rules.defaults.quick
-        self._reads_all = bool(rules.function or rules.expressions) or not all(
-            name.isascii() for name in rules.own_names
-        )
-        self._own_names = [name.encode() for name in rules.own_names]
-        self._wants_numbers = "card" in rules.ready or "phone" in rules.ready
+        self._has_own_rules = bool(rules.fields or rules.patterns or rules.function)
 
-    def settled(self, scan: Callable[[], T]) -> T:
+    def settled(self, scan: Callable[..., T], *args: object) -> T:
         """Scan once more if values were learned, since they may also stand further up."""
         known = len(self.ledger.anchors)
-        result = scan()
-        return result if len(self.ledger.anchors) == known else scan()
+        result = scan(*args)
+        return result if len(self.ledger.anchors) == known else scan(*args)
 
     def suspects(self, data: bytes) -> bool:
         """A quick test that is true of all that holds a secret, however it is escaped."""
-        if self._reads_all or self.ledger.may_occur(data):
-            return True
-        if self._own_names:
-            joined = data.lower().translate(None, b"_-. ")
-            if any(name in joined for name in self._own_names):
-                return True
-        if "email" in self.rules.ready and b"@" in data:
-            return True
-        if self._wants_numbers and b"0" * 8 in data.translate(_DIGITS, b" .()-"):
-            return True
-        return self._quick.suspects(data)
+        return (
+            (self._has_own_rules and self.rules.suspects(data))
+            or self.ledger.may_occur(data)
+            or self._quick.suspects(data)
+        )
 
     def verdict(self, label: str | None, value: str) -> str | None:
         """The label under which a value goes, if it does. Under a weak name its looks decide."""

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import accumulate
 from typing import Protocol
 
@@ -16,6 +17,7 @@ from otel_replay._wire.redact.scanner import Scanner
 _BATCH = 32 * 1024
 _MOST_HELD = 4 * 2**20
 _MARGIN = 4096
+_JSON_TYPES = ("application/json", "application/json; charset=utf-8")
 _LINE_TYPES = ("event-stream", "ndjson", "jsonl", "json-seq", "stream+json")
 
 
@@ -27,6 +29,7 @@ class StreamRedactor(Protocol):
     def finish(self) -> list[bytes]: ...
 
 
+@lru_cache(maxsize=64)
 def is_event_stream(content_type: str) -> bool:
     return any(map(content_type.lower().__contains__, (*_LINE_TYPES, "eventstream")))
 
@@ -35,7 +38,11 @@ def open_stream(
     scanner: Scanner, content_type: str, content_encoding: str | None, series: str
 ) -> StreamRedactor:
     plain = _Plain(scanner, content_type, series)
-    return _Encoded(plain, content_encoding) if codings(content_encoding) else plain
+    return (
+        _Encoded(plain, content_encoding)
+        if content_encoding and codings(content_encoding)
+        else plain
+    )
 
 
 class _Document:
@@ -51,12 +58,12 @@ class _Document:
     def edits(self, data: bytes, final: bool, overdue: bool) -> tuple[list[Edit], int]:
         scanner = self._scanner
         if self._is_binary:
-            edits = scanner.settled(lambda: scanner.binary(data))
+            edits = scanner.settled(scanner.binary, data)
             safe = len(data) if final else max(len(data) - _MARGIN, 0)
             return edits, min([safe, *(edit.start for edit in edits if edit.end > safe)])
         safe = len(data) if final else self._cut(data, overdue)
         scanner.tangled = False
-        edits = scanner.settled(lambda: body_edits(scanner, data[:safe], self._type))
+        edits = scanner.settled(body_edits, scanner, data[:safe], self._type)
         return ([], 0) if scanner.tangled and not (final or overdue) else (edits, safe)
 
     def _cut(self, data: bytes, overdue: bool) -> int:
@@ -93,7 +100,14 @@ class _Plain:
         return self._release(final=False) if self._room < 0 else []
 
     def finish(self) -> list[bytes]:
-        return self._release(final=True) if self._held else []
+        held = self._held
+        if self._reader is None and self._type.lower() in _JSON_TYPES:
+            # Most bodies are one small object with no secret in it.
+            data = b"".join(held)
+            if data.startswith(b"{") and not self._scanner.suspects(data):
+                self._held = []
+                return held
+        return self._release(final=True) if held else []
 
     def _release(self, final: bool) -> list[bytes]:
         held, data = self._held, b"".join(self._held)

@@ -45,7 +45,7 @@ LATER = [
     *(
         (client, f"httpx.{name}")
         for client in ("httpx", "async httpx")
-        for name in ("Exchange", "_head", "_Transport._response")
+        for name in ("Exchange", "_head", "_Transport.response")
     ),
     ("requests", "urllib3.head_of"),
     ("requests", "urllib3._read_from"),
