@@ -11,7 +11,6 @@ import math
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -85,8 +84,8 @@ class Client:
                 use = describe(*args, **kwargs) if raw else _named(describe, function, args, kwargs)
             if use is None:
                 return real(*args, **kwargs)
-            call = self.acall if inspect.iscoroutinefunction(real.__call__) else self.call
-            return call(flow, use, lambda: real(*args, **kwargs))
+            call = self.acall if _is_awaited(real) else self.call
+            return call(flow, use, functools.partial(real, *args, **kwargs))
 
         return Target(path, hook, optional=optional, always=not self.works_offline)
 
@@ -106,7 +105,7 @@ class Client:
             if instead is None and self.taped() is None:
                 return real(*args, **kwargs)
             live = functools.partial(instead, real) if instead else real
-            if inspect.iscoroutinefunction(real.__call__):
+            if _is_awaited(real):
                 return _awaited_off_tape(path, lambda: live(*args, **kwargs))
             return as_finalizer(_off_tape, lambda: live(*args, **kwargs))
 
@@ -117,9 +116,11 @@ class Client:
         flow = at_boundary()
         if flow is None or self.capture not in flow.run.captures:
             return None
+        if flow.mode != "opaque":
+            return flow
         # A replay that meets a call from outside its run says so. Start-up is no run.
         is_stray = flow.run.active and not self.works_offline and flow.run.watches(flow)
-        return flow if flow.mode != "opaque" or is_stray else None
+        return flow if is_stray else None
 
     def is_offline(self) -> bool:
         """Whether this is a replay, or the import or start-up before one."""
@@ -135,16 +136,22 @@ class Client:
             if use.waits == math.inf:
                 reach(lambda: f"a wait for {self.kind} {use.name}", sys._getframe())
             return self._unrecorded(use)
-        with closing(self.open(flow, use)) as crossing:
+        crossing = self.open(flow, use)
+        try:
             return step(crossing, use, live)
+        finally:
+            crossing.close()
 
     async def acall(self, flow: Flow | None, use: Use, live: Callable[[], Any]) -> Any:
         if flow is None:
             if use.waits is not None:
                 await sys.modules["asyncio"].sleep(use.waits)
             return self._unrecorded(use)
-        with closing(self.open(flow, use)) as crossing:
+        crossing = self.open(flow, use)
+        try:
             return await astep(crossing, use, live)
+        finally:
+            crossing.close()
 
     def open(self, flow: Flow, use: Use) -> Crossing:
         call = Call(
@@ -219,6 +226,11 @@ class _Outcome:
 
     def result(self, stored: Any) -> Any:
         return self._result if self._made else _off_tape(lambda: self._use.rebuild(stored))
+
+
+def _is_awaited(real: Any) -> bool:
+    """`inspect.iscoroutinefunction` takes ten times as long."""
+    return bool(real.__call__.__code__.co_flags & inspect.CO_COROUTINE)
 
 
 def _off_tape(live: Callable[[], Any]) -> Any:

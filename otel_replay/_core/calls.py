@@ -48,6 +48,8 @@ class Label:
     kind: Literal["client", "producer", "internal"] = "client"
     libraries: tuple[str, ...] = ()
     """Words in the scope names of other instrumentations that describe the same call."""
+    frequent: bool = False
+    """A run may make hundreds of such calls, and each is brief. Not every one gets a span."""
 
 
 @dataclass(slots=True)

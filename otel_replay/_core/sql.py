@@ -74,13 +74,13 @@ class Slot(NamedTuple):
     """A parameter's position or name."""
 
 
-def cached(function: Callable[[str], T]) -> Callable[[str], T]:
+def cached(function: Callable[[str], T], most: int = 512) -> Callable[[str], T]:
     """A program makes the same few statements again and again. A huge one is not kept."""
-    kept = lru_cache(maxsize=512)(function)
+    kept = lru_cache(maxsize=most)(function)
     return lambda sql: kept(sql) if len(sql) < _LONGEST_KEPT else function(sql)
 
 
-def tokens(sql: str) -> list[Token]:
+def _tokens(sql: str) -> list[Token]:
     found, depth = [], 0
     for match in _TOKEN.finditer(sql):
         kind, text = str(match.lastgroup), match[0]
@@ -91,6 +91,10 @@ def tokens(sql: str) -> list[Token]:
             found.append(Token(kind, text, *match.span(), depth, name))
             depth += text in ("(", "[")
     return found
+
+
+tokens = cached(_tokens, most=8)
+"""A new statement is asked several questions in a row. The list must not be changed."""
 
 
 def read(sql: str) -> Statement:

@@ -16,27 +16,41 @@ _MOST_SPANS = {True: 100, False: 300}
 _SAMPLED = 32
 _LEAST = 16
 _DEEPEST = 6
+_CONTAINERS = (list, dict, tuple, set)
+_TEXTS = (str, bytes, bytearray, memoryview)
+_SMALL = (int, NoneType, float, bool)
 
 
 def weigh(value: Any, depth: int = 0) -> int:
     """About how many bytes it has before compression. A long list is only sampled."""
     cls: type = type(value)
+    if cls not in _CONTAINERS:
+        return _weigh_object(value, cls, depth)
+    if depth > _DEEPEST:
+        return _LEAST
+    items = list(value.values()) if cls is dict else list(value) if cls is set else value
+    sample = items if len(items) < _SAMPLED else items[:: len(items) // _SAMPLED + 1]
+    weight = 0
+    for each in sample:
+        if (cls := type(each)) is str:
+            weight += _LEAST + len(each)
+        else:
+            weight += _LEAST if cls in _SMALL else weigh(each, depth + 1)
+    return _LEAST + weight * len(items) // (len(sample) or 1)
+
+
+def _weigh_object(value: Any, cls: type, depth: int) -> int:
     if cls is Bulk:
         return int(weigh(value.sample) * value.times)
-    if cls in (str, bytes, bytearray, memoryview):
+    if cls in _TEXTS:
         return _LEAST + len(value)
-    if cls in (int, float, bool, NoneType):
+    if cls in _SMALL:
         return _LEAST
     if library_name(cls) == "numpy:ndarray":
         return _LEAST + int(value.nbytes)
     if "__pydantic_fields__" in vars(cls) and depth <= _DEEPEST:
         return weigh(instance_dict(value), depth)
-    if cls not in (list, tuple, dict, set) or depth > _DEEPEST:
-        return _LEAST
-    items = list(value.values()) if cls is dict else list(value) if cls is set else value
-    sample = items[:: len(items) // _SAMPLED + 1]
-    weight = sum(weigh(each, depth + 1) for each in sample)
-    return _LEAST + weight * len(items) // max(len(sample), 1)
+    return _LEAST
 
 
 class Allowance:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -18,7 +18,6 @@ from otel_replay._boundaries.sql.housekeeping import (
     tidy,
 )
 from otel_replay._boundaries.sql.result import Result, Unread, empty_answer
-from otel_replay._boundaries.tool import across, cross
 from otel_replay._core import sql
 from otel_replay._core.calls import Bulk, Call, Label
 from otel_replay._core.errors import ignoring
@@ -83,7 +82,8 @@ class Database:
         return tidy(what, live, offline)
 
     def execute(self, text: str, parameters: Any, live: Callable[[], Any]) -> Result:
-        return self.run(text, self._call(text, parameters), live)
+        flow = _flow()
+        return self.run(flow, text, self._call(flow, text, parameters), live)
 
     @passes_errors
     def execute_lazily(
@@ -112,51 +112,67 @@ class Database:
             return self.execute(text, batch, partial(raise_as_it_is, error))
         return self.execute(text, batch, lambda: result)
 
-    async def aexecute(
+    def aexecute(
         self, text: str, parameters: Any, live: Callable[[], Awaitable[Any]]
-    ) -> Result:
-        return await self.arun(text, self._call(text, parameters), live)
+    ) -> Awaitable[Result]:
+        flow = _flow()
+        return self.arun(flow, text, self._call(flow, text, parameters), live)
 
-    def next_rows(self, unread: Unread) -> Call:
-        statement = sql.read(unread.text)._replace(operation="FETCH", effect="read")
-        return self._described(statement, {"from": unread.count})
+    def fetch(self, unread: Unread, live: Callable[[], Any]) -> None:
+        """Further rows of a statement."""
+        unread.add(self.run(_flow(), unread.text, self._next_rows(unread), live))
+
+    async def afetch(self, unread: Unread, live: Callable[[], Awaitable[Any]]) -> None:
+        unread.add(await self.arun(_flow(), unread.text, self._next_rows(unread), live))
 
     @passes_errors
-    def run(self, text: str, call: Call | None, live: Callable[[], Any]) -> Result:
+    def run(
+        self, flow: Flow | None, text: str, call: Call | None, live: Callable[[], Any]
+    ) -> Result:
         """Without a call, it is housekeeping."""
-        if call is None or (flow := _flow()) is None:
+        if flow is None or call is None:
             return _as_result(tidy(_named(text), live, lambda: _unrecorded(text)))
         kept: list[Result] = []
 
-        def stored() -> Any:
+        def stored() -> Bulk:
             kept.append(_as_result(live()))
             return _stored(kept[0], call)
 
-        with _out_of_turn(flow, call) as flow:
-            data = cross(flow, call, stored)
+        if call.if_missing is None:
+            data = _cross(flow, call, stored)
+        else:
+            with _out_of_turn(flow) as own:
+                data = _cross(own, call, stored)
         return kept[0] if kept else Result.of(data)
 
     @passes_errors
     async def arun(
-        self, text: str, call: Call | None, live: Callable[[], Awaitable[Any]]
+        self, flow: Flow | None, text: str, call: Call | None, live: Callable[[], Awaitable[Any]]
     ) -> Result:
-        if call is None or (flow := _flow()) is None:
+        if flow is None or call is None:
             return _as_result(await atidy(_named(text), live, lambda: _unrecorded(text)))
         kept: list[Result] = []
 
-        async def stored() -> Any:
+        async def stored() -> Bulk:
             kept.append(_as_result(await live()))
             return _stored(kept[0], call)
 
-        async def crossed() -> Any:
-            with _out_of_turn(flow, call) as own:
-                return await across(own, call, stored)
+        async def set_up() -> Any:
+            with _out_of_turn(flow) as own:
+                return await _across(own, call, stored)
 
-        data = await taking_a_turn(None if call.if_missing is None else flow, "set-up", crossed)
+        if call.if_missing is None:
+            data = await _across(flow, call, stored)
+        else:
+            data = await taking_a_turn(flow, "set-up", set_up)
         return kept[0] if kept else Result.of(data)
 
-    def _call(self, text: str, parameters: Any) -> Call | None:
-        if (flow := _flow()) is None:
+    def _next_rows(self, unread: Unread) -> Call:
+        statement = sql.read(unread.text)._replace(operation="FETCH", effect="read")
+        return self._described(statement, {"from": unread.count})
+
+    def _call(self, flow: Flow | None, text: str, parameters: Any) -> Call | None:
+        if flow is None:
             return None
         statement = sql.read(text)
         if statement.effect in ("commit", "rollback"):
@@ -184,21 +200,43 @@ class Database:
         return call if matters or flow.run.expects(flow, call) else None
 
     def _described(self, statement: sql.Statement, given: dict[str, Any]) -> Call:
-        operation, table = statement.operation or "SQL", statement.table
-        attributes = {
-            "db.system.name": _SYSTEMS.get(self.system, self.system),
-            "db.operation.name": operation,
-        }
-        content = {"db.query.text": statement.outline, "db.collection.name": table}
+        name, label = _labelled(
+            self.system, statement.operation, statement.table, statement.outline
+        )
         return Call(
             KIND,
-            f"{operation} {table}".rstrip(),
+            name,
             {"statement": statement.text, **given},
-            label=Label(operation, attributes, table, content, libraries=_INSTRUMENTED),
+            label=label,
             opaque=True,
             expendable=True,
             only_reads=statement.effect == "read",
         )
+
+
+@lru_cache(maxsize=256)
+def _labelled(system: str, operation: str, table: str, outline: str) -> tuple[str, Label]:
+    operation = operation or "SQL"
+    attributes = {"db.system.name": _SYSTEMS.get(system, system), "db.operation.name": operation}
+    content = {"db.query.text": outline, "db.collection.name": table}
+    label = Label(operation, attributes, table, content, libraries=_INSTRUMENTED, frequent=True)
+    return f"{operation} {table}".rstrip(), label
+
+
+def _cross(flow: Flow, call: Call, live: Callable[[], Bulk]) -> Any:
+    crossing = flow.run.open(flow, call)
+    try:
+        return crossing.step(live)
+    finally:
+        crossing.close()
+
+
+async def _across(flow: Flow, call: Call, live: Callable[[], Awaitable[Bulk]]) -> Any:
+    crossing = flow.run.open(flow, call)
+    try:
+        return await crossing.astep(live)
+    finally:
+        crossing.close()
 
 
 def _is_unfinished(sets: Any) -> bool:
@@ -207,15 +245,17 @@ def _is_unfinished(sets: Any) -> bool:
 
 def _flow() -> Flow | None:
     """Also that of a thread which a replay does not know, so that the replay stops it."""
+    if flow := taped():
+        return flow
     flow = at_boundary()
     is_stray = flow is not None and flow is PROCESS.seal and flow.run.active
-    return flow if is_stray and is_offline() else taped()
+    return flow if is_stray and is_offline() else None
 
 
 @scope
-def _out_of_turn(flow: Flow, call: Call) -> Iterator[Flow]:
+def _out_of_turn(flow: Flow) -> Iterator[Flow]:
     """A replay must follow the turns of calls, and it may have no set-up to do."""
-    if call.if_missing is None or flow.mode != "ordered":
+    if flow.mode != "ordered":
         yield flow
         return
     own = Flow(flow.run, "inside")
@@ -251,10 +291,12 @@ def _given(parameters: Any) -> dict[str, Any]:
 
 
 def _set_of(parameters: Any) -> Any:
+    if isinstance(parameters, (list, tuple)):
+        return [each if type(each) in _PLAIN else _unwrapped(each) for each in parameters]
     if isinstance(parameters, Mapping):
         # SQLAlchemy's names are of a subclass, with caches that only a warm process has filled.
         return {str(name): _unwrapped(value) for name, value in parameters.items()}
-    return list(map(_unwrapped, parameters)) if isinstance(parameters, list | tuple) else parameters
+    return parameters
 
 
 def _unwrapped(value: Any) -> Any:

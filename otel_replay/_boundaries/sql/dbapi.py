@@ -205,8 +205,9 @@ class Cursor:
         if unread is None or (unread.first.columns is None and unread.first.is_live):
             return otherwise()
         while unread.lacks(wanted):
-            live = partial(unread.read_on, partial(_fetch, self.__wrapped__), wanted)
-            unread.add(database.run(unread.text, database.next_rows(unread), live))
+            database.fetch(
+                unread, partial(unread.read_on, partial(_fetch, self.__wrapped__), wanted)
+            )
         rows = unread.take(wanted)
         return tuple(rows) if unread.first.in_tuple or self._in_tuple else rows
 

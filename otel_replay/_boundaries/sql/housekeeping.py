@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from otel_replay._boundaries.off_tape import nothing, off_tape
@@ -87,11 +87,18 @@ async def taking_a_turn(flow: Flow | None, what: str, work: Callable[[], Awaitab
 def _fail_as_recorded(flow: Flow | None, what: str, error: Exception | None) -> None:
     if flow is None:
         return
-    call = Call(KIND, what, {}, label=Label(what), opaque=True, expendable=True)
-    if error is None and flow.run.expects(flow, call):
-        cross(flow, call, nothing)
+    if error is None and flow.run.expects(flow, _named(what)):
+        cross(flow, _failure(what), nothing)
     elif error is not None and not is_offline():
-        cross(flow, call, partial(raise_as_it_is, error))
+        cross(flow, _failure(what), partial(raise_as_it_is, error))
+
+
+def _failure(what: str) -> Call:
+    return Call(KIND, what, {}, label=Label(what), opaque=True, expendable=True)
+
+
+_named = lru_cache(maxsize=64)(_failure)
+"""Only to ask the tape with: an ORM opens and closes a cursor for every statement."""
 
 
 def tidying(what: str, offline: Callable[..., Any] = nothing) -> Callable[..., Any]:

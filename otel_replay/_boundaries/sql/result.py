@@ -1,7 +1,7 @@
 """What a statement gave, and its stored form."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,8 @@ from otel_replay._core.calls import Bulk
 READ_AHEAD = 200
 """Rows that are fetched with the statement, so that most statements are one event."""
 _BATCH = 2000
-_SAMPLED = 32
+SAMPLED = 32
+"""So many rows are looked at to judge a result's size."""
 _DETAILS = ("types", "lastrowid", "status", "more", "keyed", "in_tuple", "returns", "named")
 _OF_NO_ROWS = {"COUNT": 0, "EXISTS": False, "MAX": None, "MIN": None, "SUM": None, "AVG": None}
 _NUMERIC = 1700
@@ -42,22 +43,26 @@ class Result:
     """The driver has really run the statement, and its own objects show that."""
 
     def bulk(self) -> Bulk:
-        count = len(self.rows)
-        sample = [self._cells(self.rows[at]) for at in range(0, count, count // _SAMPLED + 1)]
-        return Bulk(self.stored, sample, (1 + len(self.others)) * count / max(len(sample), 1))
+        count, sample = len(self.rows), self.rows
+        if count > SAMPLED or type(sample) is not list:
+            sample = [sample[at] for at in range(0, count, count // SAMPLED + 1)]
+        times = (1 + len(self.others)) * count / (len(sample) or 1)
+        return Bulk(self.stored, self._cells(sample), times)
 
-    def _cells(self, row: Any) -> list[Any]:
-        return list(row.values() if self.keyed else row)
+    def _cells(self, rows: Iterable[Any]) -> list[list[Any]]:
+        return [list(row.values()) for row in rows] if self.keyed else list(map(list, rows))
 
     def stored(self) -> dict[str, Any]:
         data: dict[str, Any] = {}
         if self.columns is not None:
-            data = {"columns": self.columns, "rows": list(map(self._cells, self.rows[:]))}
+            data = {"columns": self.columns, "rows": self._cells(self.rows[:])}
         data["rowcount"] = self.rowcount
         for name in _DETAILS:
             if (value := getattr(self, name)) is not None and value is not False:
                 data[name] = value
-        return data | ({"others": [each.stored() for each in self.others]} if self.others else {})
+        if self.others:
+            data["others"] = [each.stored() for each in self.others]
+        return data
 
     @classmethod
     def of(cls, data: dict[str, Any]) -> "Result":
@@ -105,9 +110,11 @@ def _value_of(first: sql.Token) -> Any:
 class Unread:
     """The rows of a result that the application has yet to take from its cursor."""
 
+    first: Result
+
     def __init__(self) -> None:
         self.rows: deque[Any] = deque()
-        self.text, self.first, self.more, self.count = "", Result(), False, 0
+        self.text, self.more, self.count = "", False, 0
         self._error: Exception | None = None
 
     def begin(self, text: str, first: Result) -> None:

@@ -21,7 +21,8 @@ _open: PerRun[dict[tuple[int, int | None], Transaction]] = PerRun()
 
 
 def _of(flow: Flow, connection: object, within: int | None) -> Transaction:
-    return _open.setdefault(flow.run, {}).setdefault((id(connection), within), Transaction())
+    known, key = _open.get(flow.run) or _open.setdefault(flow.run, {}), (id(connection), within)
+    return known.get(key) or known.setdefault(key, Transaction())
 
 
 def note(flow: Flow, connection: object, effect: Effect) -> Effect:
@@ -32,7 +33,8 @@ def note(flow: Flow, connection: object, effect: Effect) -> Effect:
     transaction.sets_up = effect == "set-up"
     if effect == "write":
         transaction.writes += 1
-        _of(flow, connection, None).by_a_tool |= flow.within is not None
+        if flow.within is not None:
+            _of(flow, connection, None).by_a_tool = True
     return effect
 
 

@@ -17,7 +17,7 @@ from otel_replay._boundaries.sql import transactions
 from otel_replay._boundaries.sql.database import Batch, Database
 from otel_replay._boundaries.sql.dbapi import as_text, unwrapping
 from otel_replay._boundaries.sql.housekeeping import KIND, is_handled, is_offline, taped, tidying
-from otel_replay._boundaries.sql.result import Result
+from otel_replay._boundaries.sql.result import SAMPLED, Result
 from otel_replay._patch.declaration import Change, Integration, Target
 
 _OK, _BAD = 0, 1
@@ -89,12 +89,11 @@ def _if_absent(real: Any, holder: Any, *args: Any, **kwargs: Any) -> Any:
 class _Rows(Sequence[Any]):
     """Those of a result in libpq's memory. They are loaded only if there is room for them."""
 
-    def __init__(self, cursor: Any, result: Any) -> None:
-        self._loader, self._count = sys.modules["psycopg.adapt"].Transformer(cursor), result.ntuples
-        self._loader.set_pgresult(result)
+    def __init__(self, loader: Any, count: int) -> None:
+        self._loader, self._count = loader, count
 
     def __len__(self) -> int:
-        return int(self._count)
+        return self._count
 
     def __getitem__(self, at: Any) -> Any:
         if isinstance(at, slice):
@@ -102,6 +101,18 @@ class _Rows(Sequence[Any]):
         with suppress(Exception):  # A value that cannot be loaded is the application's to meet.
             return self._loader.load_row(at, tuple)
         return ()
+
+
+def _rows(cursor: Any, result: Any) -> Sequence[Any]:
+    loader = cursor._tx
+    if result is not cursor.pgresult:
+        loader = sys.modules["psycopg.adapt"].Transformer(cursor)
+        loader.set_pgresult(result)
+    rows = _Rows(loader, result.ntuples)
+    with suppress(Exception):
+        if len(rows) <= SAMPLED:  # All of them would be loaded anyway, to be weighed.
+            return list(rows[:])
+    return rows
 
 
 def _read(cursor: Any) -> Result:
@@ -115,9 +126,9 @@ def _result(cursor: Any, result: Any) -> Result:
     read = Result(rowcount=-1 if count is None else count)
     read.status = (result.command_status or b"").decode() or None
     if result.status == _TUPLES_OK:
-        fields = range(result.nfields)
-        read.columns = [(result.fname(at) or b"").decode(cursor._encoding) for at in fields]
-        read.rows, read.types = _Rows(cursor, result), list(map(result.ftype, fields))
+        fields, encoding = range(result.nfields), cursor._encoding
+        read.columns = [(result.fname(at) or b"").decode(encoding) for at in fields]
+        read.rows, read.types = _rows(cursor, result), list(map(result.ftype, fields))
     return read
 
 
@@ -171,7 +182,7 @@ def _database(connection: Any) -> Database:
     return Database("postgresql", connection, autocommit)
 
 
-def _statement(many: bool) -> Callable[..., Any]:
+def _statement(many: bool, is_async: bool) -> Callable[..., Any]:
     key = "params_seq" if many else "params"
 
     def hook(real: Any, cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -196,7 +207,7 @@ def _statement(many: bool) -> Callable[..., Any]:
             _show(cursor, await database.aexecute(text, recorded, alive))
             return None if many else cursor
 
-        if inspect.iscoroutinefunction(real.__wrapped__):
+        if is_async:
             return awaited()
         _show(cursor, database.execute(text, recorded, live))
         return None if many else cursor
@@ -260,8 +271,8 @@ def _changes(prefix: str) -> Iterator[Change]:
     )
     enter, leave = ("__aenter__", "__aexit__") if prefix else ("__enter__", "__exit__")
     yield _off(f"{connection}.connect", "connect", _absent_connection)
-    yield Target(f"{cursor}.execute", _statement(many=False), always=True)
-    yield Target(f"{cursor}.executemany", _statement(many=True), always=True)
+    yield Target(f"{cursor}.execute", _statement(many=False, is_async=bool(prefix)), always=True)
+    yield Target(f"{cursor}.executemany", _statement(many=True, is_async=bool(prefix)), always=True)
     yield Target(f"{connection}.commit", _ending(lambda _: "COMMIT"), always=True)
     yield Target(f"{connection}.rollback", _ending(lambda _: "ROLLBACK"), always=True)
     yield _off(f"{block}.{enter}", "begin", _if_absent)

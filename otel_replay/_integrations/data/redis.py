@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from otel_replay._boundaries.clients import Client, Describe, Use, database_label
@@ -43,11 +45,12 @@ _EMPTY: dict[str, Any] = {
 }
 # These only say how a client finds its server, or its own cache.
 _ROUTING = ("keys", "target_nodes")
+_BINARY = (bytes, bytearray, memoryview)
 
 
 def _text(word: Any) -> Any:
     """Redis does not tell text from its bytes."""
-    if not isinstance(word, bytes | bytearray | memoryview):
+    if not isinstance(word, _BINARY):
         return word
     try:
         return bytes(word).decode()
@@ -66,8 +69,7 @@ def _split(args: Sequence[Any]) -> tuple[str, list[Any]]:
     return " ".join([first, *more[:count]]).upper(), [*more[count:], *map(_text, args[1:])]
 
 
-def _command(args: Sequence[Any]) -> list[Any]:
-    name, rest = _split(args)
+def _command(name: str, rest: list[Any]) -> list[Any]:
     if name.partition(" ")[0] in _LOG_IN:
         return [name, *(["password", each] for each in rest)]
     if len(rest) > (at := _VALUE_AT.get(name, len(rest))):
@@ -82,18 +84,21 @@ def _command(args: Sequence[Any]) -> list[Any]:
     return [name, *rest[:start], *([_field(key, field), value] for field, value in pairs)]
 
 
-def _result_names(args: Sequence[Any]) -> Any:
-    name, rest = _split(args)
+def _result_names(name: str, rest: list[Any]) -> Any:
     if name in _GIVE_A_KEY:
         return "".join(map(str, rest[:1]))
     if name == "MGET":
         return list(map(str, rest))
-    fields = [str(_field(rest[0], each)) for each in rest[1:] if name in ("HGET", "HMGET")]
+    if name not in ("HGET", "HMGET"):
+        return None
+    fields = [str(_field(rest[0], each)) for each in rest[1:]]
     return fields if name == "HMGET" else "".join(fields)
 
 
-def _readings(options: dict[str, Any]) -> dict[str, Any]:
+def _readings(client: Any, options: dict[str, Any]) -> dict[str, Any]:
     """How the client reads the reply, such as the type of a score."""
+    # The tape answers with text or with bytes, so a client that wants the other must diverge.
+    options = options | {"decode_responses": bool(_settings(client).get("decode_responses"))}
     return {
         name: getattr(value, "__name__", value)
         for name, value in options.items()
@@ -101,35 +106,35 @@ def _readings(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _decoding(client: Any) -> dict[str, bool]:
-    """The tape answers with text or with bytes, so a client that wants the other must diverge."""
-    return {"decode_responses": bool(_settings(client).get("decode_responses"))}
-
-
 def _settings(client: Any) -> Any:
     return getattr(getattr(client, "connection_pool", None), "connection_kwargs", {})
 
 
-def _label(client: Any, name: str, more: dict[str, Any]) -> Label:
+def _label(client: Any, name: str, key: str = "", value: Any = None) -> Label:
+    """`key` is one more attribute."""
     server = _settings(client)
-    where = {
-        "db.namespace": str(server.get("db") or 0),
-        "server.address": server.get("host") or server.get("path"),
-        "server.port": server.get("port"),
-    }
-    return database_label("redis", name, more=where | more)
+    address = server.get("host") or server.get("path")
+    return _label_at(address, server.get("port"), server.get("db"), name, key, value)
+
+
+@lru_cache(maxsize=256)
+def _label_at(address: Any, port: Any, database: Any, name: str, key: str, value: Any) -> Label:
+    where = {"db.namespace": str(database or 0), "server.address": address, "server.port": port}
+    return replace(database_label("redis", name, more={**where, key: value}), frequent=True)
 
 
 def _sent(client: Any, /, *args: Any, **options: Any) -> Use:
-    command = _command(args)
-    name, readings = command[0], _readings(options | _decoding(client))
+    name, rest = _split(args)
+    given: dict[str, Any] = {"command": _command(name, rest)}
+    if readings := _readings(client, options):
+        given["options"] = readings
     return Use(
         name,
-        {"command": command} | ({"options": readings} if readings else {}),
-        _label(client, name, {"db.query.text": name + " ?" * min(len(args) - 1, 20)}),
+        given,
+        _label(client, name, "db.query.text", name + " ?" * min(len(args) - 1, 20)),
         empty=[None] * (len(args) - 1) if name == "MGET" else _EMPTY.get(name),
         waits=math.inf if name in _BLOCK else None,
-        called=_result_names(args),
+        called=_result_names(name, rest),
     )
 
 
@@ -153,7 +158,7 @@ def _batch(pipeline: Any, name: str, commands: Iterable[Any], raise_on_error: bo
     return Use(
         name,
         given if raise_on_error else given | {"raise_on_error": False},
-        _label(pipeline, name, {"db.operation.batch.size": len(uses) if len(uses) > 1 else None}),
+        _label(pipeline, name, "db.operation.batch.size", len(uses) if len(uses) > 1 else None),
         empty=[use.empty for use in uses],
         called=[use.called for use in uses],
     )
@@ -190,7 +195,7 @@ def _heard(subscriber: Any, block: bool = True, timeout: Any = 0) -> Use:
     channels = [*subscriber.channels, *subscriber.patterns]
     given = {"channels": list(map(_text, channels)), "timeout": None if block else timeout}
     waits = math.inf if block else timeout or 0.0
-    return Use("receive", given, _label(subscriber, "receive", {}), waits=waits)
+    return Use("receive", given, _label(subscriber, "receive"), waits=waits)
 
 
 def _connecting(real: Any, client: Any, /, *args: Any, **kwargs: Any) -> None:

@@ -16,7 +16,7 @@ from otel_replay._patch.additions import assignment
 from otel_replay._patch.declaration import Integration, Replacement, Target, Treatment
 from otel_replay._patch.guard import around
 from otel_replay._patch.subclasses import in_subclasses
-from otel_replay._run import current
+from otel_replay._run import Flow, current
 
 # These come from the engine's own arguments, and not from the server.
 _SETTINGS = ("isolation_level", "_on_connect_isolation_level", "paramstyle", "positional")
@@ -36,10 +36,12 @@ class _Awaited(Database):
             return tidy(what, live, offline)
         return _wait(atidy(what, _in_a_greenlet(live), _in_a_greenlet(offline)))
 
-    def run(self, text: str, call: Call | None, live: Callable[[], Any]) -> Result:
+    def run(
+        self, flow: Flow | None, text: str, call: Call | None, live: Callable[[], Any]
+    ) -> Result:
         if not _can_wait():
-            return Database.run(self, text, call, live)
-        return _wait(self.arun(text, call, _in_a_greenlet(live)))  # type: ignore[no-any-return]
+            return Database.run(self, flow, text, call, live)
+        return _wait(self.arun(flow, text, call, _in_a_greenlet(live)))  # type: ignore[no-any-return]
 
 
 def _greenlets() -> Any:

@@ -8,7 +8,7 @@ import inspect
 import sys
 import weakref
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -77,11 +77,15 @@ def _parameters(name: str, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]
     return batch, (args[0], batch.passed, *args[2:])
 
 
+@cache
+def _own_fetchone() -> Any:
+    return inspect.unwrap(_sqlite().Cursor.fetchone)
+
+
 def _raw_rows(cursor: Any, most: int | None) -> Any:
     factory, cursor.row_factory = cursor.row_factory, None
     try:
-        step = partial(inspect.unwrap(_sqlite().Cursor.fetchone), cursor)
-        yield from islice(iter(step, None), most)
+        yield from islice(iter(partial(_own_fetchone(), cursor), None), most)
     finally:
         cursor.row_factory = factory
 
@@ -165,10 +169,8 @@ def _wanted(name: str, cursor: Any, size: int | None = None) -> int | None:
     return size if size > 0 else None
 
 
-def _next_rows(cursor: Any, unread: Unread, wanted: int | None) -> tuple[Database, Any, Any]:
-    database = Database("sqlite", cursor.connection)
-    live = partial(unread.read_on, partial(_raw_rows, cursor), wanted)
-    return database, database.next_rows(unread), live
+def _reading_on(cursor: Any, unread: Unread, wanted: int | None) -> Callable[[], Result]:
+    return partial(unread.read_on, partial(_raw_rows, cursor), wanted)
 
 
 def _taken(name: str, cursor: Any, unread: Unread, wanted: int | None) -> Any:
@@ -195,8 +197,7 @@ def _fetching(name: str, real: Any) -> Any:
         cursor.connection.isolation_level  # noqa: B018  It raises once the connection is closed.
         wanted = _wanted(name, cursor, *args, **kwargs)
         while unread.lacks(wanted):
-            database, call, live = _next_rows(cursor, unread, wanted)
-            unread.add(database.run(unread.text, call, live))
+            Database("sqlite", cursor.connection).fetch(unread, _reading_on(cursor, unread, wanted))
         return _taken(name, cursor, unread, wanted)
 
     return fetch
@@ -248,8 +249,8 @@ async def queued(real: Any, connection: Any, function: Any, *args: Any, **kwargs
     if name.startswith("fetch") and id(holder) in _unread:
         unread, wanted = _unread[id(holder)][0], _wanted(name, holder, *args)
         while unread.lacks(wanted):
-            database, call, live = _next_rows(holder, unread, wanted)
-            unread.add(await database.arun(unread.text, call, partial(real, connection, live)))
+            read_on = partial(real, connection, _reading_on(holder, unread, wanted))
+            await Database("sqlite", inner).afetch(unread, read_on)
         return _taken(name, holder, unread, wanted)
     live = partial(real, connection, function, *args, **kwargs)
     if name not in ("commit", "rollback"):

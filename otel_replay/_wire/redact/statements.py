@@ -27,7 +27,9 @@ def searched(text: str, search: Callable[[str], str]) -> str:
     """`password = $1` and `token = excluded.token` hold no secret, though they look like one."""
     if _EQUALS in text or _COLON in text:
         return search(text)
-    return search(_without_assignments(text)).translate(_SHOWN)
+    hidden = _without_assignments(text)
+    found = search(hidden)
+    return text if found == hidden else found.translate(_SHOWN)
 
 
 @sql.cached
@@ -45,7 +47,12 @@ def _without_assignments(text: str) -> str:
 
 def has_slot(text: str, label: Callable[[str], str | None]) -> bool:
     """Whether a secret column gets a value. A quick test of the text would miss `(api_key)`."""
-    return any(label(slot.column) for slot in sql.slots(text))
+    return any(map(label, _filled_columns(text)))
+
+
+@sql.cached
+def _filled_columns(text: str) -> frozenset[str]:
+    return frozenset(slot.column for slot in sql.slots(text))
 
 
 def _is_value(column: str) -> bool:
@@ -69,6 +76,8 @@ def _setting(fields: dict[str, Any]) -> str:
 def other_names(fields: dict[str, Any], columns: list[str]) -> list[str] | None:
     """What else the statement calls each column of its result, if it has a name for any."""
     aliases = sql.aliases(fields["statement"])
+    if not aliases and "value" not in " ".join(columns).lower():
+        return None
     found = [
         (_is_value(each) and _setting(fields)) or aliases.get(each.lower(), "") for each in columns
     ]
