@@ -16,6 +16,7 @@ PARTS = (
     "statements",
     "reads",
     "threads",
+    "large",
     "decorators",
     "imports",
     "memory",

@@ -49,6 +49,7 @@ def command(*arguments):
         ("imports", 1),
         ("statements", 8),
         ("threads", 6),
+        ("large", 7),
     ],
 )
 @pytest.mark.slow

@@ -4,13 +4,14 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from opentelemetry import trace
 from opentelemetry.trace import Span, Tracer
 
-from otel_replay._core import spans as names
 from otel_replay._core.limits import MAX_EVENTS, MAX_JOURNAL_BYTES
 from otel_replay._core.tape import Hash, Turn
+from otel_replay._core.values import Codec
+from otel_replay._integrations.neighbours.outbox import OUTBOX
 from otel_replay._record.allowance import Allowance
+from otel_replay._record.forecast import cannot_fit
 from otel_replay._record.settings import Settings
 from otel_replay._run.loaded import Loaded, loaded
 from otel_replay._wire.frames import FrameWriter
@@ -74,6 +75,11 @@ class TapeWriter:
     def has_room_for_result(self, size: int) -> bool:
         return self._used() + size // 2 - self.allowance.spent < self._budget
 
+    def check_forecast(self, value: Any, codec: Codec) -> None:
+        """Ends the tape at once at a value that is far too large."""
+        if cannot_fit(value, (self._budget + self.allowance.spent - self.written) * 3 // 4, codec):
+            raise OverBudget
+
     def has_room_inside(self, size: int) -> bool:
         """For an expendable event inside a tool."""
         return self.allowance.take(size, self._used())
@@ -96,14 +102,13 @@ class TapeWriter:
         size = len(stream) * 4 // 3
         if self.written + size > self._budget + self.allowance.spent:
             raise OverBudget
+        OUTBOX.check_room(size)
         self.written += size
         parts = list(self.parts.cut(stream))
         if keep_last and span.is_recording():
             span.set_attributes(parts.pop())
-        for part in parts:
-            context = trace.set_span_in_context(span)
-            child = self._tracer.start_span(names.PART_SPAN_NAME, context, attributes=part)
-            child.end()
+        if parts:
+            OUTBOX.send(self._tracer, span, parts, size)
 
     def let_go(self) -> None:
         """Tasks and connections keep a run alive through their context, but need not its bulk."""
