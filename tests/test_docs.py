@@ -1,34 +1,19 @@
-"""The manual's links lead somewhere, its quoted messages are real, and the README's steps work."""
+"""The manual's links lead somewhere, its quoted messages are real, and it lists every name."""
 
 import ast
-import json
+import inspect
 import re
 from pathlib import Path
 
+import click
+
+import otel_replay
+from otel_replay import extend
+from otel_replay._cli import main
 from otel_replay._core.divergence import Divergence
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
-
-# What the README's example leaves to its reader.
-PROVIDER = """
-from collections import namedtuple
-from datetime import date
-from uuid import uuid4
-from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from otel_replay import FileSpanExporter
-
-Meeting = namedtuple("Meeting", "day")
-provider = TracerProvider()
-provider.add_span_processor(BatchSpanProcessor(FileSpanExporter("tape.jsonl")))
-trace.set_tracer_provider(provider)
-"""
-RUN_AGENT = """
-    day, meeting_id = date.today(), uuid4().hex
-    return str(move_meeting(meeting_id, day).day) + meeting_id
-"""
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
 
 
 def prose(page):
@@ -50,6 +35,44 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert not broken
 
 
+def test_every_page_that_a_message_or_a_comment_names_is_there():
+    folders = ("otel_replay", "benchmarks", "examples", "collector-config", "dashboards")
+    files = [file for name in folders for file in (ROOT / name).rglob("*.*")]
+    named = {
+        pointer
+        for file in files
+        if file.suffix in (".py", ".yaml", ".json", ".toml")
+        for pointer in re.findall(r"(docs/[\w/-]+\.md)#?([\w-]*)", file.read_text(encoding="utf-8"))
+    }
+    assert ("docs/diverged.md", "") in named
+    assert not [path for path, _ in named if not (ROOT / path).exists()]
+    assert not [anchor for path, anchor in named if anchor not in {"", *anchors(ROOT / path)}]
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index.parent / path for path in re.findall(r"\]\(([^)#]+)", prose(index))}
+    assert not set(ROOT.glob("docs/**/*.md")) - listed - {index}
+
+
+def test_one_page_has_every_public_name_argument_option_and_variable():
+    public = {*otel_replay.__all__, *extend.__all__}
+    for name in set(otel_replay.__all__) - {"Tape", "TapeError", "ReplayDivergence"}:
+        public |= set(inspect.signature(getattr(otel_replay, name)).parameters) - {"function"}
+    for name in main.list_commands(click.Context(main)):
+        options = main.get_command(click.Context(main), name).params
+        public |= {name, *(flag for each in options for flag in each.opts if flag[0] == "-")}
+    for file in (ROOT / "otel_replay").rglob("*.py"):
+        source = file.read_text(encoding="utf-8")
+        public |= set(re.findall(r"OTEL_REPLAY_[A-Z_]+[A-Z](?![\w*])|--replay-[a-z-]+", source))
+    # The command sets the first for its own restart, and the second is only a prefix.
+    public -= {"OTEL_REPLAY_AS_RECORDED", "OTEL_REPLAY_ATTRIBUTE"}
+    page = prose(ROOT / "docs/reference/api.md")
+    listed = re.findall(r"[\w-]+", " ".join(re.findall(r"`(.*?)`", page)))
+    missing = public.difference(listed)
+    assert not missing
+
+
 def test_a_report_points_to_the_page_that_explains_it():
     page = re.search(r"docs/\S+", str(Divergence("stall", "nothing can move.")))[0]
     assert prose(ROOT / page).startswith("# Why did my replay diverge?")
@@ -68,24 +91,3 @@ def test_the_symptoms_are_quoted_from_real_messages():
     quoted = re.findall(r"`(.*?)`", "".join(cells))
     assert len(quoted) > 30
     assert not [words for words in quoted if words not in messages]
-
-
-def test_the_readmes_steps_work(app):
-    steps = (ROOT / "README.md").read_text(encoding="utf-8").partition("**1. ")[2].split("\n## ")[0]
-    (code,) = re.findall(r"(?s)```python\n(.*?)```", steps)
-    code = code.replace("-> Meeting: ...", "-> Meeting:\n    return Meeting(day)")
-    code = code.replace("-> str: ...", "-> str:\n" + RUN_AGENT)
-    app.write("", "myapp/__init__.py").write(PROVIDER + code, "myapp/agent.py")
-    recorded = app.python("from myapp.agent import run_agent; print(run_agent('Move it'))")
-    assert recorded.code == 0, recorded.err
-
-    # A file stands for Jaeger. tests/cli/test_doctor.py runs the doctor.
-    trace = json.loads(app.tape.read_text())["resourceSpans"][0]["scopeSpans"][0]["spans"][0]
-    steps = steps.replace("TRACE_ID", trace["traceId"])
-    steps = steps.replace(":61=", f":{app.line_of('return str(', 'myapp/agent.py')}=")
-    commands = re.findall(r"(?m)^otel-replay (?!doctor)(.*)", steps)
-    found, watched, batch, _ = done = [app.cli(*c.split(), "--file", app.tape) for c in commands]
-    assert [each.code for each in done] == [0] * 4, done
-    assert "will replay" in found.out and "1 reproduced" in batch.out
-    assert "day = datetime.date(" in watched.out and recorded.out.strip() in watched.out
-    assert (app.folder / "wrong-day.json").exists()

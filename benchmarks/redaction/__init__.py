@@ -1,1 +1,1 @@
-"""How much redaction catches, and how much it harms. docs/redaction.md has the figures."""
+"""How much redaction catches, and how much it harms. docs/reference/redaction.md has figures."""

@@ -30,7 +30,7 @@ _on: list[ReplaySpanProcessor] = []
 class ReplaySpanProcessor(SpanProcessor):
     """Records every `@replayable` run onto its trace. Add it beside your exporter's processor.
 
-    Each option left out is read from `OTEL_REPLAY_<OPTION>`; docs/recording.md lists them.
+    Each option left out is read from `OTEL_REPLAY_<OPTION>`; docs/reference/api.md lists them.
     `OTEL_REPLAY_DISABLED=true` turns recording off.
     """
 

@@ -13,7 +13,7 @@ def test_the_doctor_names_the_switch_of_what_is_installed(monkeypatch, capsys):
 
 
 def test_the_manual_has_each_switch():
-    page = (Path(__file__).parents[2] / "docs/production.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/other-libraries.md").read_text()
     for switch in own_spans._SWITCHES.values():
         names = [word for word in switch.split() if "_" in word]
         assert names and all(name in page for name in names), switch

@@ -11,7 +11,7 @@ from tests.corpus.proof import Proof
 
 parser = argparse.ArgumentParser("python -m tests.corpus", description=__doc__)
 parser.add_argument("families", nargs="*", default=NAMES, help=", ".join(NAMES))
-parser.add_argument("--table", action="store_true", help="write the rows in docs/frameworks.md")
+parser.add_argument("--table", action="store_true", help="write the rows in the manual")
 parser.add_argument(
     "--keep", type=Path, metavar="FOLDER", help="leave the tapes and checkouts there"
 )

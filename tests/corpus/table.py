@@ -1,11 +1,11 @@
-"""The support table in docs/frameworks.md: a row for each family, from its run and the registry."""
+"""The table in docs/reference/frameworks.md: a row per family, from its run and the registry."""
 
 import re
 
 from otel_replay._integrations import built_in
 from tests.corpus.family import ROOT
 
-PAGE = ROOT / "docs/frameworks.md"
+PAGE = ROOT / "docs/reference/frameworks.md"
 _HEAD = """\
 | Framework | Version run | Versions declared | What its agents use | Runs reproduced |
 |---|---|---|---|---|

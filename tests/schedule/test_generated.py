@@ -1,4 +1,4 @@
-"""A quick slice of the long run that docs/concurrency.md describes."""
+"""A quick slice of the long run that docs/contributing/proofs.md describes."""
 
 import pytest
 

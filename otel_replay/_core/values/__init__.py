@@ -1,4 +1,4 @@
-"""Python values as JSON-ready tagged data, and back. docs/values.md describes the form."""
+"""Python values as JSON-ready tagged data, and back. See docs/reference/tagged-values.md."""
 
 from otel_replay._core.values.canonical import canonical, canonical_data
 from otel_replay._core.values.classes import UnknownType

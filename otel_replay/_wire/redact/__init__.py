@@ -1,4 +1,4 @@
-"""Take secrets out of everything that goes on a tape. docs/redaction.md gives the rules."""
+"""Take secrets out of everything that goes on a tape. See docs/reference/redaction.md."""
 
 from otel_replay._core.content_coding import Uninspectable
 from otel_replay._wire.redact.drawn import Draw
