@@ -7,12 +7,15 @@ what the tape needs, and are left out once the share is used up.
 from types import NoneType
 from typing import Any
 
-from otel_replay._core.calls import Bulk
+from otel_replay._core.calls import Bulk, Label
 from otel_replay._core.values.classes import instance_dict, library_name
 
 _SHARE = 4
 _MOST_SPANS = {True: 100, False: 300}
 """For minor events, and for the others. Thousands would overflow the exporter's queue."""
+_MOST_REPEATS, _SLOW_MS = 10, 100
+"""A loop's further statements of one text get a span only if they are slow, or fail."""
+_LONGEST_WAIT_MS = 1000
 _SAMPLED = 32
 _LEAST = 16
 _DEEPEST = 6
@@ -58,6 +61,9 @@ class Allowance:
         self.spent = 0
         self._spans = dict.fromkeys(_MOST_SPANS, 0)
         self._share = budget // _SHARE
+        self._repeats: dict[tuple[str, Any], int] = {}
+        self._waiting = -1, 0.0
+        """How much of the tape had left when a frequent call began to wait, and when that was."""
         self.thinned: set[int] = set()
         """The calls inside which something was left out."""
 
@@ -70,3 +76,17 @@ class Allowance:
     def take_span(self, is_minor: bool) -> bool:
         self._spans[is_minor] += 1
         return self._spans[is_minor] <= _MOST_SPANS[is_minor]
+
+    def is_worth_a_span(self, label: Label, took_ms: float) -> bool:
+        """For a frequent call that has succeeded."""
+        if len(self._repeats) > _MOST_SPANS[False]:  # No span is left, and texts may be endless.
+            return False
+        key = label.operation, label.content.get("db.query.text")
+        count = self._repeats[key] = self._repeats.get(key, 0) + 1
+        return count <= _MOST_REPEATS or took_ms >= _SLOW_MS
+
+    def is_overdue(self, written: int, now_ms: float) -> bool:
+        """Frequent calls leave with the next frame. A process that is killed loses what waits."""
+        if self._waiting[0] != written:
+            self._waiting = written, now_ms
+        return now_ms - self._waiting[1] >= _LONGEST_WAIT_MS

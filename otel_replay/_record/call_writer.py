@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from otel_replay._boundaries.lent import Loan
 from otel_replay._boundaries.shapes import innermost
 from otel_replay._boundaries.source_marks import mark_of
 from otel_replay._core import http
-from otel_replay._core.calls import Bulk, Call, End, Later, Upload
+from otel_replay._core.calls import Bulk, Call, End, Label, Later, Upload
 from otel_replay._core.errors import ours
 from otel_replay._core.matching import digest
 from otel_replay._integrations import stores
@@ -49,6 +50,9 @@ class CallWriter:
         """The call inside which an expendable one is made."""
         self.number = -1
         self._loan: Loan | None = None
+        self._began: int | None = None
+        """For a frequent call that may yet get a span: the time."""
+        self.is_frequent = call.label is not None and call.label.frequent
         self._outer = run.crossings.get(-1 if flow.within is None else flow.within, run).span
         self.span: trace.Span = trace.NonRecordingSpan(self._outer.get_span_context())
         if not self._has_room(call.input):
@@ -66,7 +70,6 @@ class CallWriter:
         prints = parts and run.implicit.prints(parts, run.implicit.redacted(self._implicit))
         # Only now, since the input may have shown a value that was just drawn to be a secret.
         journal = run.journal()
-        span_name, attributes = self._labels(name)
         self.number, run.calls = run.calls, run.calls + 1
         flat = self._request and [*self._request[:2], _flat(self._request.headers)]
         who = [flow.id, flow.within]
@@ -82,8 +85,10 @@ class CallWriter:
             journal.add("implicit", self.number, prints, size=40 * len(prints))
         if is_outer_tool:
             self._write_source(name)
-        is_minor = self._tool is not None or call.kind == "file"
-        if not call.look and (not call.expendable or run.tape.allowance.take_span(is_minor)):
+        if self.is_frequent:
+            self._began = time.time_ns()
+        elif not call.look and self._takes_span():
+            span_name, attributes = self._labels(name)
             kind = SpanKind.CLIENT if "server.address" in attributes else SpanKind.INTERNAL
             self.span = run.tracer.start_span(
                 span_name, self._parent(), kind, attributes=attributes
@@ -92,6 +97,22 @@ class CallWriter:
             self._loan = Loan(flow, self.number, inputs.codec)
         run.crossings[self.number] = self
         run.tape.spill(self.span)
+
+    def _takes_span(self) -> bool:
+        is_minor = self._tool is not None or self._call.kind == "file"
+        return not self._call.expendable or self._run.tape.allowance.take_span(is_minor)
+
+    def _start_late_span(self, label: Label, failed: bool) -> None:
+        """Only the end of a frequent call shows whether its span would tell anything new."""
+        run, began, self._began = self._run, self._began, None
+        if began is None or client_spans.has_others(run, label):
+            return
+        took_ms = (time.time_ns() - began) / 1e6
+        if (failed or run.tape.allowance.is_worth_a_span(label, took_ms)) and self._takes_span():
+            name, kind, attributes = client_spans.shown(run, label, run.label_text)
+            self.span = run.tracer.start_span(
+                name, self._parent(), kind, attributes=attributes, start_time=began
+            )
 
     def _has_room(self, value: Any) -> bool:
         if self._tool is None or self._run.tape.has_room_inside(_CALL_SIZE + weigh(value)):
@@ -158,7 +179,7 @@ class CallWriter:
         """Sees each span that an HTTP instrumentation starts under this one."""
         run = self._run
         if span.kind is SpanKind.CLIENT and self._call.kind == "http":
-            client_spans.set_kind(self.span, "internal")  # One call has one client span.
+            client_spans.set_kind(self.span, SpanKind.INTERNAL)  # One call has one client span.
         url = self._request.url if self._request else ""
         if run.settings.recipients:
             url = "/".join(url.partition("?")[0].split("/")[:3])
@@ -192,6 +213,8 @@ class CallWriter:
             self._pauses.append((self._fed + len(self.chunks), extra))
             return
         self._write_what_waits()
+        if error is not None and self._call.label:
+            self._start_late_span(self._call.label, failed=True)
         if type(value) is http.Head:
             self._write_head(value)
             return
@@ -308,14 +331,17 @@ class CallWriter:
             self._loan.end()
         if self._implicit:
             self._write_touched()
-        journal = run.journal()
+        journal, now = run.journal(), run.elapsed_ms()
         if closed:
-            journal.add("close", self.number, run.elapsed_ms())
+            journal.add("close", self.number, now)
         if self._usage:
             self.span.set_attributes(self._usage.labels())
-        if (label := self._call.label) and self.span.is_recording():
+        if (label := self._call.label) and label.frequent:
+            self._start_late_span(label, failed=False)
+            sends = run.tape.allowance.is_overdue(run.tape.written, now)
+        elif (sends := self.span.is_recording()) and label:
             client_spans.describe(run, self.span, label, run.label_text)
-        if self._tool is None and self.span.is_recording():
+        if sends and self._tool is None:
             run.tape.flush(self.span)
         del run.crossings[self.number]
         self.span.end()

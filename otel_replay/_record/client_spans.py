@@ -30,16 +30,35 @@ def see(run: object, span: Span) -> None:
         _scopes.setdefault(run, set()).add(span.instrumentation_scope.name.lower())
 
 
-def describe(run: object, span: Any, label: Label, clear: Callable[[str], str]) -> None:
-    """Make it the call's span, unless another instrumentation has made one.
+def has_others(run: object, label: Label) -> bool:
+    """Whether another instrumentation makes the spans of such calls.
 
     Theirs may stand above ours, beside it or below it, so this is known only at the call's end.
     """
-    if any(
-        library in scope for scope in tuple(_scopes.get(run, ())) for library in label.libraries
-    ):
+    for scope in tuple(_scopes.get(run, ())):
+        for library in label.libraries:
+            if library in scope:
+                return True
+    return False
+
+
+def describe(run: object, span: Any, label: Label, clear: Callable[[str], str]) -> None:
+    """Make it the call's span, unless another instrumentation has made one."""
+    if has_others(run, label):
         span.update_name(PART_SPAN_NAME)
         return
+    name, kind, attributes = shown(run, label, clear)
+    span.update_name(name)
+    span.set_attributes(attributes)
+    if "error.type" in attributes:
+        span.set_status(StatusCode.ERROR)
+    set_kind(span, kind)
+
+
+def shown(
+    run: object, label: Label, clear: Callable[[str], str]
+) -> tuple[str, SpanKind, dict[str, Any]]:
+    """A span's name, kind and attributes. `clear` gives a text as it may stand in the clear."""
     known = _shown.setdefault(run, {})
 
     def shown_as(text: str) -> str:
@@ -49,17 +68,14 @@ def describe(run: object, span: Any, label: Label, clear: Callable[[str], str]) 
             known[text] = statements.searched(text, clear)
         return known[text]
 
-    if target := label.target and clear(label.target):
-        span.update_name(f"{label.operation} {target}")
-    content = {key: shown for key, text in label.content.items() if (shown := shown_as(text))}
-    span.set_attributes({**label.attributes, **content})
-    if "error.type" in label.attributes:
-        span.set_status(StatusCode.ERROR)
-    set_kind(span, label.kind)
+    target = label.target and clear(label.target)
+    content = {key: text for key, given in label.content.items() if (text := shown_as(given))}
+    name = f"{label.operation} {target}" if target else label.operation
+    return name, _KINDS[label.kind], {**label.attributes, **content}
 
 
-def set_kind(span: Any, kind: str) -> None:
-    sdk_span(span)._kind = _KINDS[kind]  # The SDK has no public way to set it later.
+def set_kind(span: Any, kind: SpanKind) -> None:
+    sdk_span(span)._kind = kind  # The SDK has no public way to set it later.
 
 
 def scrub(span: Span, url: str, message: Callable[[str], str]) -> None:

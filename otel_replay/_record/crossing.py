@@ -63,7 +63,7 @@ class RecordedCrossing:
         self._writer = writer = CallWriter(run, flow, call)
         self._inner = Flow(run, "opaque" if self._http or call.opaque else "inside", writer.number)
         self._inner.on_span = writer.scrub if self._http else None
-        self._context: otel_context.Context | None = trace.set_span_in_context(writer.span)
+        self._context = None if writer.is_frequent else trace.set_span_in_context(writer.span)
         self._room = _BATCH
         self._flow, self._over, self._first = flow, False, True
 
@@ -112,7 +112,9 @@ class RecordedCrossing:
         suspended: list[bool] = []
         try:
             token = FLOW.set(self._inner)
-            attached, cancels = (self._attach(), _cancellations()) if self._context else (None, 0)
+            attached = self._context and self._attach()
+            in_body = self._http and not attached
+            cancels = 0 if in_body else _cancellations()
             try:
                 value = await telling(live(), suspended)
             except GeneratorExit:
@@ -123,7 +125,7 @@ class RecordedCrossing:
                 if attached:
                     self._detach(attached)
                 restore(token)
-            cancelling = (attached or type(value) is not bytes) and self._cancelling(cancels)
+            cancelling = not (in_body and type(value) is bytes) and self._cancelling(cancels)
             self._write(value, error, sent, cancelling)
             if flow is not None and flow.run is run and flow.mode == "ordered":
                 run.schedule.note(self._writer.number, "woken" if suspended else "at once")

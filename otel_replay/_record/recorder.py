@@ -163,7 +163,7 @@ class Recorder:
         return tape.journal
 
     def elapsed_ms(self) -> float:
-        return round((time.monotonic() - self._started) * 1000, 1)
+        return int((time.monotonic() - self._started) * 10_000) / 10
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         flush_at_exit(self.tracer)
