@@ -6,7 +6,7 @@ from types import FrameType
 from typing import Any
 
 from otel_replay._run.owner import Owner, site_of
-from otel_replay._schedule.positions import instruction, may_be_at, position
+from otel_replay._schedule.positions import NOT_BEGUN, instruction, may_be_at, position
 
 # Tracing is slow. Past this the thread runs on beside the others.
 _MOST_EVENTS = 200_000
@@ -59,14 +59,22 @@ class Parking:
         self._events += 1
         if self._events == 1:
             self._note_first(frame)
-        is_past = (now != before or event == "exception") and self._is_at(frame, before, reads)
-        if is_past or self._lost_turn():
+        moved = now != before or event == "exception"
+        if (moved and self._stops_between(frame, before, reads, now)) or self._lost_turn():
             self._park()
+            # Others may have found it here more than once.
+            while moved and (then := _parking()) and then._stops_between(frame, before, reads, now):
+                self._park()
         elif self._events > _MOST_EVENTS:
             self.is_there = True
             stop_parking()
         else:
             self.is_there = self._is_at(frame, now, self._reads())
+
+    def _stops_between(self, frame: FrameType, before: int, reads: int, now: int) -> bool:
+        if self._place & NOT_BEGUN:
+            return now != before and self._is_at(frame, now | NOT_BEGUN, self._reads())
+        return self._is_at(frame, before, reads)
 
     def _is_at(self, frame: FrameType, offset: int, reads: int) -> bool:
         """The instruction may read, and the others may have come before that or after."""
@@ -74,8 +82,13 @@ class Parking:
         return any(self._place == position(frame, self._owner, each, offset) for each in counts)
 
 
+def _parking() -> Parking | None:
+    tracer = getattr(sys.gettrace(), "__self__", None)
+    return tracer if isinstance(tracer, Parking) else None
+
+
 def stop_parking() -> None:
-    if isinstance(getattr(sys.gettrace(), "__self__", None), Parking):
+    if _parking():
         sys.settrace(None)
         for frame in _stack():
             if isinstance(getattr(frame.f_trace, "__self__", None), Parking):

@@ -1,13 +1,17 @@
 """Where in the user's code a thread stands, as one number that a replay can find again."""
 
+import functools
 import zlib
+from inspect import CO_GENERATOR
 from opcode import opmap
 from types import CodeType, FrameType
 
 from otel_replay._run.owner import Owner, is_a_tasks_first, site_of
 
 _CACHE, _CALL, _PRECALL = opmap["CACHE"], opmap["CALL"], opmap.get("PRECALL")
-_SEND = opmap["SEND"]
+_SEND, _RESUME = opmap["SEND"], opmap["RESUME"]
+_NEXT_ITEM = (_RESUME, opmap["JUMP_BACKWARD"])
+_WITH = opmap.get("BEFORE_WITH") or opmap["LOAD_SPECIAL"]
 _AFTER_SEND = {_CACHE, *(opmap[n] for n in ("YIELD_VALUE", "RESUME", "JUMP_BACKWARD_NO_INTERRUPT"))}
 # A stretch of the run's code begins above one of these. What lies below differs on replay.
 _FLOORS = frozenset(
@@ -17,18 +21,22 @@ _FLOORS = frozenset(
         *("Handle._run", "BaseEventLoop._run_once"),
     }
 )
+# These come before a call or a wait, and never after one.
+_ON_THE_WAY_IN = frozenset({"_describer.<locals>.describe", "Recorder.open", "Watcher.seen"})
 _OFFSET = 0xFFFF
 # Places that are in none of the user's instructions.
 AT_THE_START = 1
 """A job has had its first turn, and has not run any code yet."""
 ON_ITS_WAY = 2
 """No more of the user's code comes before the thread's next call, or the result of its job."""
+NOT_BEGUN = 1
+"""Added to an instruction's offset, which is even: the thread stops before it, and not after."""
 
 AS_RECORDED: dict[int, tuple[dict[int, int], CodeType]] = {}
 """By the id of code that `--watch` has added calls to, each instruction's offset without them."""
 
-Trail = tuple[int, list[int]]
-"""A position, and the offset in each frame from there inward."""
+Trail = list[tuple[CodeType, int]]
+"""The code and the offset of each frame. It keeps none of their variables alive."""
 
 
 def instruction(frame: FrameType) -> int:
@@ -50,32 +58,100 @@ def _settled(code: bytes, at: int) -> int:
 
 
 def position(frame: FrameType | None, owner: Owner, reads: int, at: int | None = None) -> int:
-    """0 if it runs none of the run's code. `reads` tells the rounds of a loop apart."""
-    return trail(frame, owner, reads, at)[0]
-
-
-def trail(frame: FrameType | None, owner: Owner, reads: int, at: int | None = None) -> Trail:
-    users, offsets, names = [], [], set()
+    """0 if it runs none of the user's code. `reads` tells the rounds of a loop apart."""
+    users = []
     while frame is not None and not _is_floor(frame):
         if owner.is_users(site_of(frame)):
             users.append(frame)
-        elif not users:
-            offsets.append(frame.f_lasti)
-            names.add(frame.f_code.co_qualname)
         frame = None if is_a_tasks_first(frame) else frame.f_back
-    if users:
-        mark = zlib.crc32(f"{site_of(users[0]).key}/{len(users)}/{reads}".encode(errors="replace"))
-        offset = instruction(users[0]) if at is None else at
-        return (mark | 1) << 16 | offset & _OFFSET, offsets[::-1]
-    if "Watcher.start_job" in names:
-        return AT_THE_START, []
-    return ON_ITS_WAY if frame and frame.f_code.co_qualname == "Job.run" else 0, []
+    if not users:
+        return 0
+    mark = zlib.crc32(f"{site_of(users[0]).key}/{len(users)}/{reads}".encode(errors="replace"))
+    return (mark | 1) << 16 | (instruction(users[0]) if at is None else at) & _OFFSET
 
 
-def since(woken: Trail | None, now: Trail) -> int:
+def trail(frame: FrameType | None, owner: Owner) -> Trail:
+    """The way from the user's innermost frame, or else the stretch's first, to this one."""
+    return [(each.f_code, each.f_lasti) for each in _inward(frame, owner)]
+
+
+def _inward(frame: FrameType | None, owner: Owner) -> list[FrameType]:
+    frames = []
+    while frame is not None:
+        frames.append(frame)
+        if owner.is_users(site_of(frame)) or _is_floor(frame) or is_a_tasks_first(frame):
+            break
+        frame = frame.f_back
+    return frames[::-1]
+
+
+def place_of(frame: FrameType | None, owner: Owner, reads: int, woken: Trail) -> int:
+    """Where a replay is to stop this thread, or 0. `woken` is its trail at its last wake-up."""
+    if not (frames := _inward(frame, owner)):
+        return 0
+    if not (place := position(frames[0], owner, reads)):
+        if frames[0].f_code.co_qualname != "Job.run":
+            return 0
+        return AT_THE_START if _is_starting(frames, woken) else ON_ITS_WAY
+    if _has_done_nothing_yet(frames[1:]):
+        return place | NOT_BEGUN
+    return ON_ITS_WAY if woken and not reads and _calls_again(frames, woken) else place
+
+
+def _is_starting(frames: list[FrameType], woken: Trail) -> bool:
+    """For a job that is in none of the user's code: does that lie ahead of it, or behind?"""
+    innermost, names = frames[-1], {each.f_code.co_name for each in frames}
+    if "start_job" in names:
+        return True
+    has_returned = site_of(innermost).role != "code" and _operation(innermost) != _RESUME
+    had_other_turns = not any(code.co_name == "start_job" for code, _ in woken)
+    return not (has_returned or had_other_turns or names & {"seen", "thread_ends"})
+
+
+def _operation(frame: FrameType) -> int:
+    return frame.f_code.co_code[instruction(frame)]
+
+
+def _has_done_nothing_yet(called: list[FrameType]) -> bool:
+    """Queues, semaphores, events and futures do all that others can see under one lock."""
+    method = next((each for each in called if not each.f_code.co_name.endswith("_nowait")), None)
+    if method is None or site_of(method).package not in ("queue", "threading", "concurrent"):
+        return False
+    return instruction(method) <= _takes_its_lock_at(method.f_code)
+
+
+@functools.cache
+def _takes_its_lock_at(code: CodeType) -> int:
+    operations = code.co_code[::2]
+    if (first := operations.find(_WITH)) < 0:
+        return -1
+    return 2 * (first if "BEFORE_WITH" in opmap else operations.index(_CALL, first))
+
+
+def _calls_again(frames: list[FrameType], woken: Trail) -> bool:
     """A thread in the same call as when it was woken has yet to return, or is making it again."""
-    is_again = woken is not None and now[0] == woken[0] and now[1] < woken[1][: len(now[1])]
-    return ON_ITS_WAY if is_again else now[0]
+    (user, *called), (code, at) = frames, woken[0]
+    if code is not user.f_code or _settled(code.co_code, at) != _settled(
+        code.co_code, user.f_lasti
+    ):
+        return False
+    if called and _is_on_its_way_in(called, woken):
+        return True
+    for frame, (code, at) in zip(called, woken[1:], strict=False):
+        # By line, since the compiler makes two copies of a loop's test.
+        line = next((line for start, end, line in code.co_lines() if start <= at < end), None)
+        if frame.f_code is not code or frame.f_lineno != line:
+            return frame.f_code is code and (frame.f_lineno or 0) < (line or 0)
+    return False
+
+
+def _is_on_its_way_in(called: list[FrameType], woken: Trail) -> bool:
+    innermost, names = called[-1], [each.f_code.co_qualname for each in called]
+    if "Watcher.note" in names[:-1] or not _ON_THE_WAY_IN.isdisjoint(names):
+        return True
+    # A generator that has just been asked for its next item stands past the line that woke it.
+    is_asked = innermost.f_code.co_flags & CO_GENERATOR and _operation(innermost) in _NEXT_ITEM
+    return bool(is_asked) and any(code is innermost.f_code for code, _ in woken)
 
 
 def may_be_at(place: int, offset: int) -> bool:

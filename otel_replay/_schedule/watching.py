@@ -9,16 +9,15 @@ import types
 import weakref
 from _thread import RLock
 from collections import deque
-from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from time import perf_counter
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
 from otel_replay._run.debugger import thread_frames
 from otel_replay._run.owner import site_of
-from otel_replay._schedule.positions import ON_ITS_WAY, Trail, since, trail
+from otel_replay._schedule.positions import ON_ITS_WAY, Trail, place_of, trail
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, spawn_at
 
 if TYPE_CHECKING:
@@ -27,8 +26,10 @@ if TYPE_CHECKING:
     from otel_replay._schedule.hooks.threads import Job
 
 _MOST_LOOKS = 3
-_PREEMPTED = 0.002
 _FEW = 64
+
+Moves = Sequence[tuple[int, int, object]]
+"""For each thread that may have gone on: its id, its place now, and a glance at that place."""
 
 
 class Watched:
@@ -74,6 +75,13 @@ def _is_waiting(handles: list[Any]) -> bool:
     return bool(held := handles[:]) and not held[0].cancelled()
 
 
+def _still_stand(frames: dict[int, FrameType], moves: Moves) -> bool:
+    """If not, this thread was preempted while it read their stacks, and what it read is torn."""
+    now = thread_frames()
+    now.pop(threading.get_ident(), None)
+    return all(now.get(thread) is frames.get(thread) for thread, _, _ in moves)
+
+
 class Watcher:
     """`write` takes a turn or a hash. `spill` empties what it took, if that has grown."""
 
@@ -82,8 +90,10 @@ class Watcher:
     ) -> None:
         self.closed = False
         self._owner, self._write, self._spill = owner, write, spill
-        # It is held only while a turn is worked out, and never while anything blocks.
+        # It is held only while a turn is written. Threads that queue for it lose their order.
         self._lock = RLock()
+        self._version = 0
+        """Goes up each time that the lock is let go, so a look from before that is out of date."""
         self._thread = threading.get_ident()
         """The one that took the last turn."""
         self._turns = 0
@@ -95,7 +105,7 @@ class Watcher:
         self._futures: dict[int, weakref.ref[Any]] = {}
         self._finishing: dict[int, weakref.ref[Any]] = {}
         """For a worker whose job has ended, the future that it has yet to fulfil."""
-        self._woken_at: dict[int, Trail | None] = {}
+        self._woken_at: dict[int, Trail] = {}
         self._reads: dict[int, int] = {}
         """How many each thread has made since it was last woken."""
         self._started = 0
@@ -112,17 +122,21 @@ class Watcher:
         if not self._turns & 255:
             self._spill()
         thread = threading.get_ident()
-        here = trail(sys._getframe(), self._owner, 0) if self._jobs else None
+        here = trail(sys._getframe(), self._owner) if self._jobs else []
+        version, moves = self._version, self._look_at_others(thread)
         with self._lock:
-            self._look_at_others(thread)
+            self._note_moves(thread, version, moves)
             if self._in_code.get(thread):
                 self._resume(thread)
-            self._add(thread, key, how, timeout)
             self._reads[thread], self._woken_at[thread] = 0, here
+            self._add(thread, key, how, timeout)
+            self._version += 1
 
     def _add(
         self, thread: int, key: int, how: How, timeout: float | None = None, place: int = 0
     ) -> None:
+        if self.closed:  # The run ended while this thread looked at the others.
+            return
         idle = thread == self._thread and not (self._ready and self._any_ready())
         after = None if idle and self._started < MOST_UNCOUNTED else self._started
         plain = after is None and how == "woken" and timeout is None
@@ -139,37 +153,45 @@ class Watcher:
         key = self._last_turn_of[thread] - self._turns
         self._add(thread, key, "interrupted" if place else "woken", place=place)
 
-    def _look_at_others(self, thread: int) -> None:
-        """Note where each other thread stands that is in the middle of the run's own code."""
+    def _look_at_others(self, thread: int) -> Moves:
+        """Where the other threads stand that are in the middle of the run's own code.
+
+        It changes nothing, and holds no lock: whoever preempts this thread takes a look of its own.
+        """
         if len(self._in_code) == (thread in self._in_code):
-            return
+            return ()
+        glances, reads = self._glances, self._reads
         for _ in range(_MOST_LOOKS):
-            began = perf_counter()
-            others = [each for each in self._in_code if each != thread]
-            frames = thread_frames()
-            for other in others:
+            frames, moves = thread_frames(), []
+            frames.pop(thread, None)  # With this frame it is a cycle, which keeps all their locals.
+            for other, known in self._in_code.copy().items():
                 frame = frames.get(other)
-                glance = frame and (frame.f_code, frame.f_lasti, self._reads.get(other))
-                if self._in_code[other] and glance and glance == self._glances.get(other):
-                    continue  # Nearly all still stand there, and a run may have many.
-                is_users = frame is not None and self._owner.is_users(site_of(frame))
-                self._glances[other] = glance if is_users else None
-                place = self._place_of(other, frame)
-                if self._in_code[other] not in (None, place):
-                    self._resume(other)
-                if place:
-                    self._in_code[other] = place
-                else:
-                    del self._in_code[other]
-            frames.clear()  # It holds this frame, and the cycle would keep all threads' locals.
-            if perf_counter() - began < _PREEMPTED:  # Or else they may have moved on meanwhile.
-                return
+                glance = frame and (frame.f_lasti, frame.f_code, reads.get(other))
+                # Nearly all still stand where they did, and a run may have many.
+                if other != thread and not (known and glance and glance == glances.get(other)):
+                    is_users = frame is not None and self._owner.is_users(site_of(frame))
+                    moves.append((other, self._place_of(other, frame), is_users and glance))
+            if not moves or _still_stand(frames, moves):
+                break
+        return moves
+
+    def _note_moves(self, thread: int, version: int, moves: Moves) -> None:
+        if version != self._version:
+            moves = self._look_at_others(thread)
+        for other, place, glance in moves:
+            self._glances[other] = glance
+            if self._in_code.get(other) not in (None, place):
+                self._resume(other)
+            if place:
+                self._in_code[other] = place
+            else:
+                self._in_code.pop(other, None)
 
     def _place_of(self, thread: int, frame: FrameType | None) -> int:
         if future := self._finishing.get(thread):  # It may be at another run's job by now.
             return ON_ITS_WAY if getattr(future(), "_state", "") == "RUNNING" else 0
-        now = trail(frame, self._owner, self._reads.get(thread, 0))
-        return since(self._woken_at.get(thread), now)
+        reads, woken = self._reads.get(thread, 0), self._woken_at.get(thread, [])
+        return place_of(frame, self._owner, reads, woken)
 
     def _any_ready(self) -> bool:
         ready = self._ready
@@ -178,14 +200,32 @@ class Watcher:
         return bool(ready)
 
     def seen(self) -> None:
-        thread = threading.get_ident()
         if self.closed:
             return
+        thread = threading.get_ident()
+        version, moves = (
+            (-1, ()) if thread == self._thread else (self._version, self._look_at_others(thread))
+        )
         with self._lock:
             if thread != self._thread and thread in self._last_turn_of:
-                self._look_at_others(thread)
+                self._note_moves(thread, version, moves)
                 self._resume(thread)
             self._in_code.pop(thread, None)
+            self._version += 1
+
+    def goes_on(self) -> None:
+        """This thread is in the middle of a stretch, and others may have run since it last did."""
+        thread = threading.get_ident()
+        if thread == self._thread or self.closed or thread not in self._in_code:
+            return
+        here = self._place_of(thread, sys._getframe())
+        version, moves = self._version, self._look_at_others(thread)
+        with self._lock:
+            self._note_moves(thread, version, moves)
+            if thread != self._thread and (place := self._in_code.get(thread) or here):
+                self._in_code[thread] = place
+                self._resume(thread)
+            self._version += 1
 
     def count(self) -> None:
         if self.closed:
@@ -193,16 +233,19 @@ class Watcher:
         thread = threading.get_ident()
         if self._started >= MOST_UNCOUNTED:
             self._spill()
+        version, moves = self._version, self._look_at_others(thread)
         with self._lock:
-            self._look_at_others(thread)
+            self._note_moves(thread, version, moves)
             if thread in self._last_turn_of:
                 if thread != self._thread or self._started >= MOST_UNCOUNTED:
                     self._resume(thread)
-                self._in_code[thread] = self._woken_at[thread] = None
+                self._in_code[thread], self._woken_at[thread] = None, []
             self._started += 1
+            self._version += 1
 
     def count_read(self) -> None:
-        thread = threading.get_ident()
+        if (thread := threading.get_ident()) != self._thread:
+            self.goes_on()
         self._reads[thread] = self._reads.get(thread, 0) + 1
 
     def finish(self) -> None:
@@ -210,8 +253,9 @@ class Watcher:
         self.seen()
         if self.closed:
             return
+        me = threading.get_ident()
         with self._lock:
-            self._look_at_others(me := threading.get_ident())
+            self._note_moves(me, self._version, self._look_at_others(me))
             self.seen()
             jobs = self._jobs.copy()
             threads = [each for each in self._last_turn_of if each != me and each in jobs.values()]
@@ -275,6 +319,7 @@ class Watcher:
             with self._lock:  # Others may still come between the job's end and its result.
                 thread = threading.get_ident()
                 self._in_code[thread], self._finishing[thread] = None, future
+                self._version += 1
 
     def submit(self, job: Job, pool: Any, submit: Callable[[Any], Any], work: Any) -> Any:
         future = submit(lambda: job.run(work))

@@ -133,6 +133,8 @@ def prove(first, programs, threads, jobs, keep):
         size = min(BATCH, first + programs - start)
         return run_batch(start, size, "uvloop" if start // BATCH % 2 else "asyncio", threads, keep)
 
+    if keep:
+        Path(keep).mkdir(parents=True, exist_ok=True)
     totals = Counter()
     with ThreadPoolExecutor(jobs) as pool:
         for found in pool.map(batch, range(first, first + programs, BATCH)):
