@@ -8,6 +8,7 @@ import threading
 from typing import TYPE_CHECKING, Any, Protocol
 
 from otel_replay._core.tape import MOST_UNCOUNTED, Event, Tape, Turn
+from otel_replay._schedule.activity import activity
 from otel_replay._schedule.order import Order, is_call
 from otel_replay._schedule.protocol import Wake, never
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 # A loop that runs this many callbacks where the tape says "idle" polls, and will never be idle.
 _POLLING = 3 * MOST_UNCOUNTED
 _ENDLESS = 8000
+_NAP, _NAPS, _NAPS_BESIDE_WORK = 0.01, 100, 500
 _MOST_UNKNOWN_TIMERS = 1000
 _MOST_HURRIES = 3
 _LOOK_AGAIN = 0.05
@@ -58,7 +60,7 @@ class Dispatcher:
         self._last_turn_of: dict[int, int] = {}
         self._reads: dict[int, int] = {}
         self._allowed: int | None = None
-        self._in_vain = self._unknown_timers = self._hurried = 0
+        self._in_vain = self._naps = self._unknown_timers = self._hurried = 0
         self._spare_keys = itertools.count(2**50)
 
     def begin_here(self) -> None:
@@ -190,9 +192,21 @@ class Dispatcher:
     def count_callback(self) -> None:
         self.started += 1
         self._in_vain += 1
-        rounds = 30 if self.loose or self.unordered else 8 if self.something_is_coming() else 1
-        if self._in_vain > _POLLING + _ENDLESS * rounds:
-            self._listener.cannot_move()
+        if self._in_vain > _POLLING + _ENDLESS:
+            self._nap_or_stall()
+
+    def _nap_or_stall(self) -> None:
+        """The loop polls in vain. Only another thread can still help, so it gets the processor."""
+        at_work = self.loose or self.unordered
+        most = _NAPS_BESIDE_WORK if at_work else _NAPS if self.something_is_coming() else 0
+        if self._naps >= most:
+            return self._listener.cannot_move()
+        nap = _thread.allocate_lock()  # `time.sleep` is patched, and would take a turn.
+        nap.acquire()
+        nap.acquire(True, _NAP)
+        loose = [self.native_ids.get(each, 0) for each in self.loose.copy()]
+        self._naps += not any(activity(each)[0] for each in loose)  # Computing is no stall.
+        return None
 
     def _wait_with(self, queue: LoopQueue) -> None:
         if queue.standing is None and ((resumes := self.resumes()) or queue.callbacks):
@@ -320,7 +334,7 @@ class Dispatcher:
     def _take(self, key: int) -> int | None:
         index = self.order.take(key)
         if index is not None:
-            self._in_vain = self._unknown_timers = 0
+            self._in_vain = self._naps = self._unknown_timers = 0
         self.progress += 1
         self.overdue, self._hurried = False, 0
         return index

@@ -15,9 +15,8 @@ class Order:
 
     def __init__(self, turns: Sequence[Turn]) -> None:
         self.turns = list(turns)
-        self.skipped: dict[int, Turn] = {}
-        """By key, the turns that had no taker when they came."""
-        self._skipped_at: list[int] = []
+        self.skipped: dict[int, int] = {}
+        """By key, the index of each turn that had no taker when it came."""
         self._at = 0
         self._end = sum(turn.how != "outlived" for turn in turns)
         """The turns after this are never taken. They hold threads back until the run is over."""
@@ -47,7 +46,8 @@ class Order:
 
     def turn_of(self, key: int) -> Turn | None:
         """The next turn with this key, or else one that was left out."""
-        return self.turns[self.index_of(key)] if self.left(key) else self.skipped.get(key)
+        index = self.index_of(key) if self.left(key) else self.skipped.get(key)
+        return None if index is None else self.turns[index]
 
     def take(self, key: int) -> int | None:
         if not self.left(key):
@@ -57,12 +57,11 @@ class Order:
         return index
 
     def skip(self, turn: Turn) -> None:
-        self.skipped[turn.key] = turn
-        self._skipped_at.append(self.index_of(turn.key))
+        self.skipped[turn.key] = self.index_of(turn.key)
         self.take(turn.key)
 
     def skipped_between(self, first: int, last: int) -> bool:
-        return any(first < index < last for index in self._skipped_at)
+        return any(first < index < last for index in list(self.skipped.values()))
 
     def resumes_after(self, index: int) -> list[Turn]:
         """Where the thread that took this turn went on, each time with no wake-up of its own."""
