@@ -215,6 +215,7 @@ class RecordedCrossing:
     def _closed(self, visit: Visit) -> None:
         visit.mend()
         as_finalizer(self._run.safely, self._writer.end)
+        self._run.schedule.goes_on()  # That came after the call's turn, and may have blocked.
 
     def _attach(self) -> Any:
         assert self._context is not None
