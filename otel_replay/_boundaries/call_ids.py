@@ -1,7 +1,8 @@
 """For a framework that has the model's tool call only in a variable of its own loop."""
 
 import sys
-from types import FrameType
+from itertools import islice
+from traceback import walk_stack
 from typing import Any
 
 _FARTHEST = 25
@@ -9,16 +10,12 @@ _FARTHEST = 25
 
 def models_call(library: str, variable: str, name: str) -> Any:
     """That variable in the library's nearest frame that has it, if it is a call of this tool."""
-    frame: FrameType | None = sys._getframe(1)
-    for _ in range(_FARTHEST):
-        if frame is None:
-            break
+    for frame, _ in islice(walk_stack(sys._getframe(1)), _FARTHEST):
         code = frame.f_code
         has_it = variable in (*code.co_varnames, *code.co_freevars, *code.co_cellvars)
         if has_it and str(frame.f_globals.get("__name__")).startswith(f"{library}."):
             call = frame.f_locals.get(variable)
             return call if getattr(call, "name", getattr(call, "tool_name", "")) == name else None
-        frame = frame.f_back
     return None
 
 

@@ -24,6 +24,7 @@ _LONGEST_PATH, _MOST_PATHS, _MOST_OBJECTS = 9, 50, 20_000
 _LEAVES = (str, bytes, int, float, type(None), ModuleType, FunctionType)
 
 _open: dict[int, tuple[weakref.ref[Any], Run | None, Callable[[Run, Any], Any]]] = {}
+"""By its address: each open connection, the run that opened it, and how to describe it."""
 _searches: dict[tuple[str, ...], tuple[set[int], int, list[Path]]] = {}
 """For each entry: the connections looked for, the runs since they changed, and what was found."""
 
@@ -47,7 +48,8 @@ def find(run: Run, module: str, held: Mapping[str, Any]) -> list[list[Any]]:
         return []
     sought, runs, paths = _searches.get((module, *held), (set(), 0, []))
     runs = runs + 1 if known.keys() <= sought else 1
-    if runs.bit_count() == 1:  # A connection is stored some time after it was opened.
+    # Search again in runs 1, 2, 4, 8 and so on: a connection is stored some time after it opens.
+    if runs.bit_count() == 1:
         paths = list(_search(run, module, held, set(known)))
     _searches[module, *held] = set(known), runs, paths
     reached = ((path, _follow(run, module, held, path)) for path in paths)

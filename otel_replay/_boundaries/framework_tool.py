@@ -12,15 +12,19 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from otel_replay._boundaries import tool
 from otel_replay._boundaries.tool_context import Changes
 from otel_replay._core.calls import Call
-from otel_replay._core.errors import ignoring, ours
-from otel_replay._run import FLOW, Flow, ordered, restore
+from otel_replay._core.errors import ours
+from otel_replay._run import FLOW, Flow, ordered
 from otel_replay._run.generators import scope
+from otel_replay._run.setting import setting
 from otel_replay._run.signals import PerRun
+
+if TYPE_CHECKING:
+    from otel_replay._boundaries.tool_methods import ToolUse
 
 # Stored on tapes, as the key that tells an effect from a result.
 _EFFECT = "otel_replay.effect"
@@ -32,9 +36,10 @@ Effect = dict[str, Any]
 
 
 class Repeats(NamedTuple):
-    """What a tool can do to the framework's run, by name. A sub-agent's run has another `owner`."""
+    """What a tool can do to the framework's run, by name, and how a replay does it again."""
 
     owner: object
+    """Tells the framework's run from that of a sub-agent, which the tool's body may start."""
     actions: Mapping[str, Callable[..., Any]]
 
 
@@ -42,16 +47,16 @@ def tool_did(owner: object, name: str, /, *args: Any, **kwargs: Any) -> None:
     """If a tool's body has just done this to its own run, replay does it in the tool's place."""
     call = _CALL.get()
     if call is not None and call.repeats.owner == owner:
-        with call.doing({_EFFECT: name, "args": args, "kwargs": kwargs}, None):
+        with call.doing({_EFFECT: name, "args": args, "kwargs": kwargs}):
             pass
 
 
 def tool_doing(owner: object, name: str, *args: Any) -> contextlib.AbstractContextManager[Any]:
-    """What happens in here is the run's own code, for an effect that wakes the rest of the run."""
+    """As `tool_did`, around an effect that wakes other tasks. It counts as the run's own code."""
     call = _CALL.get()
     if call is None or call.repeats.owner != owner:
         return contextlib.nullcontext()
-    return call.doing({_EFFECT: name, "args": args}, None)
+    return call.doing({_EFFECT: name, "args": args})
 
 
 async def tool_does(owner: object, name: str, action: Callable[..., Any], *args: Any) -> Any:
@@ -82,27 +87,19 @@ def outlet(real: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class ToolCall:
-    """A crossing that repeats effects. `contexts` are objects that the tool may change."""
+    """A crossing that also repeats the tool's effects, and its changes to the run's context."""
 
-    def __init__(
-        self,
-        flow: Flow,
-        name: str,
-        arguments: Any,
-        call_id: str | None,
-        function: Any,
-        contexts: Mapping[str, Any],
-        repeats: Repeats | None = None,
-    ) -> None:
+    def __init__(self, flow: Flow, use: "ToolUse") -> None:
         self.flow, self._running = flow, False
-        self.repeats = repeats or Repeats(None, {})
-        self._function = function
+        self.repeats = use.repeats or Repeats(None, {})
+        self._function, name = use.function, use.name
         try:
-            self._changes = Changes(contexts, flow.run.owner)
+            self._changes = Changes(use.contexts, flow.run.owner)
         except ours(Exception) as error:
             self._changes = Changes({}, flow.run.owner)
             flow.run.note(f"The context of {name} could not be read: {type(error).__name__}.")
-        call = Call("tool", name, arguments, None, call_id or "", self._changes, function)
+        call_id = use.call_id or ""
+        call = Call("tool", name, use.arguments, None, call_id, self._changes, use.function)
         self._crossing = flow.run.open(flow, call)
         self._pending: deque[tuple[Effect, Callable[[], Any]]] = deque()
         self._action: Callable[[], Any] | None = None
@@ -149,20 +146,18 @@ class ToolCall:
 
     @contextlib.contextmanager
     def _inside(self) -> Iterator[None]:
-        covered = tool.COVERED.set(inspect.unwrap(self._function))
-        token = _CALL.set(self if self.flow.mode == "ordered" else _CALL.get())
-        self._running = True
-        try:
-            yield
-        except GeneratorExit:
-            raise
-        except BaseException as error:
-            self._outcome = None, error
-        finally:
-            self._running = False
-            with ignoring(ValueError):  # An abandoned coroutine is being collected.
-                _CALL.reset(token)
-                tool.COVERED.reset(covered)
+        """Around the body. What it raises is kept, to be raised after its effects."""
+        call = self if self.flow.mode == "ordered" else _CALL.get()
+        with setting(tool.COVERED, inspect.unwrap(self._function)), setting(_CALL, call):
+            self._running = True
+            try:
+                yield
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                self._outcome = None, error
+            finally:
+                self._running = False
 
     def _step(self, live: Callable[[], Any], sent: Any) -> Any:
         try:
@@ -203,20 +198,17 @@ class ToolCall:
         return None
 
     @scope
-    def doing(self, effect: Effect, later: Callable[[], Any] | None) -> Iterator[bool]:
+    def doing(self, effect: Effect, later: Callable[[], Any] = lambda: None) -> Iterator[bool]:
         """The body has an effect. Gives False if it must wait, and `later` brings it about."""
         if not self._running:
             yield True
         elif not self._crossing.interject(effect):
-            self._pending.append((effect, later or (lambda: None)))
+            self._pending.append((effect, later))
             yield False
         else:
             # On replay the call's own flow brings it about, so what it wakes is counted alike.
-            token = FLOW.set(self.flow)
-            try:
+            with setting(FLOW, self.flow):
                 yield True
-            finally:
-                restore(token)
 
 
 def _is_effect(item: Any) -> bool:

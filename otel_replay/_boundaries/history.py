@@ -10,7 +10,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from otel_replay._boundaries.tool import cross
+from otel_replay._boundaries.crossing import cross
 from otel_replay._core.calls import Call
 from otel_replay._core.errors import ignoring
 from otel_replay._core.values.kinds.objects import fill
@@ -20,8 +20,8 @@ from otel_replay._run import Flow, at_boundary
 from otel_replay._run.signals import PerRun
 
 
-class _Marks:
-    """A weak set, for objects that may have no hash."""
+class _WeakSet:
+    """By identity, since the objects may have no hash."""
 
     def __init__(self) -> None:
         self._known: dict[object, weakref.ref[Any]] = {}
@@ -30,16 +30,16 @@ class _Marks:
         return (id(holder), flow and flow.within) in self._known
 
     def add(self, holder: Any, flow: Flow | None = None) -> bool:
-        """Gives whether it was there already. A tool's body has marks of its own."""
+        """Gives whether it was there already. Each tool's body counts apart from the run."""
         key = id(holder), flow and flow.within
         if not (was_there := key in self._known):
             self._known[key] = weakref.ref(holder, partial(self._known.pop, key))
         return was_there
 
 
-_used = _Marks()
-_made_in: PerRun[_Marks] = PerRun()
-_used_in: PerRun[_Marks] = PerRun()
+_ever_used = _WeakSet()
+_made_in: PerRun[_WeakSet] = PerRun()
+_used_in: PerRun[_WeakSet] = PerRun()
 
 
 def keeps_history(
@@ -61,15 +61,15 @@ def keeps_history(
 
     def made(real: Callable[..., Any], holder: Any, /, *args: Any, **kwargs: Any) -> Any:
         if flow := at_boundary():
-            _made_in.setdefault(flow.run, _Marks()).add(holder, flow)
+            _made_in.setdefault(flow.run, _WeakSet()).add(holder, flow)
         return real(holder, *args, **kwargs)
 
     def used(real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         holder = kwargs.get(argument) if argument else args[0]
         if holder is not None and (seen := view(holder)) is not None:
-            flow, is_new = at_boundary(), not _used.add(holder)
-            if flow and not _used_in.setdefault(flow.run, _Marks()).add(holder, flow):
-                is_own = _made_in.setdefault(flow.run, _Marks()).has(holder, flow)
+            flow, is_new = at_boundary(), not _ever_used.add(holder)
+            if flow and not _used_in.setdefault(flow.run, _WeakSet()).add(holder, flow):
+                is_own = _made_in.setdefault(flow.run, _WeakSet()).has(holder, flow)
                 _recall(flow, name, seen, attributes, is_new, is_own)
         return real(*args, **kwargs)
 
@@ -87,6 +87,7 @@ def keeps_history(
 def _recall(
     flow: Flow, name: str, holder: Any, attributes: Sequence[str], is_new: bool, is_own: bool
 ) -> None:
+    """`is_new`: no run has used the object in this process. `is_own`: this run has made it."""
     here = {}
     for each in attributes:
         with ignoring(AttributeError):
@@ -102,7 +103,7 @@ def _recall(
 
 
 def _is_edited(start: Any, kept: Any, was_new: bool) -> bool:
-    """What the code gives a new object, such as example messages, must not be hidden."""
+    """Whether the code gives a new object other content now, which the tape must not hide."""
     if was_new:
         return isinstance(start, list | dict) and bool(start)
     return type(start) is type(kept) is list and start != kept[: len(start)]

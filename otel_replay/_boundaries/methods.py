@@ -10,14 +10,15 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from otel_replay._boundaries.tool import across, athrough, cross
+from otel_replay._boundaries.crossing import across, async_steps, cross
 from otel_replay._core.calls import Call
 from otel_replay._core.errors import ours
 from otel_replay._patch.declaration import Change, Target
 from otel_replay._patch.subclasses import Hook, in_subclasses
-from otel_replay._run import Crossing, Flow, at_boundary
+from otel_replay._run import Flow, at_boundary
 from otel_replay._run.entry import named_arguments, shape_of
-from otel_replay._run.generators import apush, async_relay
+from otel_replay._run.generators import async_relay
+from otel_replay._run.setting import setting
 
 Describe = Callable[..., Any]
 """Takes a method's arguments, `self` included, and gives the input to record and compare."""
@@ -50,15 +51,15 @@ def recorded_method(
     """
     holder, _, method = path.partition(":")[2].rpartition(".")
     describe = input or (arguments if holder else _function_arguments)
-    hook = recording(kind, name or method, describe, capture)
-    return declared(path, hook, subclasses, optional)
+    hook = recording_hook(kind, name or method, describe, capture)
+    return hook_on(path, hook, subclasses, optional)
 
 
 def _function_arguments(*args: Any, **kwargs: Any) -> Any:
     return arguments(None, *args, **kwargs)
 
 
-def declared(path: str, hook: Hook, subclasses: Subclasses, optional: bool) -> Change:
+def hook_on(path: str, hook: Hook, subclasses: Subclasses, optional: bool = False) -> Change:
     target = Target(path, hook, optional=optional)
     if callable(subclasses):
         return in_subclasses(target, subclasses)
@@ -66,7 +67,9 @@ def declared(path: str, hook: Hook, subclasses: Subclasses, optional: bool) -> C
 
 
 @functools.cache
-def recording(kind: str, name: str, describe: Describe, capture: str = "") -> Hook:
+def recording_hook(kind: str, name: str, describe: Describe, capture: str = "") -> Hook:
+    """Equal arguments give the same hook, so that an inherited method is not hooked twice."""
+
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (flow := _flow()) is None or (capture and capture not in flow.run.captures):
             return real(*args, **kwargs)
@@ -80,45 +83,20 @@ def recording(kind: str, name: str, describe: Describe, capture: str = "") -> Ho
         if shape == "coroutine":
             return across(flow, call, lambda: _awaited_within(live))
         if shape == "async generator":
-            return async_stream(lambda flow: flow.run.open(flow, call), live, _flow)
+            return async_relay(async_steps)(_flow, lambda flow: flow.run.open(flow, call), live)
         return cross(flow, call, lambda: _within(live))
 
     return hook
 
 
-def async_stream(
-    begin: Callable[[Flow], Crossing], live: Callable[[], Any], get_flow: Callable[[], Flow | None]
-) -> Any:
-    """The call begins when its first item is asked for, in the flow that asks."""
-    generator: Any = None
-
-    async def make() -> Any:
-        return live()
-
-    async def advance(how: str, value: Any) -> Any:
-        nonlocal generator
-        if generator is None:
-            flow = get_flow()
-            generator = await (athrough(begin(flow), make) if flow else make())
-        return await apush(generator, how, value)
-
-    return async_relay(lambda: advance)()
-
-
 def _within(live: Callable[[], Any]) -> Any:
-    token = _WITHIN.set(True)
-    try:
+    with setting(_WITHIN, True):
         return live()
-    finally:
-        _WITHIN.reset(token)
 
 
 async def _awaited_within(live: Callable[[], Any]) -> Any:
-    token = _WITHIN.set(True)
-    try:
+    with setting(_WITHIN, True):
         return await live()
-    finally:
-        _WITHIN.reset(token)
 
 
 def _flow() -> Flow | None:

@@ -1,22 +1,18 @@
 """A library's housekeeping, which is no part of a run: it is neither recorded nor replayed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from otel_replay._run import FLOW, Flow, at_boundary, current, restore
-from otel_replay._run.generators import scope
+from otel_replay._patch.declaration import Target
+from otel_replay._run import FLOW, Flow, at_boundary, current
+from otel_replay._run.setting import setting
 
 
-@scope
-def off_tape() -> Iterator[None]:
+def off_tape() -> AbstractContextManager[None]:
     """Nothing in here goes on the tape or counts as a leak, nor does a task started in here."""
     flow = current()
-    token = flow and FLOW.set(Flow(flow.run, "opaque", flow.within))
-    try:
-        yield
-    finally:
-        if token:
-            restore(token)
+    return setting(FLOW, Flow(flow.run, "opaque", flow.within)) if flow else nullcontext()
 
 
 def nothing(*args: Any, **kwargs: Any) -> None:
@@ -24,7 +20,7 @@ def nothing(*args: Any, **kwargs: Any) -> None:
 
 
 def housekeeping(offline: Callable[..., Any] = nothing) -> Callable[..., Any]:
-    """A hook: the call is made off the tape, or `offline` is where it would be stopped."""
+    """A hook that makes the call off the tape. Where a replay would stop it, `offline` answers."""
 
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         with off_tape():
@@ -39,6 +35,11 @@ def awaited_housekeeping(offline: Callable[..., Any] = nothing) -> Callable[...,
             return offline(*args, **kwargs) if _is_watched() else await real(*args, **kwargs)
 
     return hook
+
+
+def kept_off(holder: str, *names: str) -> list[Target]:
+    """These methods of `module:Class` are housekeeping, and give None on replay."""
+    return [Target(f"{holder}.{name}", housekeeping(), "kept off the tape") for name in names]
 
 
 def _is_watched() -> bool:

@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from otel_replay._core.values import register_for_now
@@ -28,7 +29,7 @@ def stored_in_part(
 ) -> Effect:
     """Store and compare just these attributes. With `rebuilds`, they make a working object.
 
-    A result object reaches the agent, its clients and what a warm process has cached.
+    The rest of a framework's result leads to the agent, its clients and a warm process's caches.
     """
     return _for_classes(path, subclasses, lambda cls: _register(cls, fields, rebuilds))
 
@@ -50,12 +51,7 @@ def stored_without(path: str, *fields: str, subclasses: bool = False) -> Effect:
                     state[name] = {k: v for k, v in state[name].items() if k != key}
             return state
 
-        def decode(data: dict[str, Any]) -> Any:
-            value: Any = object.__new__(cls)
-            vars(value).update(data)
-            return value
-
-        return register_for_now(cls, encode, decode)
+        return register_for_now(cls, encode, partial(_with_attributes, cls))
 
     return _for_classes(path, subclasses, register)
 
@@ -75,7 +71,7 @@ def _for_classes(
 
 
 def _register(cls: type, fields: tuple[str, ...], rebuilds: bool) -> Callable[[], None]:
-    # An empty class of the same name cannot be stored, so recording says which type it lacks.
+    # No instance of this can be stored, so the tape says that a part of this type is missing.
     rest = type(cls.__name__, (), {"__module__": cls.__module__})
 
     def encode(value: Any) -> dict[str, Any]:
@@ -84,8 +80,12 @@ def _register(cls: type, fields: tuple[str, ...], rebuilds: bool) -> Callable[[]
         return kept if rebuilds else kept | {"the rest": rest()}
 
     def decode(data: dict[str, Any]) -> Any:
-        value: Any = object.__new__(cls)
-        vars(value).update({name: data[name] for name in fields if name in data})
-        return value
+        return _with_attributes(cls, {name: data[name] for name in fields if name in data})
 
     return register_for_now(cls, encode, decode)
+
+
+def _with_attributes(cls: type, attributes: dict[str, Any]) -> Any:
+    value: Any = object.__new__(cls)
+    vars(value).update(attributes)
+    return value

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from otel_replay._boundaries.methods import Describe, arguments, recording
+from otel_replay._boundaries.methods import Describe, arguments, recording_hook
 from otel_replay._patch.declaration import Change, Effect, Target
 from otel_replay._patch.subclasses import Hook, chosen_methods, in_subclasses
 from otel_replay._run import at_boundary
@@ -27,7 +27,9 @@ def storage(
     """
     table = dict.fromkeys(methods.split(), arguments) if isinstance(methods, str) else methods
     targets = (
-        Target(f"{path}.{name}", _hook(recording(kind, name, describe), redo), optional=index > 0)
+        Target(
+            f"{path}.{name}", _hook(recording_hook(kind, name, describe), redo), optional=index > 0
+        )
         for index, (name, describe) in enumerate(table.items())
     )
     return [in_subclasses(target, where) for target in targets]
@@ -42,7 +44,9 @@ def whole_storage(
     def choose(cls: type) -> dict[str, Target]:
         own = (base for base in cls.__mro__ if base.__module__.partition(".")[0] == library)
         names = {name for base in own for name in vars(base) if name[0] != "_"} - set(but)
-        hooks = {name: _hook(recording(kind, name, inputs.get(name, arguments))) for name in names}
+        hooks = {
+            name: _hook(recording_hook(kind, name, inputs.get(name, arguments))) for name in names
+        }
         return {name: Target(f"{path}.{name}", hook) for name, hook in hooks.items()}
 
     return chosen_methods(path, choose)

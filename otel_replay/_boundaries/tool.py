@@ -1,8 +1,8 @@
-"""Tools, and the primitive under them: a call whose body does not run on replay."""
+"""`@tool` and `intercept`: calls that the application marks, whose bodies a replay skips."""
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterable
 from contextvars import ContextVar
 from typing import Any, TypeVar, overload
 
@@ -11,6 +11,7 @@ from otel_replay._boundaries.context_argument import (
     is_more_than_data,
     may_be_context,
 )
+from otel_replay._boundaries.crossing import across, async_steps, cross
 from otel_replay._boundaries.shapes import (
     defaults_of,
     disguise,
@@ -18,14 +19,13 @@ from otel_replay._boundaries.shapes import (
     innermost,
     mark_inside,
     portable,
-    shape_given,
 )
-from otel_replay._core.calls import MODULE, Call, End, Later, Shape
+from otel_replay._core.calls import MODULE, Call, Shape
 from otel_replay._core.errors import ignoring, ours
 from otel_replay._core.values.form import ContextArgument
-from otel_replay._run import Crossing, Flow, at_boundary
+from otel_replay._run import Flow, at_boundary
 from otel_replay._run.entry import receiver_of, shape_of, skipped_names
-from otel_replay._run.generators import apush, async_relay, push, relay
+from otel_replay._run.generators import async_relay
 from otel_replay._run.owner import main_module_name
 
 T = TypeVar("T")
@@ -55,91 +55,6 @@ async def aintercept(
         return await live()
     result: T = await across(flow, Call(str(kind), str(key), input), live)
     return result
-
-
-def cross(flow: Flow, call: Call, live: Callable[[], Any]) -> Any:
-    """One blocking call. If it gives a coroutine or a generator, that is followed too."""
-    return through(flow.run.open(flow, call), live)
-
-
-async def across(flow: Flow, call: Call, live: Callable[[], Awaitable[Any]]) -> Any:
-    return await athrough(flow.run.open(flow, call), live)
-
-
-def through(crossing: Crossing, live: Callable[[], Any]) -> Any:
-    rest = _Rest(crossing)
-    result = None
-    try:
-        result = rest.crossing.step(lambda: rest.keep(live()))
-    finally:
-        if type(result) is not Later:
-            rest.crossing.close()
-    return rest.follow(result.shape) if type(result) is Later else result
-
-
-async def athrough(crossing: Crossing, live: Callable[[], Awaitable[Any]]) -> Any:
-    rest = _Rest(crossing)
-
-    async def first() -> Any:
-        return rest.keep(await live())
-
-    result = None
-    try:
-        result = await rest.crossing.astep(first)
-    finally:
-        if type(result) is not Later:
-            rest.crossing.close()
-    return rest.follow(result.shape) if type(result) is Later else result
-
-
-class _Rest:
-    """The later steps of a call. On replay there is no live object, and none is needed."""
-
-    def __init__(self, crossing: Crossing) -> None:
-        self.crossing = crossing
-        self._live: Any = None
-
-    def keep(self, result: Any) -> Any:
-        if isinstance(result, Iterator) and type(result).__module__ in ("builtins", "itertools"):
-            # A `map` or the like can do nothing that a generator cannot.
-            result = result if inspect.isgenerator(result) else (item for item in result)
-        if (shape := shape_given(result)) is None:
-            return result
-        self._live = result
-        return Later(shape)
-
-    def follow(self, shape: Shape) -> Any:
-        if shape == "coroutine":
-            return self._awaited()
-        return relay(self.advance) if shape == "generator" else async_relay(lambda: self.aadvance)()
-
-    async def _awaited(self) -> Any:
-        try:
-            return await self.crossing.astep(lambda: self._live)
-        finally:
-            self.crossing.close()
-
-    def advance(self, how: str, value: Any) -> Any:
-        item: Any = End()
-        try:
-            if how != "close":
-                item = self.crossing.step(lambda: push(self._live, how, value), value)
-            return item
-        finally:
-            if type(item) is End:
-                self.crossing.close(lambda: self._live.close())
-
-    async def aadvance(self, how: str, value: Any) -> Any:
-        item: Any = End()
-        try:
-            if how == "close":
-                await self.crossing.aclose(lambda: apush(self._live, how, value))
-            else:
-                item = await self.crossing.astep(lambda: apush(self._live, how, value), value)
-            return item
-        finally:
-            if type(item) is End:
-                self.crossing.close()
 
 
 @overload
@@ -250,20 +165,11 @@ def _wrap(function: Any, describe: Callable[..., Call]) -> Callable[..., Any]:
         return (yield from called(*args, **kwargs))
 
     def begin(*args: Any, **kwargs: Any) -> Callable[[str, Any], Awaitable[Any]]:
-        generator: Any = None
-
-        async def advance(how: str, value: Any) -> Any:
-            nonlocal generator
-
-            async def make() -> Any:
-                return function(*args, **kwargs)
-
-            if generator is None:
-                flow = _flow_for(inner)
-                generator = await (across(flow, describe(args, kwargs), make) if flow else make())
-            return await apush(generator, how, value)
-
-        return advance
+        return async_steps(
+            lambda: _flow_for(inner),
+            lambda flow: flow.run.open(flow, describe(args, kwargs)),
+            lambda: function(*args, **kwargs),
+        )
 
     shapes: dict[Shape, Callable[..., Any]] = {
         "function": called,

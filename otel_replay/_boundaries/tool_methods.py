@@ -4,23 +4,23 @@ import copy
 import functools
 import inspect
 import operator
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import wrapt
 
+from otel_replay._boundaries.crossing import async_steps, athrough, through
 from otel_replay._boundaries.framework_tool import Repeats, ToolCall
-from otel_replay._boundaries.methods import Subclasses, async_stream, declared
-from otel_replay._boundaries.tool import athrough, through
-from otel_replay._core.errors import ignoring
+from otel_replay._boundaries.methods import Subclasses, hook_on
 from otel_replay._patch.declaration import Change, Target
 from otel_replay._patch.guard import around
 from otel_replay._patch.subclasses import Hook
-from otel_replay._run import Flow, at_boundary
+from otel_replay._run import at_boundary
 from otel_replay._run.entry import shape_of
-from otel_replay._run.generators import scope
+from otel_replay._run.generators import async_relay
+from otel_replay._run.setting import setting
 
 _CALL_IDS: ContextVar[list[str] | None] = ContextVar("otel_replay_call_ids", default=None)
 
@@ -49,7 +49,7 @@ def tool_method(
     path: str, describe: DescribeUse, *, subclasses: Subclasses = False, optional: bool = False
 ) -> Change:
     """A framework calls its tools through `module:Class.method`: plain, async or a generator."""
-    return declared(path, _calling(describe), subclasses, optional)
+    return hook_on(path, _calling(describe), subclasses, optional)
 
 
 def tool_callback(function: Any, describe: DescribeUse) -> Callable[..., Any]:
@@ -65,7 +65,7 @@ def tool_callback(function: Any, describe: DescribeUse) -> Callable[..., Any]:
 
 
 def tool_function(function: Any, describe: DescribeUse) -> Any:
-    """For a function that the framework inspects first: this passes for it in every way."""
+    """For a function that the framework inspects before it calls it. The wrapper is a proxy."""
     if type(function) is _ToolFunction:
         return function
     guarded = around(function, _calling(describe), "a tool's function")
@@ -101,14 +101,8 @@ def gives_call_id(path: str, read: Callable[..., Any]) -> Target:
     return Target(path, hook)
 
 
-@scope
-def _offering(call_id: Any) -> Iterator[None]:
-    token = _CALL_IDS.set([str(call_id)] if call_id else [])
-    try:
-        yield
-    finally:
-        with ignoring(ValueError):  # An abandoned coroutine is being collected.
-            _CALL_IDS.reset(token)
+def _offering(call_id: Any) -> setting:
+    return setting(_CALL_IDS, [str(call_id)] if call_id else [])
 
 
 def _calling(describe: DescribeUse) -> Hook:
@@ -119,13 +113,9 @@ def _calling(describe: DescribeUse) -> Hook:
         function = real.__wrapped__ if use.function is None else use.function
         offered = _CALL_IDS.get()
         call_id = use.call_id or (offered.pop() if offered else None)
-
-        def begin(flow: Flow) -> ToolCall:
-            parts = use.name, use.arguments, call_id, function, use.contexts, use.repeats
-            return ToolCall(flow, *parts)
-
+        begin = functools.partial(ToolCall, use=replace(use, function=function, call_id=call_id))
         if shape == "async generator":
-            return async_stream(begin, body, at_boundary)
+            return async_relay(async_steps)(at_boundary, begin, body)
         return (athrough if shape == "coroutine" else through)(begin(flow), body)
 
     return hook

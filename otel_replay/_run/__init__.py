@@ -1,4 +1,8 @@
-"""The one seam: the protocol that recorder and replayer implement, and its context variable."""
+"""The protocols that the recorder and the replayer both implement, and the current run.
+
+A boundary finds its run with `at_boundary()`, and hands it `live`, the way to make the real call.
+The run decides whether to use that, so no boundary asks whether it is being replayed.
+"""
 
 from __future__ import annotations
 
@@ -58,10 +62,12 @@ class Flow:
         self.run = run
         self.mode = mode
         self.within = within
+        """The number of the call in whose body this runs, if any."""
         self.id = 0
         self.recognised = False
         """On replay: its id has been checked against the tape."""
         self.app = True
+        """The application's own code started it, and not a library."""
         self.thread = get_ident()
         self.starter: tuple[Flow, Callable[[], Any]] | None = None
         """For a task: the flow that made it, and a weak reference to that flow's task."""
@@ -91,7 +97,7 @@ class Crossing(Protocol):
     def close(self, live: Callable[[], object] | None = None) -> None: ...
 
     def interject(self, value: Any) -> bool:
-        """From inside a step: a step ahead of it, to act on now. If False, give it afterwards."""
+        """During a step, store `value` as an earlier step. False if it has to wait for the end."""
 
     async def aclose(self, live: Callable[[], Awaitable[object]]) -> None: ...
 
@@ -118,7 +124,7 @@ class Run(Protocol):
         """What a library has learned once per process. A recording stores it, and gives None."""
 
     def look(self, flow: Flow, look: Look, live: Callable[[], Any]) -> Any:
-        """A replay calls `live` only if the tape has no answer."""
+        """Read a file or a variable. A replay calls `live` only if the tape has no answer."""
 
     def read(self, flow: Flow, kind: str, name: str, place: Place, live: Callable[[], Any]) -> Any:
         """A clock or random value: a float, an int or a string."""
@@ -176,6 +182,7 @@ class _Process:
 
 class _Thread(threading.local):
     flow: Flow | None = None
+    """The flow of the pool job or thread that this thread is running."""
     leaving: Job | None = None
     """A finished job whose worker has yet to hand the result to an event loop."""
 
@@ -217,9 +224,9 @@ def at_boundary() -> Flow | None:
     return carried() or PROCESS.seal
 
 
-def restore(token: Token[Flow | None]) -> None:
+def restore(token: Token[Any]) -> None:
     try:
-        FLOW.reset(token)
+        token.var.reset(token)
     except ours(ValueError):
         pass  # The collector closed an abandoned coroutine, from another context.
 

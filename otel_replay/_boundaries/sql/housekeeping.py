@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
 from typing import Any
 
+from otel_replay._boundaries.crossing import cross
 from otel_replay._boundaries.off_tape import nothing, off_tape
 from otel_replay._boundaries.outside import Gate
-from otel_replay._boundaries.tool import cross
 from otel_replay._core.calls import Call, Label
 from otel_replay._run import Flow, at_boundary, passes_errors, raise_as_it_is
 from otel_replay._schedule.turns import in_turn

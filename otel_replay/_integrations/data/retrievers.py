@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from otel_replay._boundaries.clients import Client, without
-from otel_replay._boundaries.methods import declared
+from otel_replay._boundaries.crossing import across, cross
+from otel_replay._boundaries.methods import hook_on
 from otel_replay._boundaries.off_tape import nothing
-from otel_replay._boundaries.tool import across, cross
 from otel_replay._core.calls import Call, Label
 from otel_replay._patch.declaration import Integration
 from otel_replay._run import Run
@@ -77,7 +77,7 @@ INTEGRATIONS = [
     Integration(
         _MODULE,
         [
-            declared(f"{_MODULE}:BaseRetriever.{name}", _retrieve, _overrides(name), False)
+            hook_on(f"{_MODULE}:BaseRetriever.{name}", _retrieve, _overrides(name), False)
             for name in ("_get_relevant_documents", "_aget_relevant_documents")
         ],
         versions="langchain-core>=1.9,<2",

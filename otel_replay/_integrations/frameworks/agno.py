@@ -5,19 +5,19 @@ The boundary is a tool's own function, below its hooks and its cache, which repl
 
 import inspect
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from otel_replay._boundaries.history import keeps_history
-from otel_replay._boundaries.off_tape import housekeeping, nothing
+from otel_replay._boundaries.off_tape import kept_off, nothing
 from otel_replay._boundaries.results import stored_without
 from otel_replay._boundaries.storage import storage, whole_storage
 from otel_replay._boundaries.tool_methods import ToolUse, tool_function
-from otel_replay._core.errors import ignoring
 from otel_replay._patch.declaration import Change, Integration, Target
+from otel_replay._run.setting import setting
 
 _CALL: ContextVar[Any] = ContextVar("otel_replay_agno_call", default=None)
 _FUNCTION = "agno.tools.function:Function"
-_VERSIONS = "agno>=3.1,<4"
 
 
 def _use(*args: Any, **kwargs: Any) -> ToolUse | None:
@@ -35,31 +35,24 @@ def _use(*args: Any, **kwargs: Any) -> ToolUse | None:
     )
 
 
-def _prepare(call: Any) -> Any:
+def _executing(call: Any) -> setting:
     function = call.function
     # Agno's own functions, such as delegation to a member, are replayed call by call.
     module = str(getattr(inspect.unwrap(function.entrypoint), "__module__", ""))
     is_tool = module.startswith("agno.tools.") or not module.startswith("agno.")
     if is_tool and function.entrypoint:
         function.entrypoint = tool_function(function.entrypoint, _use)
-    return _CALL.set(call)
+    return setting(_CALL, call)
 
 
 def _execute(real: Any, call: Any, /) -> Any:
-    token = _prepare(call)
-    try:
+    with _executing(call):
         return real(call)
-    finally:
-        _CALL.reset(token)
 
 
 async def _aexecute(real: Any, call: Any, /) -> Any:
-    token = _prepare(call)
-    try:
+    with _executing(call):
         return await real(call)
-    finally:
-        with ignoring(ValueError):  # An abandoned coroutine is being collected.
-            _CALL.reset(token)
 
 
 def _session(db: Any, /, session: Any, *args: Any, **kwargs: Any) -> Any:
@@ -76,8 +69,10 @@ def _ids(path: str, *more: str) -> list[Change]:
 
 _TOOL_CACHE = ("_get_cached_result", "_get_cache_file_path", "_save_to_cache")
 
+_integration = partial(Integration, versions="agno>=3.1,<4", in_format_1=False)
+
 INTEGRATIONS = [
-    Integration(
+    _integration(
         "agno.models.base",
         [
             Target(f"{_FUNCTION}Call.execute", _execute),
@@ -94,25 +89,19 @@ INTEGRATIONS = [
             ),
             stored_without("agno.utils.timer:Timer"),
         ],
-        versions=_VERSIONS,
-        in_format_1=False,
         private=[f"{_FUNCTION}.{name}" for name in ("_run_context", "_agent", "_team")],
         acts_past_the_seal=True,
     ),
-    Integration(
+    _integration(
         "agno.agent",
         _ids("agno.agent.agent:Agent", "agno.agent._init:set_id"),
-        versions=_VERSIONS,
-        in_format_1=False,
     ),
-    Integration("agno.team", _ids("agno.team.team:Team"), versions=_VERSIONS, in_format_1=False),
-    Integration(
+    _integration("agno.team", _ids("agno.team.team:Team")),
+    _integration(
         "agno.workflow",
         _ids("agno.workflow.workflow:Workflow"),
-        versions=_VERSIONS,
-        in_format_1=False,
     ),
-    Integration(
+    _integration(
         "agno.db.base",
         [
             whole_storage(
@@ -120,10 +109,8 @@ INTEGRATIONS = [
             )
             for name in ("BaseDb", "AsyncBaseDb")
         ],
-        versions=_VERSIONS,
-        in_format_1=False,
     ),
-    Integration(
+    _integration(
         "agno.vectordb.base",
         storage(
             "agno.vectordb.base:VectorDb",
@@ -131,13 +118,9 @@ INTEGRATIONS = [
             "search async_search insert async_insert upsert async_upsert exists async_exists "
             "create async_create content_hash_exists",
         ),
-        versions=_VERSIONS,
-        in_format_1=False,
     ),
-    Integration(
+    _integration(
         "agno.api.api",
-        [Target("agno.api.api:Api.post_in_background", housekeeping(), "kept off the tape")],
-        versions=_VERSIONS,
-        in_format_1=False,
+        kept_off("agno.api.api:Api", "post_in_background"),
     ),
 ]

@@ -1,5 +1,6 @@
 """The tool runner of Anthropic's SDK: functions, built-in tools such as memory, and toolsets."""
 
+from functools import partial
 from typing import Any
 
 from otel_replay._boundaries.call_ids import models_call_id
@@ -20,26 +21,24 @@ def _member(toolset: Any, /, tool_use: Any) -> ToolUse:
     return ToolUse(tool_use.name, tool_use.input, call_id=tool_use.id)
 
 
+_integration = partial(Integration, versions="anthropic>=2,<3", in_format_1=False)
+
 INTEGRATIONS = [
-    Integration(
+    _integration(
         _TOOLS,
         [
             tool_method(f"{_TOOLS}._beta_functions:{form}{name}.call", _tool, subclasses=True)
             for name in _CLASSES
             for form in ("Beta", "BetaAsync")
         ],
-        versions="anthropic>=2,<3",
         acts_past_the_seal=True,
-        in_format_1=False,
     ),
-    Integration(
+    _integration(
         f"{_TOOLS}._toolsets._runnable",
         [
             tool_method(f"{_TOOLS}._toolsets._runnable:{name}.tool_result", _member)
             for name in _TOOLSETS
         ],
-        versions="anthropic>=2,<3",
         acts_past_the_seal=True,
-        in_format_1=False,
     ),
 ]

@@ -1,15 +1,15 @@
 """CrewAI: tools, memory, knowledge, the tool cache, and the saved state of flows."""
 
+from functools import partial
 from typing import Any
 
-from otel_replay._boundaries.off_tape import housekeeping
+from otel_replay._boundaries.off_tape import housekeeping, kept_off
 from otel_replay._boundaries.storage import storage
 from otel_replay._boundaries.tool_methods import ToolUse, gives_call_id, tool_method
 from otel_replay._patch.declaration import Integration, Target
 
 _OUTPUTS = "crewai.memory.storage.kickoff_task_outputs_storage:KickoffTaskOutputsSQLiteStorage"
 _LANCE = "crewai.memory.storage.lancedb_storage"
-_VERSIONS = "crewai>=1.15,<2"
 
 
 def _use(tool: Any, given: Any) -> ToolUse | None:
@@ -41,12 +41,10 @@ def _call_id(call: Any) -> Any:
     return (extract_tool_call_info(call) or [None])[0]
 
 
-def _kept_off(path: str, *methods: str) -> list[Target]:
-    return [Target(f"{path}.{name}", housekeeping(), "kept off the tape") for name in methods]
-
+_integration = partial(Integration, versions="crewai>=1.15,<2", in_format_1=False)
 
 INTEGRATIONS = [
-    Integration(
+    _integration(
         "crewai",
         [
             *(
@@ -81,18 +79,16 @@ INTEGRATIONS = [
             *storage("crewai.llms.base_llm:BaseLLM", "memory", "get_token_usage_summary"),
             Target("crewai_core.project:get_project_id", housekeeping(), "kept off the tape"),
             # Each crew logs its outputs in the home folder, for CrewAI's own `replay` command.
-            *_kept_off(_OUTPUTS, "__init__", "add", "update", "delete_all"),
+            *kept_off(_OUTPUTS, "__init__", "add", "update", "delete_all"),
             *storage(_OUTPUTS, "session", "load"),
         ],
-        versions=_VERSIONS,
-        in_format_1=False,
         private=[
             "crewai.tools:BaseTool._run",
             "crewai.tools.structured_tool:CrewStructuredTool._original_tool",
         ],
         acts_past_the_seal=True,
     ),
-    Integration(
+    _integration(
         "crewai.memory.unified_memory",
         storage(
             "crewai.memory.unified_memory:Memory",
@@ -100,14 +96,10 @@ INTEGRATIONS = [
             "recall remember remember_many extract_memories drain_writes forget update reset "
             "reset_all list_scopes list_records list_categories info tree",
         ),
-        versions=_VERSIONS,
-        in_format_1=False,
         acts_past_the_seal=True,
     ),
-    Integration(
+    _integration(
         _LANCE,
-        _kept_off(f"{_LANCE}:LanceDBStorage", "__init__"),
-        versions=_VERSIONS,
-        in_format_1=False,
+        kept_off(f"{_LANCE}:LanceDBStorage", "__init__"),
     ),
 ]

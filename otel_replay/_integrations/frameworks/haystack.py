@@ -1,6 +1,7 @@
 """Haystack: tools, what they do to an agent's state, and the in-memory document store."""
 
 import inspect
+from functools import partial
 from typing import Any
 
 from otel_replay._boundaries import tool as plain
@@ -31,8 +32,10 @@ def _tool(tool: Any, /, **given: Any) -> ToolUse | None:
     return ToolUse(tool.name, call.arguments, call_id=call.id, contexts=states, function=function)
 
 
+_integration = partial(Integration, versions="haystack-ai>=3.4,<4", in_format_1=False)
+
 INTEGRATIONS = [
-    Integration(
+    _integration(
         "haystack.tools.tool",
         [
             tool_method("haystack.tools.tool:Tool.invoke", _tool, subclasses=True),
@@ -40,18 +43,14 @@ INTEGRATIONS = [
                 "haystack.tools.tool:Tool.invoke_async", _tool, subclasses=True, optional=True
             ),
         ],
-        versions="haystack-ai>=3.4,<4",
         acts_past_the_seal=True,
-        in_format_1=False,
     ),
-    Integration(
+    _integration(
         "haystack.document_stores.in_memory.document_store",
         [
             recorded_method(f"{_STORE}.{name}{ending}", "store", optional=True)
             for name in _METHODS
             for ending in ("", "_async")
         ],
-        versions="haystack-ai>=3.4,<4",
-        in_format_1=False,
     ),
 ]

@@ -5,7 +5,7 @@ real ones on replay.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from otel_replay._boundaries.rng import uuid_maker
 from otel_replay._boundaries.tool_methods import ToolUse, tool_method
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._run import at_boundary
-from otel_replay._run.generators import scope
+from otel_replay._run.setting import setting
 
 _TOOLS = "langchain_core.tools.base"
 _EVENTS = "langchain_core.tracers.event_stream"
@@ -30,13 +30,9 @@ class _Invocation(NamedTuple):
 _INVOCATION: ContextVar[_Invocation | None] = ContextVar("otel_replay_langchain", default=None)
 
 
-@scope
-def _invoking(tool: Any, options: dict[str, Any]) -> Iterator[None]:
-    token = _INVOCATION.set(_Invocation(tool, options.get("tool_call_id"), options.get("config")))
-    try:
-        yield
-    finally:
-        _INVOCATION.reset(token)
+def _invoking(tool: Any, options: dict[str, Any]) -> setting:
+    invocation = _Invocation(tool, options.get("tool_call_id"), options.get("config"))
+    return setting(_INVOCATION, invocation)
 
 
 def _run(real: Any, tool: Any, /, *args: Any, **kwargs: Any) -> Any:

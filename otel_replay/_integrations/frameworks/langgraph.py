@@ -10,15 +10,16 @@ from otel_replay._boundaries.framework_tool import outlet, tool_did
 from otel_replay._boundaries.methods import (
     Describe,
     arguments,
-    declared,
+    hook_on,
     recorded_method,
-    recording,
+    recording_hook,
 )
 from otel_replay._boundaries.off_tape import nothing
 from otel_replay._boundaries.results import stored_as_keywords
 from otel_replay._boundaries.rng import uuid_maker
 from otel_replay._patch.declaration import Change, Integration, Target
 from otel_replay._run import ordered
+from otel_replay._run.setting import setting
 
 
 def _place(saver: Any, /, config: Any = None, **more: Any) -> dict[str, Any]:
@@ -65,22 +66,22 @@ def _get_tuple(real: Any, saver: Any, /, config: Any) -> Any:
 
     @functools.wraps(real.__wrapped__)
     def find(*args: Any) -> Any:
-        return _exchanged(real(*args), config, None)
+        return _with_config(real(*args), config, None)
 
-    found = recording("checkpointer", "get_tuple", _place)(find, saver, config)
-    return _exchanged(found, None, config)
+    found = recording_hook("checkpointer", "get_tuple", _place)(find, saver, config)
+    return _with_config(found, None, config)
 
 
 async def _aget_tuple(real: Any, saver: Any, /, config: Any) -> Any:
     @functools.wraps(_aget_tuple)
     async def find(*args: Any) -> Any:
-        return _exchanged(await real(*args), config, None)
+        return _with_config(await real(*args), config, None)
 
-    found = await recording("checkpointer", "aget_tuple", _place)(find, saver, config)
-    return _exchanged(found, None, config)
+    found = await recording_hook("checkpointer", "aget_tuple", _place)(find, saver, config)
+    return _with_config(found, None, config)
 
 
-def _exchanged(found: Any, old: Any, new: Any) -> Any:
+def _with_config(found: Any, old: Any, new: Any) -> Any:
     is_it = hasattr(found, "_replace") and found.config is old
     return found._replace(config=new) if is_it else found
 
@@ -110,11 +111,8 @@ def _writer(real: Any) -> Any:
 
     # A writer labels its chunk with the graph that is current when it is called.
     def write_in(graph: str, chunk: Any) -> None:
-        token = var_child_runnable_config.set({"configurable": {"checkpoint_ns": graph}})
-        try:
+        with setting(var_child_runnable_config, {"configurable": {"checkpoint_ns": graph}}):
             real(chunk)
-        finally:
-            var_child_runnable_config.reset(token)
 
     send = outlet(write_in)
 
@@ -150,8 +148,8 @@ INTEGRATIONS = [
         "langgraph.checkpoint.base",
         [
             *_methods(_SAVER, "checkpointer", _CHECKPOINTER, "put", "put_writes"),
-            declared(f"{_SAVER}.get_tuple", _get_tuple, subclasses=True, optional=False),
-            declared(f"{_SAVER}.aget_tuple", _aget_tuple, subclasses=True, optional=False),
+            hook_on(f"{_SAVER}.get_tuple", _get_tuple, subclasses=True),
+            hook_on(f"{_SAVER}.aget_tuple", _aget_tuple, subclasses=True),
             # It never goes below the last id that the process made, for whichever run.
             uuid_maker("langgraph.checkpoint.base.id:uuid6"),
         ],

@@ -106,8 +106,8 @@ def _is_outside(cls: type) -> bool:
     return not _is_simple(cls) and not cls.__module__.startswith(_CORE)
 
 
-def _again(real: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """A saved context holds this store's messages."""
+def _write_for_real(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A replay writes to the store too, since a context that is saved holds its messages."""
     return real(*args, **kwargs)
 
 
@@ -125,7 +125,7 @@ INTEGRATIONS = [
                 for name in ("call", "acall")
             ),
             *storage(_CHAT_STORE, "memory", "get_messages get_keys"),
-            *storage(_CHAT_STORE, "memory", _CHAT_WRITES, where=_is_simple, redo=_again),
+            *storage(_CHAT_STORE, "memory", _CHAT_WRITES, where=_is_simple, redo=_write_for_real),
             *storage(
                 _CHAT_STORE,
                 "memory",

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from otel_replay._boundaries.methods import Describe, arguments, recording
-from otel_replay._boundaries.off_tape import housekeeping
+from otel_replay._boundaries.methods import Describe, arguments, recording_hook
+from otel_replay._boundaries.off_tape import kept_off
 from otel_replay._boundaries.results import stored_in_part
 from otel_replay._boundaries.tool_methods import ToolUse, tool_callback, tool_method
 from otel_replay._core.errors import ours
@@ -50,7 +50,7 @@ def _as_boundary(name: str, function: Any) -> Any:
     return tool_callback(function, describe)
 
 
-def _with(original: Any, **changes: Any) -> Any:
+def _copy_with(original: Any, **changes: Any) -> Any:
     """A copy for one call. Other runs share the original."""
     copy = object.__new__(type(original))
     vars(copy).update(vars(original), **changes)
@@ -63,7 +63,7 @@ async def _decorated_tool(real: Any, invoker: Any, /, *args: Any, **kwargs: Any)
     # An agent that serves as a tool is replayed call by call, like one reached by a handoff.
     if at_boundary() is not None and tool is not None and not tool._is_agent_tool:
         body = _as_boundary(tool.name, invoker._invoke_tool_impl)
-        invoker = _with(invoker, _invoke_tool_impl=body)
+        invoker = _copy_with(invoker, _invoke_tool_impl=body)
     return await real(invoker, *args, **kwargs)
 
 
@@ -72,7 +72,7 @@ async def _handmade_tool(real: Any, /, *, function_tool: Any, **more: Any) -> An
     decorated = hasattr(body, "__agents_bind_function_tool__")
     if at_boundary() is not None and not decorated and not function_tool._is_agent_tool:
         body = _as_boundary(function_tool.name, body)
-        function_tool = _with(function_tool, on_invoke_tool=body)
+        function_tool = _copy_with(function_tool, on_invoke_tool=body)
     return await real(function_tool=function_tool, **more)
 
 
@@ -157,7 +157,7 @@ def _session_methods(cls: type) -> dict[str, Target]:
         if name[0] != "_" and name != "close"
     }
     return {
-        name: Target(f"{cls.__name__}.{name}", recording("session", name, each))
+        name: Target(f"{cls.__name__}.{name}", recording_hook("session", name, each))
         for name, each in (more | _SESSION).items()
     }
 
@@ -171,7 +171,7 @@ async def _any_session(real: Any, method: Any, /, *args: Any, **kwargs: Any) -> 
     async def live(session: Any, /, *args: Any, **kwargs: Any) -> Any:
         return await real(method, *args, **kwargs)
 
-    recorded = around(live, recording("session", name, _SESSION[name]), f"a session's {name}")
+    recorded = around(live, recording_hook("session", name, _SESSION[name]), f"a session's {name}")
     return await recorded(session, *args, **kwargs)
 
 
@@ -191,10 +191,7 @@ INTEGRATIONS = [
             chosen_methods("agents.memory.session:Session", _session_methods),
             chosen_methods("agents.memory.session:SessionABC", _session_methods),
             Target("agents.memory.session:_call_session_method", _any_session),
-            *(
-                Target(f"{_PROCESSORS}.{name}", housekeeping(), "kept off the tape")
-                for name in _TRACING
-            ),
+            *kept_off(_PROCESSORS, *_TRACING),
             stored_in_part("agents:Agent", "name", subclasses=True),
             stored_in_part("agents:RunContextWrapper", "usage", subclasses=True),
             stored_in_part("agents:RunResult", *_RESULT),

@@ -1,5 +1,6 @@
 """Strands Agents: tools, sessions, storage, and what an agent keeps between runs."""
 
+from functools import partial
 from typing import Any
 
 from otel_replay._boundaries.history import keeps_history
@@ -25,7 +26,6 @@ _KEPT = (
     "conversation_manager._summary_message",
 )
 _SYNCED = ("_latest_agent_message", "_last_synced_internal_state", "_held_records")
-_VERSIONS = "strands-agents>=1.70,<2"
 
 
 def _tool(tool: Any, /, tool_use: Any, invocation_state: Any, **more: Any) -> ToolUse | None:
@@ -42,8 +42,10 @@ def _tool(tool: Any, /, tool_use: Any, invocation_state: Any, **more: Any) -> To
     )
 
 
+_integration = partial(Integration, versions="strands-agents>=1.70,<2", in_format_1=False)
+
 INTEGRATIONS = [
-    Integration(
+    _integration(
         "strands",
         [
             tool_method("strands.types.tools:AgentTool.stream", _tool, subclasses=True),
@@ -70,8 +72,6 @@ INTEGRATIONS = [
                 *("stop_reason", "message", "state", "interrupts", "structured_output"),
             ),
         ],
-        versions=_VERSIONS,
-        in_format_1=False,
         private=[
             "strands.tools.decorator:DecoratedFunctionTool._tool_func",
             *(f"{_STATE}.{name}" for name in ("_data", "_version")),
@@ -79,7 +79,7 @@ INTEGRATIONS = [
         ],
         acts_past_the_seal=True,
     ),
-    Integration(
+    _integration(
         "strands.multiagent",
         [
             stored_in_part("strands.multiagent.base:NodeResult", "status", "result", "interrupts"),
@@ -89,7 +89,5 @@ INTEGRATIONS = [
                 subclasses=True,
             ),
         ],
-        versions=_VERSIONS,
-        in_format_1=False,
     ),
 ]

@@ -8,7 +8,12 @@ from typing import Any
 from otel_replay._boundaries.off_tape import nothing
 from otel_replay._core.calls import Call
 from otel_replay._integrations.frameworks.mcp.links import mcp_flow, request
-from otel_replay._integrations.frameworks.mcp.sessions import SERVERS, adopt, meet, server_name
+from otel_replay._integrations.frameworks.mcp.sessions import (
+    SERVERS,
+    adopt,
+    note_server,
+    server_name,
+)
 from otel_replay._run import Run
 from otel_replay._run.entry import named_arguments
 
@@ -30,7 +35,7 @@ def calling(method: str, name: str) -> Callable[..., Any]:
         instead = partial(adopt, client) if greets else nothing
         result = await request(flow, _describe(flow.run, client, name, given), live, instead)
         if greets:
-            meet(flow.run, client)
+            note_server(flow.run, client)
         return result
 
     return hook

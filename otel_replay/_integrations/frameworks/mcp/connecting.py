@@ -6,13 +6,13 @@ from typing import Any
 from otel_replay._boundaries import connections
 from otel_replay._core.calls import Call
 from otel_replay._core.errors import ours
-from otel_replay._integrations.frameworks.mcp.links import connect, leave, mcp_flow, whole
+from otel_replay._integrations.frameworks.mcp.links import as_one_step, connect, leave, mcp_flow
 from otel_replay._integrations.frameworks.mcp.sessions import (
     closed_streams,
     describe_connection,
     greeting_of,
     is_whole_client,
-    meet,
+    note_server,
     session_of,
     unconnected_session,
 )
@@ -36,9 +36,9 @@ async def entering(real: Any, client: Any, /) -> Any:
         await live()
     elif is_whole_client(client):
         await connect(flow, client, _target(client.server), live, instead)
-        meet(flow.run, client)
+        note_server(flow.run, client)
     else:
-        await whole(flow, Call("mcp", "open"), live)
+        await as_one_step(flow, Call("mcp", "open"), live)
     return client
 
 

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from otel_replay._boundaries.crossing import across
 from otel_replay._boundaries.off_tape import nothing, off_tape
-from otel_replay._boundaries.tool import across
 from otel_replay._core.calls import Call
 from otel_replay._run import Flow, at_boundary, passes_errors
 from otel_replay._run.signals import PerRun
@@ -37,7 +37,7 @@ def mcp_flow() -> Flow | None:
     return None if below else flow
 
 
-async def whole(flow: Flow, call: Call, live: Live, instead: Instead = nothing) -> Any:
+async def as_one_step(flow: Flow, call: Call, live: Live, instead: Instead = nothing) -> Any:
     """A call inside which nothing else is recorded."""
     made = False
 
@@ -56,13 +56,14 @@ async def whole(flow: Flow, call: Call, live: Live, instead: Instead = nothing) 
 async def connect(
     flow: Flow, owner: Any, target: str, live: Live, instead: Instead = nothing
 ) -> Any:
+    """Notes the cancel scopes that the transport leaves open. A replay opens one in their place."""
     before, stand_in = _scopes(), _new_scope()
 
     def without_transport(result: Any) -> None:
         instead(result)
         stand_in.__enter__()
 
-    result = await whole(flow, Call("mcp", "connect", target), live, without_transport)
+    result = await as_one_step(flow, Call("mcp", "connect", target), live, without_transport)
     added = [scope for scope in _scopes() if scope not in before]
     _links.setdefault(flow.run, []).append(_Link(id(owner), added, stand_in))
     return result
@@ -77,13 +78,13 @@ async def leave(owner: Any, name: str, live: Live, failure: tuple[Any, ...]) -> 
                 _leave_scope(link.stand_in, failure)
             link.scopes.clear()
     # The error comes out again inside a recorded group, so it has to be the same one.
-    return await whole(flow, Call("mcp", name, list(_leaves(failure[1])) or None), live)
+    return await as_one_step(flow, Call("mcp", name, list(_leaves(failure[1])) or None), live)
 
 
 async def request(flow: Flow, call: Call, live: Live, instead: Instead = nothing) -> Any:
     """A transport that fails cancels the task that opened it. That goes on the tape too."""
     if not (links := _links.get(flow.run)):
-        return await whole(flow, call, live, instead)
+        return await as_one_step(flow, call, live, instead)
 
     async def watching() -> Any:
         try:
@@ -102,7 +103,7 @@ async def request(flow: Flow, call: Call, live: Live, instead: Instead = nothing
             instead(result)
 
     with _new_scope() as guard:
-        result = await whole(flow, call, watching, unless_lost)
+        result = await as_one_step(flow, call, watching, unless_lost)
     if not _is_loss(result):
         return result
     await import_module("anyio.lowlevel").checkpoint()

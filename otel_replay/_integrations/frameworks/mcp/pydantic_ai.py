@@ -8,7 +8,7 @@ from typing import Any
 
 from otel_replay._core.calls import Call
 from otel_replay._integrations.frameworks.mcp.calls import calling
-from otel_replay._integrations.frameworks.mcp.links import leave, mcp_flow, whole
+from otel_replay._integrations.frameworks.mcp.links import as_one_step, leave, mcp_flow
 from otel_replay._integrations.frameworks.pydantic_ai import VERSIONS
 from otel_replay._patch.declaration import Integration, Target
 
@@ -36,7 +36,7 @@ async def _entering(real: Any, toolset: Any, /) -> Any:
     def instead(greeting: list[Any]) -> None:
         vars(toolset).update(zip(_GREETING, greeting, strict=True))
 
-    await whole(flow, Call("mcp", "open", toolset.id), live, instead)
+    await as_one_step(flow, Call("mcp", "open", toolset.id), live, instead)
     return toolset
 
 

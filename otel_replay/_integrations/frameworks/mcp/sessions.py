@@ -13,6 +13,7 @@ SERVERS: PerRun[set[str]] = PerRun()
 
 
 def is_whole_client(client: Any) -> bool:
+    """A `Client` of version 2 opens its own transport. A `ClientSession` is given one."""
     return isinstance(client, getattr(sys.modules["mcp"], "Client", ()))
 
 
@@ -32,13 +33,13 @@ def server_name(client: Any) -> str:
     return getattr(getattr(session, "server_info", None), "name", "") if known else ""
 
 
-def meet(run: Run, client: Any) -> None:
+def note_server(run: Run, client: Any) -> None:
     if name := server_name(client):
         SERVERS.setdefault(run, set()).add(name)
 
 
 def describe_connection(run: Run, client: Any) -> dict[str, Any]:
-    meet(run, client)
+    note_server(run, client)
     description: dict[str, Any] = {
         "class": "Client" if is_whole_client(client) else "ClientSession"
     }
@@ -55,7 +56,7 @@ def stand_in(run: Run, description: dict[str, Any]) -> Any:
         if name in description:
             greeting = getattr(import_module("mcp.types"), name).model_validate(description[name])
     session = unconnected_session(greeting)
-    meet(run, session)
+    note_server(run, session)
     if description["class"] != "Client":
         return session
     client = mcp.Client("http://replay.invalid")
