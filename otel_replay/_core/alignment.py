@@ -10,21 +10,21 @@ from difflib import SequenceMatcher
 from functools import cache
 from typing import NamedTuple
 
+from otel_replay._core.comparable import ComparableCall
 from otel_replay._core.diff import shared_start
-from otel_replay._core.facts import Facts
 
 _MOST_RIVALS = 50
 _MOST_FOR_AN_EXACT_SEARCH = 10**7
 
 
 class Pair(NamedTuple):
-    a: Facts | None
-    b: Facts | None
+    a: ComparableCall | None
+    b: ComparableCall | None
     moved: bool = False
     """One task made the same calls in another order."""
 
 
-def align(left: Sequence[Facts], right: Sequence[Facts]) -> list[Pair]:
+def align(left: Sequence[ComparableCall], right: Sequence[ComparableCall]) -> list[Pair]:
     """Every call of both, in the first run's order. They are the calls of one tool or entry."""
     lineup = _Lineup(left, right)
     lineup.anywhere(lambda call: (_exactly(call), call.answer_key), *map(sorted, lineup.parallel))
@@ -36,7 +36,7 @@ def align(left: Sequence[Facts], right: Sequence[Facts]) -> list[Pair]:
     return list(lineup.pairs(out_of_order))
 
 
-def _roughly(call: Facts) -> Hashable:
+def _roughly(call: ComparableCall) -> Hashable:
     event = call.event
     if not event.request:
         return event.kind, event.name
@@ -45,11 +45,11 @@ def _roughly(call: Facts) -> Hashable:
     return event.kind, event.request.method, "" if event.kind == "model" else path
 
 
-def _exactly(call: Facts) -> Hashable:
+def _exactly(call: ComparableCall) -> Hashable:
     return _roughly(call), call.given_key
 
 
-def _in_parallel(calls: Sequence[Facts]) -> set[int]:
+def _in_parallel(calls: Sequence[ComparableCall]) -> set[int]:
     """The positions of the calls of each task or thread that ever overlapped with another."""
     flows: set[int] = set()
     busy_until, busy = -math.inf, 0
@@ -64,7 +64,7 @@ def _in_parallel(calls: Sequence[Facts]) -> set[int]:
 class _Lineup:
     """The pairs found so far. `a` is a position in the first run, and `b` in the second."""
 
-    def __init__(self, left: Sequence[Facts], right: Sequence[Facts]) -> None:
+    def __init__(self, left: Sequence[ComparableCall], right: Sequence[ComparableCall]) -> None:
         self._left, self._right = left, right
         self.parallel = _in_parallel(left), _in_parallel(right)
         self._partner: dict[int, int] = {}
@@ -76,7 +76,9 @@ class _Lineup:
             [b for b in range(len(self._right)) if b not in taken],
         )
 
-    def in_order(self, key: Callable[[Facts], Hashable], a: list[int], b: list[int]) -> None:
+    def in_order(
+        self, key: Callable[[ComparableCall], Hashable], a: list[int], b: list[int]
+    ) -> None:
         left, right = [key(self._left[at]) for at in a], [key(self._right[at]) for at in b]
         # difflib alone would pair a loop's rounds with later ones, if more of those agree.
         same = shared_start(left, right)
@@ -88,7 +90,7 @@ class _Lineup:
             self._partner.update((a[same + i + n], b[same + j + n]) for n in range(size))
 
     def anywhere(
-        self, key: Callable[[Facts], Hashable], left: list[int], right: list[int]
+        self, key: Callable[[ComparableCall], Hashable], left: list[int], right: list[int]
     ) -> set[int]:
         """Pairs equal calls in any order, and gives the first run's positions that it paired."""
         waiting: dict[Hashable, deque[int]] = defaultdict(deque)
@@ -155,5 +157,5 @@ class _Lineup:
         return self._left[a].event.flow, self._right[b].event.flow
 
 
-def _words(call: Facts) -> frozenset[str]:
+def _words(call: ComparableCall) -> frozenset[str]:
     return frozenset([*re.findall(r"\w+", json.dumps(call.given)), *call.message_keys])

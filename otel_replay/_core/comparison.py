@@ -7,9 +7,9 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from otel_replay._core.alignment import Pair, align
+from otel_replay._core.comparable import ComparableCall, ComparableRun
 from otel_replay._core.content import stored_arguments
 from otel_replay._core.diff import ABSENT, Difference, differences, shared_ends
-from otel_replay._core.facts import Facts, RunFacts
 from otel_replay._core.matching import value_differences
 from otel_replay._core.tape import Event, Tape, parse_input, stored_output
 from otel_replay._core.values import canonical, canonical_data, plain
@@ -20,7 +20,10 @@ Change = Literal["same", "changed", "carried", "moved", "only_a", "only_b"]
 
 @dataclass
 class Row:
-    """A Difference's `recorded` is run A's value, and its `replayed` is run B's."""
+    """One line of a comparison: the start of both runs, a step of either or both, or their ends.
+
+    A Difference's `recorded` is run A's value, and its `replayed` is run B's.
+    """
 
     what: Literal["start", "step", "end"]
     change: Change = "same"
@@ -80,8 +83,8 @@ def _in_values(a: Any, b: Any, path: str) -> list[Difference]:
 
 class _Comparison:
     def __init__(self, a: Tape, b: Tape) -> None:
-        self._runs = RunFacts(a), RunFacts(b)
-        self._calls: dict[tuple[int, int | None], list[Facts]] = defaultdict(list)
+        self._runs = ComparableRun(a), ComparableRun(b)
+        self._calls: dict[tuple[int, int | None], list[ComparableCall]] = defaultdict(list)
         self._reads: dict[tuple[int, int | None], list[Event]] = defaultdict(list)
         for side, (tape, run) in enumerate(zip((a, b), self._runs, strict=True)):
             for call in run.calls:
@@ -156,7 +159,7 @@ class _Comparison:
                 telling.append(each)
         return telling
 
-    def _messages(self, a: Facts, b: Facts) -> list[Difference]:
+    def _messages(self, a: ComparableCall, b: ComparableCall) -> list[Difference]:
         """Each differing message is told once, though every later request repeats it."""
         left, right = a.message_keys, b.message_keys
         odd = [_unmatched(left, right), _unmatched(right, left)]

@@ -61,6 +61,9 @@ def response_body(event: Event) -> bytes:
 def stored_arguments(
     tape: Tape, field: str = "arguments", opener: Callable[[Any], Any] = fields_of
 ) -> dict[str, Any]:
-    """Each is stored as a dict of one, under its own name."""
+    """The entry's arguments, or its `state`, by name. `opener` makes each readable.
+
+    The tape stores each as a dict of one, under its own name, so that redaction sees that name.
+    """
     opened = {name: opener(data) for name, data in tape.header[field].items()}
     return {name: one.get(name) if isinstance(one, dict) else one for name, one in opened.items()}

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
+from otel_replay._core.text import shortened
+
 _SHOWN = 160
 """Characters in an excerpt."""
 _LEAD = 40
@@ -42,6 +44,10 @@ class Difference(NamedTuple):
             for side in zip(*places[:_MOST_JOINED], strict=True)
         )
         return before, after
+
+    def in_words(self) -> str:
+        recorded, replayed = self.excerpts()
+        return f"{self.path} was {recorded}, is now {replayed}"
 
     def places(self) -> list[tuple[str, str]]:
         """An excerpt of both sides for each edit. Only a long text has several."""
@@ -127,8 +133,7 @@ def _text(value: Any) -> str:
 
 
 def brief(value: Any, width: int = _SHOWN) -> str:
-    text = _text(value)
-    return text if len(text) <= width else f"{text[: width - 3]}..."
+    return shortened(_text(value), width)
 
 
 def differences(recorded: Any, replayed: Any, path: str = "") -> Iterator[Difference]:

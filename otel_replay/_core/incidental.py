@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime
 from typing import Any
 
 from otel_replay._core.errors import ours
-from otel_replay._core.tape import Tape
+from otel_replay._core.tape import Tape, fixed_zone
 
 _UUID = r"[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]*)"
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
@@ -19,12 +19,12 @@ _NOW = "<the time>"
 
 
 class Mask:
-    """Puts a fixed word in the place of each, wherever the run passed it on."""
+    """Replaces each such id or time with a fixed word, wherever the run passed it on."""
 
     def __init__(self, tape: Tape, issued: Iterable[str]) -> None:
         """`issued` are the ids that a model gave to its replies and tool calls."""
         self._issued = set(issued)
-        self._zone = timezone(timedelta(seconds=tape.header["offset"]))
+        self._zone = fixed_zone(tape)
         self._start = tape.header["started"] / 1e9
         last = max((event.end_ms or event.start_ms for event in tape.events), default=0)
         self._end = self._start + (tape.outcome.at_ms if tape.outcome else last) / 1000

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta, timezone
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -221,6 +222,11 @@ class Tape:
     """The user's lines that the run's exception passed, the innermost last."""
     cut: str = ""
     """Why the tape has no end, if it has none."""
+
+
+def fixed_zone(tape: Tape) -> timezone:
+    """The recorded machine's offset from UTC when the run began."""
+    return timezone(timedelta(seconds=tape.header["offset"]))
 
 
 def notes_on_secrets(tape: Tape) -> list[str]:

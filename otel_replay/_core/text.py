@@ -1,6 +1,8 @@
 """Small helpers for text, above all for recorded text on its way to a terminal."""
 
 import re
+from collections.abc import Collection
+from itertools import islice
 
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
@@ -12,6 +14,16 @@ def printable(text: object) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(texts: Collection[str], most: int) -> str:
+    """The first few with commas between them, and how many more there are."""
+    first = ", ".join(islice(texts, most))
+    return f"{first} and {len(texts) - most:,} more" if len(texts) > most else first
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
 def words(text: str) -> frozenset[str]:

@@ -19,7 +19,7 @@ from otel_replay._replay.options import Options, Report
 from otel_replay._replay.playing import play_sealed
 from otel_replay._replay.plug_ins import lacking_plug_in
 from otel_replay._replay.replayer import Replayer
-from otel_replay._replay.scratch_folder import scratch_for, without_first_try, writes_of
+from otel_replay._replay.scratch_folder import scratch_for, without_temp_folder_probe, writes_of
 from otel_replay._replay.start_up import SealedStartUp
 from otel_replay._run import FLOW, PROCESS, Run
 from otel_replay._run.log import log
@@ -53,7 +53,7 @@ def replay(
 
 
 def _needs(tape: Tape) -> list[str]:
-    return [*tape.header["captures"], "replay", *[FORMAT_1] * (tape.version == 1)]
+    return [*tape.header["captures"], "replay", *([FORMAT_1] if tape.version == 1 else [])]
 
 
 def _log_findings(report: Report) -> None:
@@ -76,7 +76,7 @@ def run_replay(tape: Tape, app: Callable[..., Any], options: Options) -> Report:
         if refusal := _integrations.unsafe_to_replay() or lacking_plug_in(tape):
             return Report("unusable", reason=refusal)
         kind = entry_kind(tape.entry)
-        tape = without_first_try(tape)
+        tape = without_temp_folder_probe(tape)
         with scratch_for(tape) as scratch:
             if kind:
                 report = _set_up(kind, tape, app, options)

@@ -9,7 +9,7 @@ _SEQUENCES = frozenset({list, tuple, set, deque})
 
 
 class Ages:
-    """Make it just before the run. Most of the work waits until something has differed."""
+    """Made just before the run. The costly part is done only once something has differed."""
 
     def __init__(self) -> None:
         self._before: list[Any] = gc.get_objects()
@@ -30,9 +30,10 @@ class Ages:
         self._before.clear()
 
     def is_older(self, value: Any) -> bool:
-        """One that the run made and left in an older object counts too.
+        """Whether it was there before the run, or is kept in an object that was.
 
-        That is how a client is made on first use, and a warm process had its own from earlier.
+        The second covers a client that is made on first use: the recorded process, being warm, had
+        made its own in an earlier run.
         """
         if id(value) not in self._known:
             older = self.was_there(value) or _is_frozen(value) or self._is_kept(value)

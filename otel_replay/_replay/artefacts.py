@@ -18,7 +18,7 @@ TRACEBACK = (
 )
 
 
-def in_frames(difference: Difference) -> bool:
+def only_in_frames(difference: Difference) -> bool:
     """Whether two texts are the same but for the frames of the tracebacks in them."""
     sides = difference.recorded, difference.replayed
     if not all(isinstance(side, str) and _HEADING.search(side) for side in sides):
@@ -27,8 +27,12 @@ def in_frames(difference: Difference) -> bool:
     return recorded == replayed
 
 
-def in_module(difference: Difference) -> bool:
-    """Only one process had loaded the tool's namesake, or it was imported by a longer name."""
+def only_in_module(difference: Difference) -> bool:
+    """Whether only the module differs by which a tool is told from another of the same name.
+
+    Only one of the processes may have loaded that other tool, or the same module may have been
+    imported under a longer name.
+    """
     if not difference.path.endswith(MODULE):
         return False
     if difference.recorded is ABSENT or difference.replayed is ABSENT:

@@ -3,6 +3,7 @@
 import json
 import shlex
 from dataclasses import replace
+from itertools import filterfalse
 
 from otel_replay._core import http
 from otel_replay._core.calls import Call, Upload
@@ -17,7 +18,7 @@ from otel_replay._replay.skipped import SkippedBodies
 from otel_replay._replay.verdict import Verdict
 from otel_replay._wire.redact import Redactor
 
-_NOT_IDENTITY = ("host", "headers.")
+_TRANSPORT_FIELDS = ("host", "headers.")
 
 
 class Calls:
@@ -34,8 +35,9 @@ class Calls:
         self._latest: dict[tuple[int | None, int, int], int] = {}
         """The step of each flow's latest call."""
         self._skipped: list[int] = []
+        """The steps of the tools whose bodies have been skipped."""
         self._set_up: dict[tuple[str, str], Attempt] = {}
-        """What was done to set up, and is not on the tape."""
+        """The calls that only a cold process makes, and that the tape does not have."""
         self._tape, self._options, self._verdict, self._redactor = tape, options, verdict, redactor
 
     def answer(self, attempt: Attempt, call: Call) -> Event | Divergence:
@@ -50,31 +52,31 @@ class Calls:
                 return self._with_implicit(event, attempt, call)
         if self._options.supply and (steps := self._options.supply(attempt)) is not None:
             self._verdict.change(f"{attempt} is not on the tape, and got a supplied answer")
-            return _answering(attempt, tuple(steps))
+            return _unrecorded_event(attempt, tuple(steps))
         if call.kind == "file" and self._options.changes:
-            return self._as_a_finding(attempt, call, near)
+            return self._file_after_what_if(attempt, call, near)
         if call.may_be_new:
             path = call.input.get("dst") or call.input.get("path")
             self._verdict.cannot_compare(f"A library's {call.name} of {path} is not on the tape.")
-            return _answering(attempt, (Step("value"),))
+            return _unrecorded_event(attempt, (Step("value"),))
         if call.if_missing is not None:
             self._set_up[attempt.kind, attempt.name] = attempt
-            return _answering(attempt, (Step("value", call.if_missing),))
+            return _unrecorded_event(attempt, (Step("value", call.if_missing),))
         if not near:
             return self._unrecorded(attempt)
         return self._changed(*near[0])
 
-    def _as_a_finding(
+    def _file_after_what_if(
         self, attempt: Attempt, call: Call, near: list[tuple[Event, list[Difference]]]
     ) -> Event:
-        """With an answer replaced, another file is a result of that, and needs no answer itself."""
+        """After a what-if, writing other files or other content is a result, and no divergence."""
         for event, found in near:
             if not any(each.path in ("input.path", "input.dst") for each in found):
                 for each in found:
-                    self._verdict.change(self._verdict.describe(event.step, each))
+                    self._verdict.field_changed(each, event.step)
                 return self._claim(event, attempt, call)
         self._verdict.change(f"{attempt} is not on the tape")
-        return _answering(attempt, (Step("value"),))
+        return _unrecorded_event(attempt, (Step("value"),))
 
     def _read_in_a_tool(self, attempt: Attempt, own: Event | None) -> Event | None:
         """A skipped tool may have filled a cache, so that the recorded run read only once."""
@@ -88,7 +90,7 @@ class Calls:
             f"{attempt} is not on the tape, and got the answer that it had inside "
             f"{events[(inner[-1].parent or 0) - 1].name}, which may have filled a cache."
         )
-        return _answering(attempt, inner[-1].steps)
+        return _unrecorded_event(attempt, inner[-1].steps)
 
     def is_next(self, event: Event) -> bool:
         """Whether its flow has made all its earlier calls."""
@@ -96,7 +98,11 @@ class Calls:
         return next(e for e in left if e is event or not e.optional) is event
 
     def sum_up_set_up(self, parents: list[int | None]) -> None:
-        """Either process may have set up earlier. If both did so now, they must agree."""
+        """Compare the calls that only a cold process makes, such as creating a table.
+
+        Either process may have made them before the run, so one side may lack them. If both made
+        one during the run, they must agree.
+        """
         left = [e for parent in parents for e in self.matcher.left(parent) if e.optional]
         for event in left:
             if other := self._set_up.pop((event.kind, event.name), None):
@@ -109,21 +115,20 @@ class Calls:
         """Among the calls with these arguments, a tool's receiver and closure decide."""
         if call.function is None or attempt.parent is not None:
             return self._claim(event, attempt, call)
-        now = self._bodies.sighting(call)
+        now = self._bodies.input_of(call)
         if (found := self._bodies.differences(event, now)) and not self._tolerated(event, found):
             others = self.matcher.equal(attempt)
-            if not (
-                other := next((e for e in others if not self._bodies.differences(e, now)), None)
-            ):
+            other = next((e for e in others if not self._bodies.differences(e, now)), None)
+            if other is None:
                 divergence = self._changed(event, found)
-                divergence.causes += _lasting_cure(now.paths_of(event, divergence.differences))
+                divergence.causes += _skip_hint(now.paths_of(event, divergence.differences))
                 return divergence
             event = other
         self._bodies.answered(event, call, now, event.name in self._options.enter)
         return self._claim(event, attempt, call)
 
     def _changed(self, event: Event, found: list[Difference]) -> Divergence:
-        found = [each for each in found if not (self._ignored(each) or _is_artefact(each))]
+        found = list(filter(self._counts, found))
         what = "request to" if event.kind == "model" else "request" if event.request else "input of"
         name = (
             event.name if event.kind == "http" and event.request else f"{event.kind} {event.name}"
@@ -134,18 +139,19 @@ class Calls:
             event.step,
             differences=found,
             nearest=summary(event),
-            causes=_way_past(found),
+            causes=_ignore_hint(found),
         )
 
     def _claim(self, event: Event, attempt: Attempt, call: Call) -> Event:
+        """Mark the event as used, and check that its flow makes its calls in the recorded order."""
         self.matcher.claim(event)
         if event.kind == "tool" and event.name not in self._options.enter:
             self._skipped.append(event.step)
         flow = attempt.parent, attempt.flow, event.flow
-        # An upload is matched only after the calls that its source makes.
         latest = self._latest.get(flow, 0)
         if event.optional:
             return event
+        # An upload is matched only after the calls that its source makes.
         if latest > event.step and not isinstance(call.input, Upload):
             self._verdict.reordered(latest, event.step)
         self._latest[flow] = event.step
@@ -160,21 +166,25 @@ class Calls:
         head = http.refitted(steps[0].data, [step.data for step in steps if step.type == "chunk"])
         return replace(event, steps=(steps[0]._replace(data=head), *steps[1:]))
 
-    def _ignored(self, difference: Difference) -> bool:
-        return any(names_path(pattern, difference.path) for pattern in self._options.ignore)
+    def _counts(self, difference: Difference) -> bool:
+        """False if `--ignore` names it, or if replaying makes it by itself."""
+        return not (
+            any(names_path(pattern, difference.path) for pattern in self._options.ignore)
+            or artefacts.only_in_module(difference)
+            or artefacts.only_in_frames(difference)
+        )
 
     def _tolerated(self, event: Event, found: list[Difference]) -> bool:
-        if not found or not all(self._ignored(each) or _is_artefact(each) for each in found):
+        """Whether the call may have this event in spite of these. If so, they are reported."""
+        if not found or any(map(self._counts, found)):
             return False
-        for each in found:
-            if artefacts.in_module(each):
-                continue
-            if artefacts.in_frames(each):
+        for each in filterfalse(artefacts.only_in_module, found):
+            if artefacts.only_in_frames(each):
                 self._verdict.cannot_compare(artefacts.TRACEBACK)
-            elif each.path.startswith(_NOT_IDENTITY):
-                self._verdict.note(f"Ignored: {self._verdict.describe(None, each)}.")
+            elif each.path.startswith(_TRANSPORT_FIELDS):
+                self._verdict.note(f"Ignored: {each.in_words()}.")
             else:
-                self._verdict.change(self._verdict.describe(event.step, each))
+                self._verdict.field_changed(each, event.step)
         return True
 
     def _only_placeholders(self, event: Event, attempt: Attempt) -> bool:
@@ -199,16 +209,12 @@ class Calls:
         )
 
 
-def _answering(attempt: Attempt, steps: tuple[Step, ...]) -> Event:
+def _unrecorded_event(attempt: Attempt, steps: tuple[Step, ...]) -> Event:
     """An event that is not on the tape, and so takes no turn."""
     return Event(0, attempt.kind, attempt.name, end_ms=0.0, steps=steps)
 
 
-def _is_artefact(difference: Difference) -> bool:
-    return artefacts.in_module(difference) or artefacts.in_frames(difference)
-
-
-def _way_past(found: list[Difference]) -> list[str]:
+def _ignore_hint(found: list[Difference]) -> list[str]:
     paths = [each.path.replace("headers.", "header:", 1) for each in found]
     if not 0 < len(paths) <= 3 or {"host", "method", "path"} & set(paths) or " " in "".join(paths):
         return []
@@ -216,7 +222,7 @@ def _way_past(found: list[Difference]) -> list[str]:
     return [f"To go on past this with the recorded answer: {options}"]
 
 
-def _lasting_cure(paths: list[str]) -> list[str]:
+def _skip_hint(paths: list[str]) -> list[str]:
     if not 0 < len(paths) <= 3:
         return []
     return [

@@ -20,7 +20,7 @@ _LOGGING_IN = re.compile(r"token|oauth|log_?in|sign_?in|credential|authenticat",
 _CONVERSATIONS = ("messages", "input", "contents")
 _MOST_LOOKED_AT = 20
 _SHORTEST_PART = 3
-_TELLING = 8
+_PREFIX_LENGTH = 8
 
 
 @dataclass
@@ -28,38 +28,41 @@ class Evidence:
     """What a replay has met so far that may explain a difference."""
 
     stand_ins: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
-    """By its place, the kind of each read that was not on the tape, and how its values began."""
+    """For the place of each read that is not on the tape: its kind, and its stand-ins' prefixes."""
     defaults: list[Difference] = field(default_factory=list)
     """Changed defaults of the entry's parameters that the recorded call left out."""
     left_unchanged: dict[str, Any] = field(default_factory=dict)
-    """By "`self.count` in tool count", the plain value that the skipped body had changed."""
+    """The values that a skipped body had changed in the recording, by their place in words."""
     reordered: bool = False
     given_callbacks: dict[str, None] = field(default_factory=dict)
     """The skipped tools that were handed a function."""
 
     def stood_in(self, place: str, kind: str, value: object) -> None:
         values = self.stand_ins.setdefault(place, (kind, set()))[1]
-        if len(start := str(value)[:_TELLING]) == _TELLING and len(values) < _MOST_LOOKED_AT:
+        if (
+            len(start := str(value)[:_PREFIX_LENGTH]) == _PREFIX_LENGTH
+            and len(values) < _MOST_LOOKED_AT
+        ):
             values.add(start)
 
 
-def likely(found: list[Difference], step: int | None, tape: Tape, met: Evidence) -> Iterator[str]:
+def likely(
+    found: list[Difference], step: int | None, tape: Tape, evidence: Evidence
+) -> Iterator[str]:
     if signal := tape.reasons.get("signal"):
         yield f"Likely cause: {signal}"
     found = found[:_MOST_LOOKED_AT]
     parts = list(map(_changed_parts, found))
-    for default in met.defaults:
+    for default in evidence.defaults:
         if any(str(default.replayed) in now and str(default.recorded) in old for old, now in parts):
-            recorded, replayed = default.excerpts()
-            change = f"{default.path} was {recorded}, is now {replayed}"
-            yield f"Likely cause: the entry's default of {change}."
+            yield f"Likely cause: the entry's default of {default.in_words()}."
     if any(each.path == "host" for each in found):
         yield (
             "The host differs. Give the client the base URL that it had in the recording (it is "
             "never contacted), or replay with --ignore host."
         )
     sets_are_alike = tape.header["hash_seed"] and not seed_mismatch(tape)
-    if any(each.only_in_order for each in found) and not (met.reordered or sets_are_alike):
+    if any(each.only_in_order for each in found) and not (evidence.reordered or sets_are_alike):
         yield "Possible cause: the same items in another order, as a set gives them. " + (
             seed_mismatch(tape) or "Sort them, or record with a fixed PYTHONHASHSEED."
         )
@@ -77,12 +80,12 @@ def likely(found: list[Difference], step: int | None, tape: Tape, met: Evidence)
             'from self, and record again: @replayable(state=["agent.messages"]).'
         )
         return
-    yield from _made_up(parts, tape, met)
-    yield from _skipped_body(found, met)
+    yield from _unrecorded_reads(parts, tape, evidence)
+    yield from _skipped_body(found, evidence)
 
 
 def _lacks_history(found: list[Difference], step: int | None, tape: Tape) -> bool:
-    """Whether the first request lacks only messages ahead of its last, with an answer in them."""
+    """Whether the first model request lacks nothing but earlier turns of its conversation."""
     first = next((each for each in tape.events if each.kind == "model" and not each.parent), None)
     if first is None or first.step != step or first.body.digest:
         return False
@@ -112,12 +115,14 @@ def _word_at(text: str) -> str:
     return found[0] if (found := _WORD.match(text)) else ""
 
 
-def _made_up(parts: list[tuple[str, str]], tape: Tape, met: Evidence) -> Iterator[str]:
+def _unrecorded_reads(
+    parts: list[tuple[str, str]], tape: Tape, evidence: Evidence
+) -> Iterator[str]:
     if _is_replaced(_DRAWN, parts):
         yield from (f"Possible cause: {note}" for note in notes_on_secrets(tape))
     reads = [
         place
-        for place, (kind, values) in met.stand_ins.items()
+        for place, (kind, values) in evidence.stand_ins.items()
         if _is_replaced(_TIME if kind == "clock" else _DRAWN, parts)
         or any(value in now for value in values for _, now in parts)
     ]
@@ -131,9 +136,9 @@ def _is_replaced(form: re.Pattern[str], parts: list[tuple[str, str]]) -> bool:
     return any(old != now and [*map(len, old)] == [*map(len, now)] for old, now in pairs)
 
 
-def _skipped_body(found: list[Difference], met: Evidence) -> Iterator[str]:
+def _skipped_body(found: list[Difference], evidence: Evidence) -> Iterator[str]:
     lacks = any(each.replayed is ABSENT for each in found)
-    for place, value in met.left_unchanged.items():
+    for place, value in evidence.left_unchanged.items():
         is_it = any(type(each.replayed) is type(value) and each.replayed == value for each in found)
         if is_it or (lacks and isinstance(value, list | dict)):
             yield (
@@ -141,9 +146,9 @@ def _skipped_body(found: list[Difference], met: Evidence) -> Iterator[str]:
                 f"a closure, here to {place}. Have the tool return what it changes."
             )
             return
-    if lacks and met.given_callbacks:
+    if lacks and evidence.given_callbacks:
         yield (
-            f"Possible cause: {', '.join(met.given_callbacks)} was given a callback, which replay "
+            f"Possible cause: {', '.join(evidence.given_callbacks)} was given a callback, which replay "
             "does not call, since it skips the body. Have the tool yield what it reports."
         )
 
@@ -153,14 +158,17 @@ def _redacted_source(
 ) -> str:
     """Where the code got a placeholder that the new value is made of."""
     numbers = {each.replayed for each in found if type(each.replayed) is int}
-    for source, text in _given(tape, step) if found else ():
+    for source, text in _values_given(tape, step) if found else ():
         for placeholder in dict.fromkeys(each[0] for each in PLACEHOLDER.re.finditer(text)):
-            if len(placeholder) in numbers or any(_is_made_of(placeholder, each) for each in parts):
+            if len(placeholder) in numbers or any(
+                _is_derived_from(placeholder, each) for each in parts
+            ):
                 return source
     return ""
 
 
-def _given(tape: Tape, before: int | None) -> Iterable[tuple[str, str]]:
+def _values_given(tape: Tape, before: int | None) -> Iterable[tuple[str, str]]:
+    """What the tape has handed to the code before that step, each with its source in words."""
     yield "an argument of the entry", str([tape.header["arguments"], tape.header["state"]])
     for event in tape.events[: before and before - 1]:
         given = event.output if event.parent is None else None
@@ -170,7 +178,7 @@ def _given(tape: Tape, before: int | None) -> Iterable[tuple[str, str]]:
         )
 
 
-def _is_made_of(placeholder: str, text: str) -> bool:
+def _is_derived_from(placeholder: str, text: str) -> bool:
     content = placeholder.encode()
     made = [hashlib.new(name, content).hexdigest() for name in ("md5", "sha1", "sha256", "sha512")]
     if any(each[:6] in text for each in (*made, base64.b64encode(content).decode())):

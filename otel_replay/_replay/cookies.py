@@ -7,7 +7,7 @@ from otel_replay._core import http
 from otel_replay._replay.verdict import Verdict
 
 _COOKIE = re.compile(r"([^=;\s]+)=([^;]*)")
-_OF_THE_TRANSPORT = re.compile(r"^_|sess|sid$|token|auth|key|[cx]srf|jwt|^aws|affinity", re.I)
+_SESSION_OR_CREDENTIAL = re.compile(r"^_|sess|sid$|token|auth|key|[cx]srf|jwt|^aws|affinity", re.I)
 
 
 def check(recorded: http.Request, given: http.Request, name: str, verdict: Verdict) -> None:
@@ -23,9 +23,11 @@ def check(recorded: http.Request, given: http.Request, name: str, verdict: Verdi
                 f"The cookie {cookie} of {name} is redacted, so was not compared."
             )
         else:
-            verdict.saw(f"{name} has a cookie {cookie}, which the recorded one did not have")
+            verdict.defer_change(
+                f"{name} has a cookie {cookie}, which the recorded one did not have"
+            )
 
 
 def _cookies(request: http.Request) -> Iterator[tuple[str, str]]:
     found = _COOKIE.findall(http.header(request.headers, "cookie"))
-    return (pair for pair in found if not _OF_THE_TRANSPORT.search(pair[0]))
+    return (pair for pair in found if not _SESSION_OR_CREDENTIAL.search(pair[0]))

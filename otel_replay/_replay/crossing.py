@@ -14,7 +14,7 @@ from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import summary, value_differences
 from otel_replay._core.tape import Event, Step
 from otel_replay._replay import redacted
-from otel_replay._replay.ending import CANCELLED
+from otel_replay._replay.exceptions import CANCELLED
 from otel_replay._replay.handles import Handle
 from otel_replay._run import (
     FLOW,
@@ -78,7 +78,7 @@ class ReplayedCrossing:
                     actual = None, error
         if wake:
             self._run.schedule.pause(wake)
-        return self._give(step, actual)
+        return self._hand_over(step, actual)
 
     @passes_errors
     async def astep(self, live: Callable[[], Awaitable[Any]], sent: Any = None) -> Any:
@@ -118,7 +118,7 @@ class ReplayedCrossing:
             busy = turn is not None and turn.after is not None
             if cancellation and not (expected or (busy and PROCESS.cancellation_pending())):
                 self._diverge(CANCELLED)
-        return self._give(step, actual)
+        return self._hand_over(step, actual)
 
     async def _late_cancellation(self, due: Wake) -> asyncio.CancelledError | None:
         """Changed code may take longer to cancel, and what it does meanwhile says more."""
@@ -128,7 +128,7 @@ class ReplayedCrossing:
         key, before = run.schedule.dispatcher.spare_key(), task.cancelling()
         last = Wake(key, due.what, due.flow, lambda: task.cancelling() > before, delay=0.0)
         if cancellation := await run.schedule.await_turn(last):
-            run.verdict.saw(f"step {due.key} was cancelled later than in the recording")
+            run.verdict.defer_change(f"step {due.key} was cancelled later than in the recording")
         return cancellation
 
     @passes_errors
@@ -171,6 +171,7 @@ class ReplayedCrossing:
             self._run.schedule.dispatcher.unordered -= 1
 
     def _next(self, sent: Any) -> tuple[Step | None, Wake | None]:
+        """The call's next recorded step, and the turn to wait for before it is handed over."""
         run, event = self._run, self._event
         assert event is not None
         run.check()
@@ -187,7 +188,8 @@ class ReplayedCrossing:
             return step, None
         return step, Wake(event.step, f"{event.kind} {event.name}", flow.id)
 
-    def _give(self, step: Step | None, actual: tuple[Any, BaseException | None] | None) -> Any:
+    def _hand_over(self, step: Step | None, actual: tuple[Any, BaseException | None] | None) -> Any:
+        """Return or raise the step. `actual` is what an entered tool's body returned or raised."""
         run = self._run
         run.check()
         if step is None:
@@ -220,7 +222,9 @@ class ReplayedCrossing:
         run, event = self._run, self._event
         assert event is not None
         try:
-            with lent.repeating(run, step.extra.get("lent", ()), run.inputs.codec, self._unsent):
+            with lent.repeating(
+                run, step.extra.get("lent", ()), run.inputs.codec, self._compare_unsaved
+            ):
                 self._restore(step.extra.get("after") or {})
             value = run.rebuild(step)
         except TapeError as error:
@@ -228,13 +232,14 @@ class ReplayedCrossing:
             run.verdict.unwind()
         return value
 
-    def _unsent(self, kind: str, recorded: Any, value: Any) -> None:
+    def _compare_unsaved(self, kind: str, recorded: Any, value: Any) -> None:
         data = self._run.inputs.value(value, "in")[0]
         if not redacted.same(self._run.inputs.redactor, recorded, data):
             found = value_differences(recorded or {}, data or {}, kind)
             self._diverge(f"the {kind} that {self._call.name} uses has other changes.", found)
 
     def _restore(self, after: dict[str, Any]) -> None:
+        """Put back the changes that the skipped body had made to its arguments."""
         run, watch = self._run, self._call.watch
         given = watch.arguments if isinstance(watch, WatchedArguments) else {}
         for name, data in after.items():

@@ -24,7 +24,7 @@ from otel_replay._schedule.steering import Steering
 _MOST_FRAMES = 6
 
 
-def wrap_it() -> str:
+def cure_for_leak() -> str:
     """What to do about the call that is going out now."""
     how = (
         "Put @tool on the function that does this, or wrap the call: "
@@ -58,7 +58,7 @@ def raised_at(error: BaseException, owner: Owner) -> Location | None:
     return frames[-1] if frames else None
 
 
-def told(failure: Failure, owner: Owner) -> list[str]:
+def failure_lines(failure: Failure, owner: Owner) -> list[str]:
     """An exception, and the way to it through the user's code."""
     error = first_member(failure.error)
     text = str(failure._replace(error=error))
@@ -108,7 +108,7 @@ def who_waits(schedule: Steering, owner: Owner) -> Iterator[str]:
 
 
 def race(schedule: Steering) -> str:
-    """Said only if other threads did run in the middle of some stretch of the code."""
+    """Where threads raced in the recording, as a cause of a divergence. Empty if they did not."""
     places = [str(_location(*place)) for place in list(schedule.races)[-3:]]
     if not places:
         return ""

@@ -42,8 +42,8 @@ def first_member(error: BaseException) -> BaseException:
     return error
 
 
-class Noticing(Steering):
-    """Also remembers how each task, job and thread ended."""
+class FailureTracking(Steering):
+    """Steering that also remembers how each task, job and thread ended."""
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -54,7 +54,7 @@ class Noticing(Steering):
 
     def create_task(self, key: int, *args: Any) -> Any:
         task = super().create_task(key, *args)
-        if len(self._tasks) & 1023 == 1023:
+        if len(self._tasks) % 1024 == 1023:  # Now and then, forget those that ended well.
             self._tasks = [pair for pair in self._tasks if not pair[1].done() or pair[1]._exception]
         self._tasks.append((key, task))
         return task
@@ -82,7 +82,10 @@ class Noticing(Steering):
             error is not each.error for each, _ in self._raised
         ):
             self._raised.append(
-                (Failure(error, who, flow.id if flow else None), _users_head(error, self._owner))
+                (
+                    Failure(error, who, flow.id if flow else None),
+                    _outermost_user_frame(error, self._owner),
+                )
             )
 
     def failures(self) -> list[Failure]:
@@ -96,9 +99,13 @@ class Noticing(Steering):
         for failure, head in list(self._raised):
             # Raising it again, as `result()` does, adds the caller's frames to its traceback.
             found.append(
-                failure._replace(unnoticed=_users_head(failure.error, self._owner) is head)
+                failure._replace(
+                    unnoticed=_outermost_user_frame(failure.error, self._owner) is head
+                )
             )
-        return [each for each in found if _users_head(first_member(each.error), self._owner)]
+        return [
+            each for each in found if _outermost_user_frame(first_member(each.error), self._owner)
+        ]
 
     def under_way(self) -> list[Failure]:
         """Those that a `finally`, an `except` or the end of a `with` block is busy with."""
@@ -113,23 +120,26 @@ class Noticing(Steering):
             Failure(error, "the application", unnoticed=True)
             for error in found
             if isinstance(error, Exception) and error is not self._callers
-            if _users_head(first_member(error), self._owner)
+            if _outermost_user_frame(first_member(error), self._owner)
         ]
 
 
-class NoticingFormat1(Noticing, Format1Steering):
+class FailureTrackingFormat1(FailureTracking, Format1Steering):
     pass
 
 
 def _handled_in(task: asyncio.Task[Any]) -> Iterator[object]:
-    """The collector lists the exception that a suspended coroutine handles after all else."""
+    """What may be the exceptions that a suspended task is handling.
+
+    Python has no API for that, but `gc.get_referents` lists a coroutine's exception last.
+    """
     link: Any = task.get_coro()
     while hasattr(link, "cr_await"):
         yield from gc.get_referents(link)[-1:]
         link = link.cr_await
 
 
-def _users_head(error: BaseException, owner: Owner) -> TracebackType | None:
+def _outermost_user_frame(error: BaseException, owner: Owner) -> TracebackType | None:
     """The outermost part of its traceback that is in the user's code."""
     link = error.__traceback__
     while link is not None and not owner.shows(link.tb_frame):

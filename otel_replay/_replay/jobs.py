@@ -16,7 +16,7 @@ Play = Callable[[Tape, Callable[..., Any], Options], Report]
 
 
 def replay_job(play: Play, tape: Tape, task: Any, options: Options) -> Report:
-    """Any other run is simply played."""
+    """Play the tape inside its worker's set-up for a job. A run that was no job needs none."""
     function = _function_of(task, tape)
     options = _with_own_task(options, function, tape)
     worker, job = tape.header.get("job") or ("", None)
@@ -54,7 +54,7 @@ def _function_of(task: Any, tape: Tape) -> Any:
 
 
 def _with_own_task(options: Options, function: Any, tape: Tape) -> Options:
-    """A bound task whose first parameter is not called `self` has it in `skip=`."""
+    """Supplies a bound task to itself, if its first parameter is not `self` and is in `skip=`."""
     entry = getattr(function, MARK, None)
     first = entry and not entry.receiver and next(iter(entry.signature.parameters), None)
     if first not in tape.header["handles"] or not hasattr(function, "__self__"):

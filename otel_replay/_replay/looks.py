@@ -1,6 +1,7 @@
-"""Answers what a run reads of its machine: from the tape, or else from this machine, and says so.
+"""Answers a run's looks at its machine: its reads of files, folders and environment variables.
 
-A warm process has cached what a cold one reads, so a look may be missing on either side.
+The answer comes from the tape, or else from this machine, and the report then says so. A warm
+process has cached what a cold one reads, so a look may be missing on either side.
 """
 
 from __future__ import annotations
@@ -20,9 +21,10 @@ from otel_replay._core.calls import UNKNOWN, Call, Look
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt
 from otel_replay._core.tape import Event, Step, parse_input
+from otel_replay._core.text import listed
 from otel_replay._integrations.machine.askers import NAMES, as_bytes
-from otel_replay._replay.machine import Machine
-from otel_replay._replay.variables import not_set, refused
+from otel_replay._replay.recorded_paths import RecordedPaths
+from otel_replay._replay.variables import causes_from_variables, notes_on_refused
 from otel_replay._run import Flow, passes_errors, raise_as_it_is
 from otel_replay._wire.redact.ledger import INSIDE, PLACEHOLDER, is_stand_in
 
@@ -44,7 +46,7 @@ class Looks:
     def __init__(self, run: Replayer) -> None:
         self._run = run
         with off_tape():
-            self._machine = Machine(run.tape, run.entry)
+            self._paths = RecordedPaths(run.tape, run.entry)
         self._events: dict[_Key, list[Event]] = {}
         for event in run.tape.events:
             if event.look and event.steps and not event.body.digest:
@@ -103,7 +105,7 @@ class Looks:
     def _spellings(self, look: Look) -> Iterator[Any]:
         if look.input is None or "path" not in look.input:
             return iter([look.input])
-        return (look.input | {"path": path} for path in self._machine.spellings(look.input["path"]))
+        return (look.input | {"path": path} for path in self._paths.spellings(look.input["path"]))
 
     def _supplied(self, look: Look) -> Step | None:
         run = self._run
@@ -149,7 +151,7 @@ class Looks:
         near = islice(self._run.calls.matcher.candidates(attempt), _MOST_TRIED)
         inputs = [each.input for each in near if not each.body.digest]
         inputs = [each for each in inputs if isinstance(each, dict)]
-        tried: list[Any] = [(self._machine.like(call.input, each), each) for each in inputs]
+        tried: list[Any] = [(self._paths.like(call.input, each), each) for each in inputs]
         given, recorded = max(tried or [(call.input, {})], key=_agreement)
         if call.kind == "process" and ("env" in given or "env" in recorded):
             with off_tape():
@@ -187,38 +189,38 @@ class Looks:
                 verdict.cannot_compare(f"Only the recorded run made the folder {path}.")
         if verdict.report.divergence:
             verdict.report.divergence.causes[:0] = self._causes()
-        for note in refused(self._run.tape):
+        for note in notes_on_refused(self._run.tape):
             verdict.note(note)
-        for path in filter(self._machine.is_in_a_package, self._differing):
+        for path in filter(self._paths.is_in_a_package, self._differing):
             verdict.cannot_compare(f"{path} is part of the code, and its change was not replayed.")
         if self._differing:
             verdict.note(
-                f"This machine's copy of {_named(self._differing)} differs from the recorded one, "
+                f"This machine's copy of {listed(self._differing, _MOST_NAMED)} differs from the recorded one, "
                 "which the replay has used. To try other content: --answer STEP=@FILE."
             )
         if self._missing:
-            verdict.note(f"Not on the tape, and answered by this machine: {_named(self._missing)}.")
+            verdict.note(
+                f"Not on the tape, and answered by this machine: {listed(self._missing, _MOST_NAMED)}."
+            )
 
     def _causes(self) -> list[str]:
-        absent = (
-            f"Possible cause: {_named(self._absent)} is neither on the tape nor on this machine. "
-            "The recorded process may have read it in an earlier run."
-        )
-        return [absent] * bool(self._absent) + not_set(self._run.tape)
+        causes = []
+        if self._absent:
+            causes.append(
+                f"Possible cause: {listed(self._absent, _MOST_NAMED)} is neither on the tape nor "
+                "on this machine. The recorded process may have read it in an earlier run."
+            )
+        return [*causes, *causes_from_variables(self._run.tape)]
 
 
 def _agreement(pair: tuple[dict[str, Any], dict[str, Any]]) -> tuple[bool, int]:
+    """How well a call fits a recorded one: first by its path or command, then by all else."""
     same = [key for key, value in pair[0].items() if pair[1].get(key) == value]
     return not {"path", "command"}.isdisjoint(same), len(same)
 
 
 def _shown(look: Look) -> str:
     return str(next(iter(look.input.values()))) if look.input else look.name
-
-
-def _named(names: dict[str, None]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(islice(names, _MOST_NAMED)) + f" and {more:,} more" * (more > 0)
 
 
 def _differs(path: str, recorded: bytes) -> bool:

@@ -34,7 +34,10 @@ class Overtaking:
         self._possible: list[tuple[int, int]] = []
 
     def begins(self, event: Event, flow: Flow, has_twin: Callable[[], bool]) -> None:
-        """A twin is an equal call that is still to be made, whose event this may be."""
+        """Note a call's start. `has_twin` tells whether an equal call is still to be made.
+
+        If one is, the two may only have been given each other's events, which proves nothing.
+        """
         if self._tape.version == 1 or event.step not in self._turns:
             return
         self._made_by[event.step] = flow
@@ -42,16 +45,17 @@ class Overtaking:
             self._by_end.popleft()
         previous = self._previous[event.step]
         if previous and self._overtakes(event, previous) and event.flow in _lineage(flow):
-            self._certain += [] if has_twin() else [(event.step, previous.step)]
+            if not has_twin():
+                self._certain.append((event.step, previous.step))
         elif self._by_end and self._overtakes(event, self._by_end[0]) and not has_twin():
             self._possible.append((event.step, self._by_end[0].step))
 
     def sum_up(self, verdict: Verdict) -> None:
         for early, late in self._in_two_flows(self._certain):
-            verdict.saw(
+            verdict.defer_change(
                 f"step {early} began before step {late} had answered, unlike in the recording"
             )
-        if not verdict.seen:
+        if not verdict.deferred_changes:
             for early, late in self._in_two_flows([p for p in self._possible if self._moved(*p)]):
                 verdict.cannot_compare(
                     f"Step {early} began before step {late} had answered, and in the recording "
@@ -71,7 +75,10 @@ class Overtaking:
         return ""
 
     def _moved(self, early: int, late: int) -> bool:
-        """A preempted thread leaves no trace, but a wait that has moved leaves its turn untaken."""
+        """Whether a wait may have moved, where the recorded thread may only have been preempted.
+
+        Preemption leaves no trace, but a wait that has moved leaves its turn on the tape untaken.
+        """
         return not self._dispatcher.has_turns_of_threads or self._order.skipped_between(
             self._first_turn[late], self._first_turn[early]
         )

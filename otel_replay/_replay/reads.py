@@ -38,7 +38,10 @@ class Reads:
         return queue.popleft() if queue else None
 
     def recognise(self, flow: Flow, recorded: int) -> None:
-        """One job more or fewer shifts the ids of the others, so a flow's first event tells it."""
+        """Give a flow the id that it had in the recording, known from the first event that it gets.
+
+        Ids count jobs as they start, so one job more or fewer shifts the ids of all the others.
+        """
         if not flow.recognised and flow.mode == "ordered" and flow.id and recorded:
             if recorded not in self._recognised:
                 flow.id = recorded
@@ -50,7 +53,7 @@ class Reads:
             self._clocks[_clock(read.name)] = read.value / _unit(read.name), skipped
 
     def at_import(self, site: str) -> bool:
-        """Whether a module is imported during a run depends on what ran before it."""
+        """Whether the read is made as a module is imported, which a warm process did earlier."""
         return site.endswith("<module>") and site != self._script
 
     def left(self, parent: int | None) -> list[Read]:

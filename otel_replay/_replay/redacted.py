@@ -22,9 +22,10 @@ def same(redactor: Redactor, recorded: Any, replayed: Any) -> bool:
 
 
 class Yields:
-    """The items of a generator entry. From a secret on, they may be cut otherwise than recorded.
+    """The items of a generator entry, to compare as one text once a secret has been among them.
 
-    The pieces that a secret filled are empty on the tape, and much code skips empty pieces.
+    The pieces that a secret filled are empty on the tape, and much code skips empty pieces. So from
+    there on, the replay may yield the same text in other pieces.
     """
 
     def __init__(self, inputs: Inputs, recorded: Sequence[Any]) -> None:
@@ -42,7 +43,7 @@ class Yields:
         return data
 
     def put_off(self) -> bool:
-        """The latest item differs. Whether that is for the whole text to settle, at the end."""
+        """Called when an item differs. True if it is for the whole text to decide, at the end."""
         self._put_off = self._first_secret is not None and self._count > self._first_secret
         return self._put_off
 

@@ -7,6 +7,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -19,10 +20,10 @@ from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt, summary
 from otel_replay._core.tape import Event, Read, Step, Tape
-from otel_replay._replay import cookies, ending, explain, seal
+from otel_replay._replay import cookies, ending, exceptions, explain, outcome, seal
 from otel_replay._replay.calls import Calls
 from otel_replay._replay.crossing import ReplayedCrossing
-from otel_replay._replay.failures import Noticing, NoticingFormat1
+from otel_replay._replay.failures import FailureTracking, FailureTrackingFormat1
 from otel_replay._replay.handles import Handle
 from otel_replay._replay.looks import Looks
 from otel_replay._replay.options import Options
@@ -47,18 +48,22 @@ _AT_PROMPT = (
 
 
 class Replayer:
+    """The replaying side of the `Run` protocol, whose docstrings say what each method is for."""
+
     def __init__(self, tape: Tape, entry: Entry, options: Options) -> None:
         self.tape, self.entry, self.options = tape, entry, options
         self.salt, self.span = int(tape.run_id, 16), seal.recorded_span(tape)
         self.captures = frozenset(tape.header["captures"])
         self.owner = owner_of(tape, entry.package)
         self.active = True
-        self.schedule = (NoticingFormat1 if tape.version == 1 else Noticing)(tape, self.owner, self)
+        self.schedule = (FailureTrackingFormat1 if tape.version == 1 else FailureTracking)(
+            tape, self.owner, self
+        )
         self.verdict = Verdict(
             tape, options, self.owner, entry.source_file, self.user_frame, self.schedule.close
         )
         self.verdict.race = lambda: explain.race(self.schedule)
-        self.verdict.add_exceptions = lambda divergence: ending.add_exceptions(self, divergence)
+        self.verdict.add_exceptions = partial(exceptions.add_exceptions, self)
         try:
             rules = Rules.from_description(tape.header["redaction"], PROCESS.rules)
         except ValueError as error:
@@ -183,6 +188,7 @@ class Replayer:
         return self.inputs.codec.decode(self.tape.facts.get(name))
 
     def compared(self, what: str, value: Any) -> None:
+        """A value has matched the tape. List the parts of it that have no form to compare."""
         for name in self.inputs.codec.in_part(value):
             self.verdict.cannot_compare(
                 f"{what} holds a {name}, which was not compared in full. register_type() gives it "
@@ -206,6 +212,7 @@ class Replayer:
             pause(lambda: on_step(event))
 
     def _past_the_cut(self) -> bool:
+        """Whether the tape lacks the run's end, and all that it does hold has been replayed."""
         return bool(self.tape.cut) and self.schedule.order.head() is None
 
     def next_step(self) -> int:
@@ -245,10 +252,11 @@ class Replayer:
         return read
 
     def tolerate(self, kind: str, divergence: Divergence) -> None:
+        """Diverge, unless `--ignore` names this kind of read. Then it is only a change."""
         if kind not in self.options.ignore:
             divergence.causes.append(f"To go on past this, as an altered run: --ignore {kind}.")
             self.verdict.diverge(divergence)
-        found = (self.verdict.describe(None, each) for each in divergence.differences)
+        found = (each.in_words() for each in divergence.differences)
         self.verdict.change("; ".join(found) or divergence.message.rstrip("."))
 
     def timer(self, flow: Flow, place: Place, delay: float) -> bool:
@@ -304,6 +312,7 @@ class Replayer:
 
     @passes_errors
     def reach_outside(self, flow: Flow, what: str, frame: FrameType) -> None:
+        # `what` is empty for a span exporter.
         if not what and flow is PROCESS.seal and threading.get_ident() != self.schedule.root:
             seal.hold_until_lifted()
             return
@@ -321,7 +330,11 @@ class Replayer:
         message = f"{what}, outside any boundary, was stopped."
         self.verdict.diverge(
             Divergence(
-                "outside", message, self.next_step(), details=leaks[:5], causes=[explain.wrap_it()]
+                "outside",
+                message,
+                self.next_step(),
+                details=leaks[:5],
+                causes=[explain.cure_for_leak()],
             )
         )
 
@@ -351,7 +364,7 @@ class Replayer:
             self.yields.append(self.streamed.add(item))
         if self.options.check_outcome and "'opaque'" in str(self.yields[-1]):
             self.compared("What the entry yielded", item)
-        ending.check_item(self)
+        outcome.check_item(self)
 
     def resumed(self, how: str, value: Any) -> None:
         pass
@@ -365,7 +378,7 @@ class Replayer:
                 with self._lock:
                     ending.judge(self, value, error)
                     self.looks.sum_up()
-                    uncaught = ending.note_exceptions(self, error)
+                    uncaught = exceptions.note_exceptions(self, error)
                 if uncaught is not None and (on_raise := self.options.on_raise):
                     pause(lambda: on_raise(uncaught))
             self.schedule.close()

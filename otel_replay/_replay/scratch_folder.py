@@ -22,17 +22,17 @@ _one_at_a_time = threading.RLock()
 
 @contextmanager
 def scratch_for(tape: Tape) -> Iterator[Scratch]:
-    """A command has laid its own over the disk already, and keeps it until it ends."""
+    """For one replay. In the command, that is the scratch folder which the whole process has."""
     with _one_at_a_time, ExitStack() as undo:
-        scratch = Scratch.current or _in_a_borrowed_process(tape, undo)
+        scratch = Scratch.current or _new_scratch(tape, undo)
         scratch.stands_for_the_tape = tape.version == 1
-        if _holds(tape, rf"(?<![\w.-]){re.escape(scratch.system_temporary)}(?![\w.-])"):
-            # The code has to come by the same names as it did then.
+        if _mentions(tape, rf"(?<![\w.-]){re.escape(scratch.system_temporary)}(?![\w.-])"):
+            # The tape has paths in the system's temporary folder, so the code must make those.
             undo.callback(assign(tempfile, "tempdir", scratch.system_temporary))
         yield scratch
 
 
-def _in_a_borrowed_process(tape: Tape, undo: ExitStack) -> Scratch:
+def _new_scratch(tape: Tape, undo: ExitStack) -> Scratch:
     scratch, owner = Scratch([tempfile.gettempdir()]), owner_of(tape)
     undo.callback(remove, scratch.folder)
     # An exporter may still be writing the spans of earlier, live runs.
@@ -60,20 +60,21 @@ def _step_out(scratch: Scratch, before: str) -> None:
     os.chdir(before)
 
 
-def without_first_try(tape: Tape) -> Tape:
-    """Format 1 holds the name with which a cold process tried its temporary folder.
+def without_temp_folder_probe(tape: Tape) -> Tape:
+    """Drops the read with which `tempfile` tested its folder, which only format 1 has.
 
-    It was drawn on the same line as the first name that the code got, and is used nowhere.
+    A cold process drew that name on the same line as the first one that the code got. It is used
+    nowhere, and would be served in that one's place.
     """
     names = [read for read in tape.reads if read.name == "tempfile"] if tape.version == 1 else []
     if len(names) < 2 or (names[0].site, names[0].line) != (names[1].site, names[1].line):
         return tape
-    if _holds(tape, re.escape(str(names[0].value))):
+    if _mentions(tape, re.escape(str(names[0].value))):
         return tape
     return replace(tape, reads=tuple(read for read in tape.reads if read is not names[0]))
 
 
-def _holds(tape: Tape, expression: str) -> bool:
+def _mentions(tape: Tape, expression: str) -> bool:
     pattern = re.compile(expression.encode(errors="replace"))
     if pattern.search(ascii([tape.outcome, tape.yields]).encode()):
         return True

@@ -10,7 +10,7 @@ from opentelemetry import trace
 
 from otel_replay._core.tape import Tape
 from otel_replay._integrations.kinds import serves_requests
-from otel_replay._replay.verdict import give_back_tracer
+from otel_replay._replay.unwinding import give_back_tracer
 from otel_replay._run import PROCESS, Flow
 from otel_replay._wire.redact.ledger import REDACTED
 
@@ -22,7 +22,7 @@ _lifted = threading.Event()
 
 @contextlib.contextmanager
 def sealed(stray: Flow, tape: Tape) -> Iterator[None]:
-    """`stray` answers for everything that belongs to no run."""
+    """`stray` is the flow of every thread and task that belongs to no run, and stops its calls."""
     with _one_at_a_time, variables(stand_in_keys(tape)), _time_zone(tape):
         _lifted.clear()
         PROCESS.seal = stray
@@ -60,7 +60,10 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
         yield
     finally:
         for name, value in before.items():
-            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 @contextlib.contextmanager

@@ -1,4 +1,9 @@
-"""What a tool's body would have used besides its arguments: its receiver, closure and source."""
+"""Makes up for the bodies of tools that replay skips.
+
+A body would have used its receiver and closure, so those are compared like arguments. But they also
+hold what differs for good reasons, such as a client made at import, or a counter that a skipped
+body would have raised. Such a difference is listed as unverified, and is no divergence.
+"""
 
 import functools
 import gc
@@ -14,59 +19,24 @@ from otel_replay._boundaries.implicit import CLASS, Implicit, Link, Part, Print
 from otel_replay._boundaries.shapes import innermost
 from otel_replay._boundaries.source_marks import mark_of
 from otel_replay._core.calls import Call
-from otel_replay._core.diff import ABSENT, Difference, Shown
-from otel_replay._core.matching import value_differences
+from otel_replay._core.diff import Difference
 from otel_replay._core.tape import Event, Tape, notes_on_secrets
 from otel_replay._core.values import fields_of
 from otel_replay._core.values.kinds import kind_of
 from otel_replay._core.values.natural import natural_form
 from otel_replay._core.values.opaque import is_code, is_resource
 from otel_replay._replay.ages import Ages
+from otel_replay._replay.implicit_input import ImplicitInput, differences_at
 from otel_replay._replay.verdict import Verdict
 from otel_replay._run.owner import Owner
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.redact.ledger import PLACEHOLDER
 
-_OF_THE_TRANSPORT = re.compile(r"(key|token|auth\w*|headers|credentials?|secret)$", re.IGNORECASE)
-_NOT_SHOWN = Shown("another value (the tape has only its digest)")
+_CREDENTIAL_NAME = re.compile(r"(key|token|auth\w*|headers|credentials?|secret)$", re.IGNORECASE)
 _PLAIN: frozenset[type] = frozenset({str, int, float, bool, type(None), ModuleType})
 _MOST_LOOKED_AT = 1000
 _TOKEN = re.compile(r"[0-9a-f]{8,}|(?=.*[a-z])(?=.*[A-Z])[\w-]{16,}")
 _EPOCH_SECONDS = 1e9, 1e10
-
-
-class Sighting:
-    """The implicit input of one call, as the replay has it."""
-
-    def __init__(self, implicit: Implicit, call: Call) -> None:
-        self.parts = implicit.parts(call)
-        self.snapshot = implicit.snapshot(self.parts)
-        self.redacted = implicit.redacted(self.snapshot) if self.parts else {}
-        self.prints = implicit.prints(self.parts, self.redacted)
-
-    def links(self, path: str) -> tuple[Link, ...]:
-        """For a part that only the recording has, the way to where it would be."""
-        name = ""
-        while path and path not in self.parts:
-            if holder := self.parts.get(f"{path}.{CLASS}"):
-                return (*holder.links[:-1], (holder.links[-1][0], name or CLASS))
-            path, _, name = path.rpartition(".")
-        return self.parts[path].links if path else ()
-
-    def differing(self, event: Event) -> Iterator[tuple[str, Print | None, Print | None]]:
-        for path in {**event.implicit, **self.prints} if event.implicit else ():
-            old, new = event.implicit.get(path), self.prints.get(path)
-            if old is None or new is None or old.get("digest") != new.get("digest"):
-                yield path, old, new
-
-    def paths_of(self, event: Event, found: list[Difference]) -> list[str]:
-        """The parts in which these differences lie, as `skip=` names them."""
-        return [
-            path
-            for path, _, _ in self.differing(event)
-            if not path.endswith(CLASS)
-            and any(re.match(rf"input\.{re.escape(path)}\b", each.path) for each in found)
-        ]
 
 
 class SkippedBodies:
@@ -76,25 +46,25 @@ class SkippedBodies:
         self._tape, self._implicit, self._inputs = tape, implicit, inputs
         self._owner, self._verdict = owner, verdict
         self._ages = Ages() if any(event.implicit for event in tape.events) else None
-        self._to_come = {event.step: event for event in tape.events if event.touched}
+        self._changers_to_come = {event.step: event for event in tape.events if event.touched}
         # What skipped bodies changed in the recording. The objects are kept so that ids hold.
         self._stale_links: dict[tuple[int, str], Link] = {}
         self._stale: dict[int, Any] = {}
         self._busy_until: dict[int, tuple[float, Any]] = {}
 
-    def sighting(self, call: Call) -> Sighting:
-        return Sighting(self._implicit, call)
+    def input_of(self, call: Call) -> ImplicitInput:
+        return ImplicitInput(self._implicit, call)
 
-    def differences(self, event: Event, now: Sighting) -> list[Difference]:
+    def differences(self, event: Event, now: ImplicitInput) -> list[Difference]:
         """Those in what the run itself has made, which tell this call from the recorded one."""
         return [
             difference
             for path, old, new in now.differing(event)
             if self._why_incidental(event, now, path, old, new) is None
-            for difference in _difference(path, old, new, now)
+            for difference in differences_at(path, old, new, now)
         ]
 
-    def answered(self, event: Event, call: Call, now: Sighting, entered: bool) -> None:
+    def answered(self, event: Event, call: Call, now: ImplicitInput, entered: bool) -> None:
         """List what could not be compared, and remember what the skipped body would have done."""
         tool, cannot_compare = f"tool {event.name}", self._verdict.cannot_compare
         for path, old, new in now.differing(event):
@@ -106,7 +76,7 @@ class SkippedBodies:
                 cannot_compare(f"`{path}` of {tool} {why}, so was not compared in full.")
         if self._tape.version == 1 and any(not path.endswith(CLASS) for path in now.parts):
             cannot_compare(f"This older tape does not hold the receiver or closure of {tool}.")
-        self._to_come.pop(event.step, None)
+        self._changers_to_come.pop(event.step, None)
         if not entered:
             self._check_source(event, call)
             self._list_local_functions(event, call, now)
@@ -124,15 +94,18 @@ class SkippedBodies:
         return (id(holder), name) in self._stale_links
 
     def _why_incidental(
-        self, event: Event, now: Sighting, path: str, old: Print | None, new: Print | None
+        self, event: Event, now: ImplicitInput, path: str, old: Print | None, new: Print | None
     ) -> str | None:
-        """Why a difference need not mean that the code has changed. Empty for a credential."""
+        """Why a difference need not mean that the code has changed, in words.
+
+        None if it does mean that. Empty for a credential, which is not even listed.
+        """
         part, links = now.parts.get(path), now.links(path)
         value, holder = part and part.value, links[-1][0] if links else None
         sides = [each or {} for each in (old, new)]
         redacted = sides[0].get("placeholders") != sides[1].get("placeholders")
         local = any(side.get("local") for side in sides)
-        if (redacted or local) and _OF_THE_TRANSPORT.search(path):
+        if (redacted or local) and _CREDENTIAL_NAME.search(path):
             return ""
         if self._was_changed_unseen(event, path, links) or self.is_stale(value):
             return "a body that replay skips may have changed it"
@@ -149,9 +122,9 @@ class SkippedBodies:
         cls: type = type(holder)
         if is_resource(cls) and links[-1][1].startswith("_"):
             return "it is a client's private state"
-        if any(self._is_librarys(type(each)) for each in _mutable_in(value)):
+        if any(self._is_library_class(type(each)) for each in _mutable_in(value)):
             return "it holds a library's own state"
-        if (old is None or new is None) and not self._is_all_users(holder):
+        if (old is None or new is None) and not self._has_only_user_classes(holder):
             return "only one side has it"
         return None
 
@@ -167,7 +140,7 @@ class SkippedBodies:
         return any(each is value for module in modules for each in list(module.values()))
 
     def _was_changed_unseen(self, event: Event, path: str, links: tuple[Link, ...]) -> bool:
-        earlier = (each for each in self._to_come.values() if each.step < event.step)
+        earlier = (each for each in self._changers_to_come.values() if each.step < event.step)
         return (
             any(self.is_stale_attribute(*link) for link in links)
             # A body that was still running may have changed it for a while.
@@ -184,21 +157,22 @@ class SkippedBodies:
             map(self._ages.was_there, _mutable_in(value))
         )
 
-    def _is_librarys(self, cls: type) -> bool:
+    def _is_library_class(self, cls: type) -> bool:
         has_form = kind_of(cls) or natural_form(cls) or is_resource(cls)
         return not (has_form or self._owner.is_users_module(cls.__module__))
 
-    def _is_all_users(self, holder: Any) -> bool:
-        """A library's base class may gain an attribute, and an edited body may need a variable."""
+    def _has_only_user_classes(self, holder: Any) -> bool:
+        """Whether its class and all its bases are the user's. A library's may gain attributes."""
         bases = type(holder).__mro__[:-1]
         return bool(bases) and all(self._owner.is_users_module(each.__module__) for each in bases)
 
-    def _in_part(self, path: str, made: Print, now: Sighting) -> str:
+    def _in_part(self, path: str, made: Print, now: ImplicitInput) -> str:
+        """Why a part that matches was compared only in part. Empty if it was compared in full."""
         part, data = now.parts[path], now.snapshot[path]
         if not made:
             why = "is too large"
         elif made.get("placeholders", 0) > len(PLACEHOLDER.re.findall(str(data))):
-            why = "" if _OF_THE_TRANSPORT.search(path) else "is redacted"
+            why = "" if _CREDENTIAL_NAME.search(path) else "is redacted"
         elif "'opaque'" in str(data) and not self._is_machinery(part):
             why = next((f"holds a {each}" for each in self._inputs.codec.in_part(part.value)), "")
         else:
@@ -208,7 +182,7 @@ class SkippedBodies:
     def _is_machinery(self, part: Part) -> bool:
         """A client, a lock or a logger says how a tool does its work, and not what it does."""
         types: list[type] = [type(each) for each in _mutable_in(part.value)]
-        return any(is_resource(cls) or self._is_librarys(cls) for cls in types)
+        return any(is_resource(cls) or self._is_library_class(cls) for cls in types)
 
     def _check_source(self, event: Event, call: Call) -> None:
         marks = self._tape.sources.get(event.name)
@@ -222,7 +196,7 @@ class SkippedBodies:
                 f"skips its body. To run it: --enter {event.name}"
             )
 
-    def _list_local_functions(self, event: Event, call: Call, now: Sighting) -> None:
+    def _list_local_functions(self, event: Event, call: Call, now: ImplicitInput) -> None:
         """The tape has only a function's name, which says little of a lambda or a local one."""
         given = call.input if type(call.input) is dict else {}
         held = {
@@ -245,7 +219,8 @@ class SkippedBodies:
             for each in _functions_in(value)
         )
 
-    def _remember(self, event: Event, call: Call, now: Sighting) -> None:
+    def _remember(self, event: Event, call: Call, now: ImplicitInput) -> None:
+        """Note what the skipped body changed in the recording, which is now out of date."""
         evidence = self._verdict.evidence
         for holder, _ in (link for part in now.parts.values() for link in part.links):
             until = self._busy_until.get(id(holder), (0.0,))[0]
@@ -262,17 +237,6 @@ class SkippedBodies:
         given = call.input.values() if type(call.input) is dict else ()
         if any(type(each) in (FunctionType, MethodType) for each in given):
             evidence.given_callbacks[f"tool {event.name}"] = None
-
-
-def _difference(path: str, old: Print | None, new: Print | None, now: Sighting) -> list[Difference]:
-    shown = f"input.{path}"
-    replayed = now.redacted.get(path)
-    if old and new and "value" in old:
-        return value_differences(old["value"], replayed, shown)
-    recorded = ABSENT if old is None else fields_of(old["value"]) if "value" in old else _NOT_SHOWN
-    if new is None:
-        return [Difference(shown, recorded, ABSENT)]
-    return [Difference(shown, recorded, fields_of(replayed))]
 
 
 def _functions_in(value: Any) -> Iterator[FunctionType]:

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 from otel_replay._core.matching import Attempt, summary
 from otel_replay._core.tape import Event, Tape
-from otel_replay._core.text import plural
+from otel_replay._core.text import listed, plural
 from otel_replay._replay.options import BadOption
 
 _LISTED = 12
 
 
 def find_step(tape: Tape, wanted: int | str, enter: Sequence[str]) -> Event:
-    """The event with this number, or the only one that goes by this. Replay must come to it."""
+    """The event with this number, or the only one with this name, kind or part of its input.
+
+    Raises BadOption unless there is exactly one, and the replay will come to it.
+    """
     if str(wanted).isdecimal():
         found = [event for event in tape.events if str(event.step) == str(wanted)]
     else:
@@ -27,7 +30,7 @@ def find_step(tape: Tape, wanted: int | str, enter: Sequence[str]) -> Event:
             "`otel-replay show` lists them."
         )
     if len(found) > 1:
-        steps = _listed([str(event.step) for event in found])
+        steps = listed([str(event.step) for event in found], _LISTED)
         raise BadOption(f"{wanted} is called at steps {steps}. Give one of those numbers.")
     if missing := _not_entered(tape, found[0], enter):
         raise BadOption(
@@ -42,7 +45,7 @@ def check_entered(tape: Tape, enter: Sequence[str]) -> None:
     for name in enter:
         calls = [event for event in tools if event.name == name]
         if not calls:
-            known = _listed(sorted({e.name for e in tools if e.kind == "tool"})) or "none"
+            known = listed(sorted({e.name for e in tools if e.kind == "tool"}), _LISTED) or "none"
             raise BadOption(f"The run called no tool {name}. Its tools: {known}.")
         if any(event.thinned for event in calls):
             raise BadOption(
@@ -54,12 +57,9 @@ def check_entered(tape: Tape, enter: Sequence[str]) -> None:
 
 
 def _not_entered(tape: Tape, event: Event, enter: Sequence[str]) -> str:
+    """The `--enter` options that it would take to reach this event. Empty if there are none."""
     names: dict[str, None] = {}
     while event.parent is not None:
         event = tape.events[event.parent - 1]
         names[event.name] = None
     return " ".join(f"--enter {name}" for name in reversed(names) if name not in enter)
-
-
-def _listed(texts: list[str]) -> str:
-    return ", ".join(texts[:_LISTED]) + ", ..." * (len(texts) > _LISTED)

@@ -12,10 +12,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from otel_replay._core.tape import Tape
+from otel_replay._core.text import listed
 from otel_replay._wire.header import SECRET_VARIABLE
 from otel_replay._wire.redact.ledger import PLACEHOLDER
 
-_STEERING = re.compile(
+_CHOOSES_CODE_OR_ROUTE = re.compile(
     r"(PATH|PATHEXT|HOME|USERPROFILE|TMP|TEMP|TMPDIR|TZ|SHELL|COMSPEC|SYSTEMROOT|IFS|EDITOR|VISUAL"
     r"|PAGER|BROWSER|MPLBACKEND|VIRTUAL_ENV)"
     r"|(LD_|DYLD_|PYTHON|PYTEST_|PYDEV|DEBUGPY|COVERAGE_|OTEL_|BASH_|GIT_|SSH_|SSL|OPENSSL_|GCONV_"
@@ -23,40 +24,45 @@ _STEERING = re.compile(
     r"|.*_(PROXY|MODULES?|PLUGINS?|PRELOAD|CA_BUNDLE|LIB|LIBRARY|LIBRARY_PATH|EXECUTABLE)",
     re.IGNORECASE | re.DOTALL,
 )
+_MOST_NAMED = 8
 _MAY_NAME_CODE = re.compile(r"(?i)(APP|BACKEND|CLASS|ENGINE|FACTORY|HANDLER|LOADER|SETTINGS)S?$")
 _CODE = re.compile(r"\w+([.:]\w+)+|.*\.(py|pyc|so|dll|dylib|cfg)", re.DOTALL)
 
 
 def _is_refused(name: str, value: str, live_import: bool) -> bool:
-    if _STEERING.fullmatch(name) or (_MAY_NAME_CODE.search(name) and _CODE.fullmatch(value)):
+    if _CHOOSES_CODE_OR_ROUTE.fullmatch(name) or (
+        _MAY_NAME_CODE.search(name) and _CODE.fullmatch(value)
+    ):
         return True
     # It could send this machine's keys to a server of the tape's choosing.
     return live_import and ("://" in value or bool(re.search("(?i)HOST|URL|ENDPOINT|BASE", name)))
 
 
 def _stored(tape: Tape) -> tuple[list[str], dict[str, str]]:
+    """The patterns that `environment=` had, and the values of the variables that they matched."""
     values = dict(tape.header.get("at_import", {}))
     return values.pop("", "").split(), values
 
 
-def refused(tape: Tape) -> list[str]:
-    """A note on those that a replay never sets, if they have another value here."""
+def notes_on_refused(tape: Tape) -> Iterator[str]:
+    """For the variables that a replay never sets, if they have another value here."""
     values = _stored(tape)[1]
     names = [n for n, v in values.items() if _is_refused(n, v, False) and os.environ.get(n) != v]
-    return [
-        f"The tape's {', '.join(names[:8])} could choose what code runs here, so the replay did "
-        "not set that. If the application needs it, set it yourself."
-    ] * bool(names)
+    if names:
+        yield (
+            f"The tape's {listed(names, _MOST_NAMED)} could choose what code runs here, so the "
+            "replay did not set that. If the application needs it, set it yourself."
+        )
 
 
-def not_set(tape: Tape) -> list[str]:
-    """A possible cause, where the application was imported by someone else, such as a test."""
+def causes_from_variables(tape: Tape) -> Iterator[str]:
+    """For an application that was imported without them, as by a test."""
     values = {n: v for n, v in _stored(tape)[1].items() if not PLACEHOLDER.re.search(v)}
-    names = [n for n, v in values.items() if os.environ.get(n) != v]
-    return [
-        f"Possible cause: {', '.join(names[:8])} had another value when the recorded process "
-        "imported the application."
-    ] * bool(names)
+    if names := [n for n, v in values.items() if os.environ.get(n) != v]:
+        yield (
+            f"Possible cause: {listed(names, _MOST_NAMED)} had another value when the recorded "
+            "process imported the application."
+        )
 
 
 @contextmanager
@@ -81,6 +87,7 @@ def as_at_import(tape: Tape, live_import: bool = False) -> Iterator[None]:
 
 
 def _set(values: dict[str, str | None]) -> None:
+    """Without `putenv`, so that C code and child processes never see them."""
     environ: Any = os.environ
     for name, value in values.items():
         with suppress(KeyError, UnicodeError):

@@ -1,30 +1,26 @@
-"""Keeps a replay's first failure, which nothing that the agent does can take back."""
+"""Collects what a replay finds, and keeps its first failure, which the agent cannot take back.
 
-import sys
+A finding is one of these, from the mildest to the gravest:
+
+    note             Worth telling. It does not affect the verdict.
+    cannot_compare   The run may still be "reproduced", with this listed as unverified.
+    change           The replay went past a difference, so the run is at best "altered".
+    diverged         The code left the tape. This ends the replay, as `unusable` and `cut` do.
+"""
+
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.tape import Tape
-from otel_replay._replay import causes, explain
+from otel_replay._replay import causes, explain, unwinding
 from otel_replay._replay.options import Options, Report, Status
-from otel_replay._run import FLOW, Unwind
+from otel_replay._run import FLOW
 from otel_replay._run.debugger import pause
-from otel_replay._run.owner import Owner, begins_replay
-
-_STUBBORN = 200
-_STUBBORN_UNDER_A_TRACER = 2000
-
-
-class _Displaced(threading.local):
-    tracers: tuple[Any, ...] = ()
-    """What traced this thread, a coverage tool say, before we had to."""
-
-
-_displaced = _Displaced()
+from otel_replay._run.owner import Owner
 
 
 class Verdict:
@@ -45,8 +41,7 @@ class Verdict:
         """Says where threads raced, if they did."""
         self.add_exceptions: Callable[[Divergence], None] = lambda divergence: None
         self.evidence = causes.Evidence()
-        self.seen: dict[str, None] = {}
-        """Differences that make the run altered if it ends, and excuse no other."""
+        self.deferred_changes: dict[str, None] = {}
         self._tape, self._options, self._source_file = tape, options, source_file
         self._owner, self._find_frame, self._stop = owner, find_frame, stop
         self._lock = threading.Lock()
@@ -66,18 +61,23 @@ class Verdict:
             self._changes.add(text)
             self.report.changes.append(text)
 
-    def saw(self, text: str) -> None:
-        self.seen[text] = None
+    def field_changed(self, difference: Difference, step: int | None = None) -> None:
+        self.change(f"step {step}: {difference.in_words()}" if step else difference.in_words())
+
+    def defer_change(self, text: str) -> None:
+        """A change that is reported only if the run gets to its end.
+
+        After an ordinary change, another outcome is expected and is no divergence. After this
+        kind, such as calls in another order, the outcome still has to be the recorded one.
+        """
+        self.deferred_changes[text] = None
 
     def reordered(self, early: int, late: int) -> None:
         self.evidence.reordered = True
-        self.saw(f"step {early} came before step {late}, unlike in the recording")
-
-    def describe(self, step: int | None, difference: Difference) -> str:
-        recorded, replayed = difference.excerpts()
-        return f"{f'step {step}: ' * bool(step)}{difference.path} was {recorded}, is now {replayed}"
+        self.defer_change(f"step {early} came before step {late}, unlike in the recording")
 
     def _first(self, status: Status) -> bool:
+        """Whether this is the replay's first failure. Later ones only follow from it."""
         with self._lock:
             first, self.failed = not self.failed, True
         if first:
@@ -85,9 +85,10 @@ class Verdict:
         return first
 
     def diverged(self, divergence: Divergence) -> None:
+        """Keep the divergence, with its place in the user's code and its likely causes."""
         if not self._first("diverged"):
             return
-        frame = self._find_frame()  # It goes by the flow.
+        frame = self._find_frame()  # This needs the flow, so it comes before that is cleared.
         token = FLOW.set(None)
         try:
             self.report.divergence = divergence
@@ -96,8 +97,7 @@ class Verdict:
             found, step = divergence.differences, divergence.step
             divergence.causes[:0] = causes.likely(found, step, self._tape, self.evidence)
             divergence.details += [
-                f"The entry's default of {self.describe(None, each)}."
-                for each in self.evidence.defaults
+                f"The entry's default of {each.in_words()}." for each in self.evidence.defaults
             ]
             divergence.causes += filter(None, [self.race()])
             divergence.environment = explain.changed_environment(self._tape, self._source_file)
@@ -114,53 +114,16 @@ class Verdict:
             self._stop()
 
     def cut(self) -> None:
+        """The replay has come to the end of a tape that lacks the rest of its run."""
         if self._first("partial"):
             self.report.reason = f"The replay matched as far as the tape goes. {self._tape.cut}"
             self._stop()
 
     def diverge(self, divergence: Divergence) -> NoReturn:
+        """As `diverged`, and raise out of the agent's code."""
         self.diverged(divergence)
         self.unwind()
 
     def unwind(self) -> NoReturn:
         self._unwound += 1
-        if self._unwound > (_STUBBORN if sys.gettrace() is None else _STUBBORN_UNDER_A_TRACER):
-            _raise_in_next_handler(sys._getframe(1), self._owner)
-        raise Unwind
-
-
-def _raise_in_next_handler(frame: FrameType | None, owner: Owner) -> None:
-    """A loop around `except BaseException` cannot catch what its own handler raises."""
-    lines = 0
-    raised_in: FrameType | None = None
-
-    def trace(frame: FrameType, event: str, argument: Any) -> Any:
-        nonlocal lines, raised_in
-        lines += event == "line"
-        if lines > 1:
-            raised_in = frame
-            if sys.getprofile() is None:
-                sys.setprofile(once_left)
-            raise Unwind  # This also ends the tracing.
-        return trace
-
-    def once_left(frame: FrameType, event: str, argument: Any) -> None:
-        # That may have been only a `finally`, with the loop further out.
-        if event == "return" and frame is raised_in:
-            sys.setprofile(None)
-            _raise_in_next_handler(frame.f_back, owner)
-
-    armed = False
-    while frame is not None and not begins_replay(frame):
-        if owner.shows(frame):
-            frame.f_trace, armed = trace, True
-        frame = frame.f_back
-    if armed:
-        _displaced.tracers = _displaced.tracers or (sys.gettrace(),)
-        sys.settrace(lambda *_: None)
-
-
-def give_back_tracer() -> None:
-    if tracers := _displaced.tracers:
-        _displaced.tracers = ()
-        sys.settrace(*tracers)
+        unwinding.unwind(self._unwound, self._owner)

@@ -84,7 +84,10 @@ def _steps(tape: Tape, call: Attempt, event: Event | None, answer: Any) -> tuple
 
 
 def _with_steps(tape: Tape, event: Event, steps: Sequence[Step]) -> Tape:
-    """The answer begins and ends when the recorded one did. A step with no turn goes at once."""
+    """The tape with other steps for this event. They take its first and its last turn.
+
+    So the answer begins and ends when the recorded one did. A step with no turn goes at once.
+    """
     own = [index for index, turn in enumerate(tape.turns) if turn.key == event.step]
     spare = set(own[1:] if len(steps) == 1 else own[len(steps) - 1 : -1])
     changed = replace(event, steps=tuple(steps), end_ms=event.end_ms or event.start_ms)

@@ -1,14 +1,14 @@
 """Another time for a whole run, or another value for one clock or random read."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from otel_replay._core.diff import brief
 from otel_replay._core.durations import seconds_in
-from otel_replay._core.tape import Event, Read, Step, Tape
+from otel_replay._core.tape import Event, Read, Step, Tape, fixed_zone
 from otel_replay._replay.options import BadOption
 from otel_replay._replay.what_if.written import Written
 
@@ -91,13 +91,13 @@ def _moment(given: Any, recorded: int, zone: tzinfo) -> int:
 
 
 def _zone(tape: Tape) -> tzinfo:
-    offset = timedelta(seconds=tape.header["offset"])
+    """The named zone, which knows of daylight saving, if this machine has it and it agrees."""
+    fixed, started = fixed_zone(tape), tape.header["started"]
     try:
         named = ZoneInfo(tape.header["zone"])
     except (ValueError, KeyError, OSError):
-        return timezone(offset)
-    agrees = _local(tape.header["started"], named).utcoffset() == offset
-    return named if agrees else timezone(offset)
+        return fixed
+    return named if _local(started, named).utcoffset() == fixed.utcoffset(None) else fixed
 
 
 def _local(moment: int, zone: tzinfo) -> datetime:

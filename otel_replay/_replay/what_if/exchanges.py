@@ -40,7 +40,7 @@ def respond(call: Attempt, event: Event | None, answer: Any) -> tuple[list[Step]
         status = 200
     else:
         if isinstance(answer, Written) and "json" in content_type:
-            answer.data()  # A slip in the quoting is not the question that was asked.
+            answer.data()  # This raises for broken JSON, which is likelier a slip than meant.
         if isinstance(answer, Written) and ("json" in content_type or not content_type):
             answer = answer.unfenced()
         body, told = _bytes(answer), f"answers {status} with {brief(_shown(answer))}"

@@ -27,7 +27,10 @@ _SCALARS = (
 
 
 def give(calls: Sequence[Event], answer: Any) -> tuple[list[Step], str]:
-    """`calls` are the tool's recorded calls, the one to be answered first."""
+    """The steps that hand over this answer, and that in words.
+
+    `calls` are the tool's recorded calls, which show its types. The one to answer comes first.
+    """
     recorded = calls[0].steps if calls else ()
     later = [step for step in recorded if step.type == "later"]
     if isinstance(answer, BaseException):

@@ -23,7 +23,7 @@ _BOOKKEEPING = words("""
 
 
 @dataclass(eq=False)
-class Facts:
+class ComparableCall:
     event: Event
     given: Any
     """The input. For a conversation, all but the messages."""
@@ -42,12 +42,12 @@ class Facts:
     """Each key is equal in two runs where all that matters is equal."""
 
 
-class RunFacts:
+class ComparableRun:
     def __init__(self, tape: Tape) -> None:
         self.messages: list[Message] = []
         self._numbers: dict[str, int] = {}
         self._issued: set[str] = set()
-        self.calls = [self._facts(event) for event in tape.events if not event.place]
+        self.calls = [self._comparable(event) for event in tape.events if not event.place]
         self.mask = Mask(tape, self._issued)
         self.message_keys = [self._key(each) for each in self.messages]
         for call in self.calls:
@@ -61,11 +61,13 @@ class RunFacts:
         text = json.dumps(self.mask(value), sort_keys=True) + "".join(more)
         return hashlib.sha256(text.encode()).hexdigest()
 
-    def _facts(self, event: Event) -> Facts:
+    def _comparable(self, event: Event) -> ComparableCall:
         content = content_of(event)
         if not event.request:
-            return Facts(event, {"input": content.input}, {"result": content.output} | _end(event))
-        call = Facts(event, http.envelope(event.request), _end(event))
+            return ComparableCall(
+                event, {"input": content.input}, {"result": content.output} | _end(event)
+            )
+        call = ComparableCall(event, http.envelope(event.request), _end(event))
         call.given["host"], *port = re.split(r":(\d+)$", call.given["host"])
         call.incidental = {"port": "".join(port), "headers": _take_ids(call.given["headers"])}
         if content.prompt:
@@ -78,7 +80,7 @@ class RunFacts:
             self._add_response(call, content)
         return call
 
-    def _add_response(self, call: Facts, content: Content) -> None:
+    def _add_response(self, call: ComparableCall, content: Content) -> None:
         headers = {name.lower(): value for name, value in content.output["headers"].items()}
         body = content.output.get("body", content.output.get("body_base64"))
         telling = {name: headers.pop(name) for name in _TELLING_HEADERS if name in headers}

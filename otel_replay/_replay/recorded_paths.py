@@ -1,4 +1,4 @@
-"""Says a path or a command as the recording would have, whose folders had other names."""
+"""Translates this machine's paths into the recorded machine's, whose folders had other names."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from otel_replay._run.places import places
 _LEVELS_ABOVE_CODE = 3
 
 
-class Machine:
+class RecordedPaths:
     def __init__(self, tape: Tape, entry: Entry) -> None:
         here, there = places(entry.source_file, tape.header["app"]), tape.header.get("places", {})
         pairs = []
@@ -37,6 +37,7 @@ class Machine:
         self._pairs = sorted((p for p in found if p[0]), key=lambda p: (-len(p[0]), -len(p[1])))
 
     def spellings(self, path: str) -> Iterator[str]:
+        """Each name that this path may have on the tape, its own first."""
         for each in dict.fromkeys([path, self._with_recorded_pid(path)]):
             yield each
             for here, there in self._pairs:
