@@ -30,7 +30,7 @@ conversation_option = click.option(
 )
 
 
-class Story(NamedTuple):
+class Runs(NamedTuple):
     tapes: list[Tape]
     """Oldest first."""
     conversation: str = ""
@@ -39,7 +39,7 @@ class Story(NamedTuple):
     """The conversation's runs that are left out, and why."""
 
 
-def load_story(trace: str | None, conversation: str | None, tapes: Tapes) -> Story:
+def load_runs(trace: str | None, conversation: str | None, tapes: Tapes) -> Runs:
     """A TRACE that names no trace is tried as a conversation's id."""
     if conversation is not None:
         if tapes.run:
@@ -47,7 +47,7 @@ def load_story(trace: str | None, conversation: str | None, tapes: Tapes) -> Sto
         if trace:
             tapes = replace(tapes, source=Source(file=trace))
         if runs := _runs_of(conversation, tapes.source):
-            return _story(conversation, runs, tapes)
+            return _conversation(conversation, runs, tapes)
         raise TapeError(
             f"No run has {CONVERSATION}={printable(conversation)}. {_where_else(tapes)}"
         )
@@ -66,8 +66,8 @@ def load_story(trace: str | None, conversation: str | None, tapes: Tapes) -> Sto
             raise TapeError(
                 f"{error} No run has it as its {CONVERSATION} either. {_where_else(tapes)}"
             ) from None
-        return _story(trace, runs, tapes)
-    return Story([read_tape(choose_run(spans, tapes.run), tapes.keys)])
+        return _conversation(trace, runs, tapes)
+    return Runs([read_tape(choose_run(spans, tapes.run), tapes.keys)])
 
 
 def _where_else(tapes: Tapes) -> str:
@@ -99,7 +99,7 @@ def _runs_of(conversation: str, source: Source) -> list[RunSpans]:
     ]
 
 
-def _story(conversation: str, runs: list[RunSpans], tapes: Tapes) -> Story:
+def _conversation(conversation: str, runs: list[RunSpans], tapes: Tapes) -> Runs:
     found = []
     gaps = [f"Only the newest {_MOST_RUNS} runs are shown."] if len(runs) > _MOST_RUNS else []
     for run in runs[:_MOST_RUNS]:
@@ -111,4 +111,4 @@ def _story(conversation: str, runs: list[RunSpans], tapes: Tapes) -> Story:
         raise TapeError(gaps[-1])
     for note in filter(None, [*gaps, _older_runs(conversation, tapes.source)]):
         tell(f"note: {note}")
-    return Story(sorted(found, key=lambda tape: tape.header["started"]), conversation, tuple(gaps))
+    return Runs(sorted(found, key=lambda tape: tape.header["started"]), conversation, tuple(gaps))

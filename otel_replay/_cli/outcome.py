@@ -11,7 +11,7 @@ from otel_replay._cli.output import EXIT_CODES, tell
 from otel_replay._cli.sealing import landlock
 from otel_replay._core.diff import brief
 from otel_replay._core.tape import Tape
-from otel_replay._core.text import plural, printable
+from otel_replay._core.text import listed, plural, printable
 from otel_replay._core.values import plain_value
 from otel_replay._replay.failures import error_text, first_member
 from otel_replay._replay.options import Report
@@ -65,7 +65,7 @@ def report_text(report: Report, tape: Tape) -> str:
 
 def first_few(items: list[str]) -> list[str]:
     more = len(items) - _MOST_LISTED
-    return items[:_MOST_LISTED] + [f"and {more:,} more (--json has all)"] * (more > 0)
+    return [*items[:_MOST_LISTED], f"and {more:,} more (--json has all)"] if more > 0 else items
 
 
 def print_report(report: Report, tape: Tape) -> None:
@@ -85,23 +85,28 @@ def _verdict(report: Report, tape: Tape) -> Iterator[str]:
         yield title + printable(report.reason)
         yield from _raised(report)
     else:
-        steps = plural(sum(event.parent is None for event in tape.events), "step")
-        live = [f"{plural(len(report.live_calls), 'live call')} at import"] * bool(
-            report.live_calls
-        )
-        doubts = [f"{len(report.unverified):,} unverified"] * bool(report.unverified)
-        if report.status == "reproduced":
-            offline = "no live call" if landlock.stops_connections() else "no live call seen"
-            title = f"Reproduced: {', '.join([steps, *(live or [offline]), *doubts])}."
-            yield click.style(title, fg="yellow" if live or doubts else "green", bold=True)
-        else:
-            title = (
-                f"Altered: {'; '.join(['ran to the end, but not as recorded', *live, *doubts])}."
-            )
-            yield click.style(title, fg="yellow", bold=True)
+        yield _title(report, tape)
         yield from _raised(report)
         if not report.error:
             yield printable(f"returned {brief(plain_value(report.result), 2000)}")
+
+
+def _title(report: Report, tape: Tape) -> str:
+    """Of a replay that ran to its end."""
+    remarks = []
+    if report.live_calls:
+        remarks.append(f"{plural(len(report.live_calls), 'live call')} at import")
+    elif report.status == "reproduced":
+        remarks.append("no live call" if landlock.stops_connections() else "no live call seen")
+    if report.unverified:
+        remarks.append(f"{len(report.unverified):,} unverified")
+    if report.status == "reproduced":
+        steps = plural(sum(event.parent is None for event in tape.events), "step")
+        title = f"Reproduced: {', '.join([steps, *remarks])}."
+    else:
+        title = f"Altered: {'; '.join(['ran to the end, but not as recorded', *remarks])}."
+    is_clean = report.status == "reproduced" and not (report.live_calls or report.unverified)
+    return click.style(title, fg="green" if is_clean else "yellow", bold=True)
 
 
 def _raised(report: Report) -> Iterator[str]:
@@ -114,7 +119,7 @@ def _raised(report: Report) -> Iterator[str]:
 
 
 def change_list(report: Report) -> list[str]:
-    """Each change once, with all of its steps: a conversation resends a reworded prompt."""
+    """Each change once, with all of its steps. A reworded prompt is resent at every step."""
     return [_at(steps, len(steps)) + text for text, steps in _by_text(report).items()]
 
 
@@ -139,5 +144,4 @@ def _by_text(report: Report) -> dict[str, list[str]]:
 
 
 def _at(steps: list[str], most: int) -> str:
-    more = f" and {len(steps) - most:,} more" * (len(steps) > most)
-    return f"step{'s' * (len(steps) > 1)} {', '.join(steps[:most])}{more}: " if steps else ""
+    return f"step{'s' * (len(steps) > 1)} {listed(steps, most)}: " if steps else ""

@@ -1,15 +1,25 @@
-"""For `demo` and `doctor`, which record runs of their own and read them back."""
+"""For `record`, `demo` and `doctor`, which record runs in their own process."""
 
 import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import click
 from opentelemetry.sdk.trace import ReadableSpan
 
 from otel_replay._core.spans import Span
 from otel_replay._record.file_exporter import FileSpanExporter
+from otel_replay._record.settings import BadVariable, Settings, read_settings
 from otel_replay._sources import iter_traces
+
+
+def settings_from_environment() -> Settings:
+    """A variable that a processor would only warn of is wrong usage here."""
+    try:
+        return read_settings({})
+    except BadVariable as error:
+        raise click.UsageError(str(error)) from None
 
 
 def forget_settings(kept: tuple[str, ...]) -> None:

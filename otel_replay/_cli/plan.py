@@ -21,7 +21,7 @@ from otel_replay._replay.what_if import WhatIf, Written
 
 @dataclass(frozen=True)
 class Plan:
-    """Plain text throughout, so that it can go to another process."""
+    """It holds only plain values, so that it can be sent to a batch's worker."""
 
     app: Sequence[str] = ()
     arguments: Mapping[str, str] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Plan:
 
     def restart_for(self, tape: Tape) -> None:
         """Replaces the process, if the run needs another Python, other packages or a hash seed."""
-        if self.as_recorded and not as_recorded.is_there():
+        if self.as_recorded and not as_recorded.runs_on_recorded_code():
             as_recorded.Preparer().prepare(tape).restart(tape)
         process.restart_with_hash_seed(tape)
 
@@ -47,7 +47,7 @@ class Plan:
         return replace(self, app=as_recorded.enter_worktree(self.app), watch=watch)
 
     def import_sealed(self, apps: list[str], tape: Tape, output: str = "") -> tuple[Seal, Any]:
-        """The process stays sealed for good."""
+        """Seal the process for good, and import the application. Gives the seal and the app."""
         seal = Seal(tape, self.allow_write, self.live_import, output)
         with seal.importing():
             found = import_app(apps, tape)

@@ -27,6 +27,11 @@ def editors_debugger() -> Any:
     return sys.modules["pydevd"].get_global_debugger() if "pydevd" in sys.modules else None
 
 
+def hash_seed_variable(tape: Tape) -> dict[str, str]:
+    """For a new process, so that its sets have the recorded order."""
+    return {"PYTHONHASHSEED": seed} if (seed := tape.header["hash_seed"]) else {}
+
+
 def restart_with_hash_seed(tape: Tape) -> None:
     """Python takes its hash seed at start-up, so this replaces the process."""
     seed = tape.header["hash_seed"]
@@ -39,7 +44,7 @@ def restart_with_hash_seed(tape: Tape) -> None:
         )
         return
     arguments = [sys.executable, *sys.orig_argv[1:]]
-    os.execve(sys.executable, arguments, {**os.environ, "PYTHONHASHSEED": seed})
+    os.execve(sys.executable, arguments, os.environ | hash_seed_variable(tape))
 
 
 def prepare_process(tape: Tape) -> None:

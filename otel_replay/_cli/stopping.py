@@ -87,7 +87,10 @@ def _break_in(frame: FrameType) -> None:
 
 
 def _call_breakpoint_from(frame: FrameType) -> None:
-    """The user's frame is busy with its call, so a double with its line and names stands in."""
+    """Call `breakpoint()` from a new frame with the same file, line and variables.
+
+    The user's own frame is in the middle of a call, so no code can be run in it.
+    """
     real = frame.f_code
     double = compile("'hook'.__call__()", real.co_filename, "eval").replace(
         co_name=real.co_name,
@@ -99,7 +102,10 @@ def _call_breakpoint_from(frame: FrameType) -> None:
 
 
 def _untraced(action: Callable[[], None]) -> None:
-    """No trace event fires within a profile function, so pdb is armed there but does not stop."""
+    """Run it inside a profile function, where no trace event fires.
+
+    So `breakpoint()` sets pdb up, but pdb does not stop at the next line, which would be ours.
+    """
     profiler = sys.getprofile()
 
     def once(*_: object) -> None:

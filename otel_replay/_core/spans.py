@@ -1,6 +1,7 @@
 """A span as the loader sees it, and the names of the attributes that otel-replay writes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any
 
 PART = "otel_replay.part"
@@ -38,3 +39,7 @@ class Span:
     kind: int = 1
     error: bool = False
     status_message: str = ""
+
+
+as_row = attrgetter(*(each.name for each in fields(Span)))
+"""A span's fields as a tuple, which `marshal` can store. `Span(*row)` gives it back."""

@@ -148,8 +148,8 @@ def _skipped_body(found: list[Difference], evidence: Evidence) -> Iterator[str]:
             return
     if lacks and evidence.given_callbacks:
         yield (
-            f"Possible cause: {', '.join(evidence.given_callbacks)} was given a callback, which replay "
-            "does not call, since it skips the body. Have the tool yield what it reports."
+            f"Possible cause: {', '.join(evidence.given_callbacks)} was given a callback, which "
+            "replay does not call, since it skips the body. Have the tool yield what it reports."
         )
 
 

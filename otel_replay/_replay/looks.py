@@ -195,13 +195,13 @@ class Looks:
             verdict.cannot_compare(f"{path} is part of the code, and its change was not replayed.")
         if self._differing:
             verdict.note(
-                f"This machine's copy of {listed(self._differing, _MOST_NAMED)} differs from the recorded one, "
-                "which the replay has used. To try other content: --answer STEP=@FILE."
+                f"This machine's copy of {listed(self._differing, _MOST_NAMED)} differs from the "
+                "recorded one, which the replay has used. To try other content: "
+                "--answer STEP=@FILE."
             )
         if self._missing:
-            verdict.note(
-                f"Not on the tape, and answered by this machine: {listed(self._missing, _MOST_NAMED)}."
-            )
+            missing = listed(self._missing, _MOST_NAMED)
+            verdict.note(f"Not on the tape, and answered by this machine: {missing}.")
 
     def _causes(self) -> list[str]:
         causes = []

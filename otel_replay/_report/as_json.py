@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from otel_replay._core import spans as names
+from otel_replay._core.content import stored_arguments
 from otel_replay._core.tape import Event, Tape
 from otel_replay._core.values import plain
 from otel_replay._report.panels import changed_arguments
@@ -15,8 +16,7 @@ def started_at(tape: Tape) -> datetime:
 
 
 def arguments_of(tape: Tape, field: str = "arguments") -> dict[str, Any]:
-    stored = {name: plain(data) for name, data in tape.header[field].items()}
-    return {name: one.get(name) if isinstance(one, dict) else one for name, one in stored.items()}
+    return stored_arguments(tape, field, plain)
 
 
 def _event_json(event: Event) -> dict[str, Any]:

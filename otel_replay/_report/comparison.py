@@ -10,7 +10,7 @@ from otel_replay._core.comparison import Row
 from otel_replay._core.diff import ABSENT, Difference, differences
 from otel_replay._core.matching import summary
 from otel_replay._core.tape import Tape
-from otel_replay._core.text import plural, printable
+from otel_replay._core.text import listed, plural, printable
 from otel_replay._report.as_json import started_at
 from otel_replay._report.values import read_text
 
@@ -21,12 +21,12 @@ _MARGIN = " " * 13
 
 
 def first_difference(rows: Sequence[Row]) -> Row | None:
-    """Two users' runs start with other arguments. The lead is the first step that differs."""
+    """The first step that differs. Arguments come last, since any two users' runs differ there."""
     return next((row for row in (*rows[1:], rows[0]) if row.change != "same"), None)
 
 
 def _first_other_action(rows: Sequence[Row]) -> Row | None:
-    """A model words things anew each time. This is where the agent first did something else."""
+    """Where the agent first acted differently. A model's replies differ in wording anyway."""
     calls = (row for row in rows if row.what == "step" and row.event.kind != "model")
     return next((r for r in calls if r.asked or r.change in ("only_a", "only_b", "moved")), None)
 
@@ -176,5 +176,5 @@ def _incidental(rows: Sequence[Row], full: bool) -> Iterator[str]:
             yield printable(f"  step {step}, {each.path}: {', '.join(each.excerpts())}")
     elif fields:
         paths = list(dict.fromkeys(each.path.partition("[")[0] for _, each in fields))
-        listed = ", ".join(paths[:_INCIDENTAL]) + ", ..." * (len(paths) > _INCIDENTAL)
-        yield printable(f"  in {plural(len(calls), 'call')}: {listed} (--full shows the values)")
+        named = listed(paths, _INCIDENTAL)
+        yield printable(f"  in {plural(len(calls), 'call')}: {named} (--full shows the values)")

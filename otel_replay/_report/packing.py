@@ -71,9 +71,10 @@ class Packer:
 
 
 def exact_text(body: bytes) -> list[str | list[str]] | None:
-    """In pieces, so that the strings in JSON are those that the page holds anyway.
+    """A body as pieces that join to its exact text, or None if it is binary.
 
-    A piece in a list is to be written as JSON. `bodyText` in assets/details.js joins them.
+    Each string in its JSON is a piece of its own, since the page holds those anyway and stores a
+    repeat once. A piece in a list is to be written as JSON. `bodyText` in details.js joins them.
     """
     try:
         pieces = _JSON_STRING.split(body.decode())

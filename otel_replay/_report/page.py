@@ -5,7 +5,7 @@ import hashlib
 import html
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta, timezone
+from datetime import datetime
 from importlib.resources import files
 from typing import Any, Protocol
 
@@ -16,7 +16,7 @@ from otel_replay._core.content_coding import decoded
 from otel_replay._core.conversation import History
 from otel_replay._core.diff import Shown
 from otel_replay._core.divergence import Divergence
-from otel_replay._core.tape import Event, Tape
+from otel_replay._core.tape import Event, Tape, fixed_zone
 from otel_replay._core.text import printable
 from otel_replay._core.values import as_written
 from otel_replay._report.as_json import outcome_json
@@ -38,7 +38,7 @@ GENERATOR = '<meta name="generator" content="otel-replay">'
 
 _MOST_BINARY = 2**20
 _MOST_OF_STREAMS = 4 * 2**20
-"""As it came, a stream is some fifty times as long as its text."""
+"""Bytes of raw streams on one page. A raw stream is some fifty times as long as its text."""
 _MOST_VALUES_OF_A_SITE = 20
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -106,12 +106,8 @@ def _hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def _zone(tape: Tape) -> timezone:
-    return timezone(timedelta(seconds=tape.header["offset"]))
-
-
 def _run(tape: Tape) -> dict[str, Any]:
-    started = datetime.fromtimestamp(tape.header["started"] // 10**9, _zone(tape))
+    started = datetime.fromtimestamp(tape.header["started"] // 10**9, fixed_zone(tape))
     outcome = outcome_json(tape)
     if tape.outcome and "result" in outcome and not tape.yields:
         outcome["result"] = as_written(tape.outcome.data)
@@ -149,14 +145,17 @@ def _library_reads(tape: Tape) -> dict[str, list[str]]:
             site = f"{read.name.partition('/')[0]} in {read.site}"
             counts[site] += 1
             if counts[site] <= _MOST_VALUES_OF_A_SITE:
-                sites.setdefault(site, []).append(read_text(read.name, read.value, _zone(tape)))
+                sites.setdefault(site, []).append(
+                    read_text(read.name, read.value, fixed_zone(tape))
+                )
     for site, values in sites.items():
-        values += [f"and {counts[site] - len(values):,} more"] * (counts[site] > len(values))
+        if more := counts[site] - len(values):
+            values.append(f"and {more:,} more")
     return sites
 
 
 class _Events:
-    """Those of all the page's runs, in order: a run's first request carries on from the last's."""
+    """The page's data for each event. A run's first request carries on from the run before."""
 
     def __init__(self) -> None:
         self._history, self._count, self._room_for_streams = History(), 0, _MOST_OF_STREAMS
@@ -216,7 +215,7 @@ class _Events:
 
 
 def _read(event: Event, tape: Tape) -> dict[str, Any]:
-    value = read_text(event.name, event.output, _zone(tape))
+    value = read_text(event.name, event.output, fixed_zone(tape))
     name = event.name.partition("/")[0]
     return {"name": name, "place": event.place, "answer": value, "output": event.output}
 

@@ -55,7 +55,7 @@ def timeline(tape: Tape) -> Iterator[str]:
     yield from (printable(f"note: {note}") for note in tape.notes)
 
 
-def story_lines(conversation: str, tapes: Sequence[Tape]) -> Iterator[str]:
+def conversation_lines(conversation: str, tapes: Sequence[Tape]) -> Iterator[str]:
     title = f"Conversation {conversation}: {plural(len(tapes), 'run')}, oldest first"
     yield click.style(printable(title), bold=True)
     for number, tape in enumerate(tapes, 1):

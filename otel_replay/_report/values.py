@@ -7,7 +7,7 @@ from typing import Any
 from otel_replay._core.content import Content
 from otel_replay._core.diff import brief
 from otel_replay._core.tape import Event, Tape, stored_output
-from otel_replay._core.text import plural
+from otel_replay._core.text import plural, shortened
 from otel_replay._core.values.form import ERROR_TAGS, tag_of
 from otel_replay._core.values.reprs import show
 from otel_replay._core.values.sharing import unshare
@@ -52,7 +52,9 @@ def answer_text(event: Event, width: int = _LINE) -> str:
 def arguments_text(given: Any, width: int = _LINE) -> str:
     if not isinstance(given, dict):
         return "" if given is None else brief(given, width)
-    return _cut(", ".join(f"{name}={brief(value, width)}" for name, value in given.items()), width)
+    return shortened(
+        ", ".join(f"{name}={brief(value, width)}" for name, value in given.items()), width
+    )
 
 
 def call_line(event: Event, content: Content) -> tuple[str, str]:
@@ -64,11 +66,11 @@ def call_line(event: Event, content: Content) -> tuple[str, str]:
             if event.kind != "file":  # Its name is its first words.
                 subject = f"{subject} ".removeprefix(f"{event.name} ").strip()
             rest = "" if event.kind == "process" else arguments_text(given)
-            return event.name, _cut(f"{subject}  {rest}".strip(), _LINE)
+            return event.name, shortened(f"{subject}  {rest}".strip(), _LINE)
         return event.name, arguments_text(given)
     if event.kind == "model":
         return event.name, ""
-    return event.request.method, _cut(event.request.url.partition("://")[2], _LINE)
+    return event.request.method, shortened(event.request.url.partition("://")[2], _LINE)
 
 
 def answer_line(event: Event, content: Content) -> str:
@@ -77,7 +79,7 @@ def answer_line(event: Event, content: Content) -> str:
         return answer_text(event)
     if event.steps[0].type != "head":
         is_repr = isinstance(content.output, dict) and isinstance(event.output, str)
-        line = _cut(event.output, _LINE) if is_repr else _result_line(event, content.output)
+        line = shortened(event.output, _LINE) if is_repr else _result_line(event, content.output)
         changed = ", ".join(changed_arguments(event))
         return f"{line}, and it changed {changed}" if changed else line
     if failure := content.failure:
@@ -90,7 +92,7 @@ def answer_line(event: Event, content: Content) -> str:
     said = [" ".join(part["text"][:_LINE].split()) for part in parts if part["type"] == "text"]
     calls = [f"{p['name']}({arguments_text(p['value'])})" for p in parts if p["type"] == "call"]
     asked = [f"calls {', '.join(calls)}"] if calls else []
-    return _cut(" · ".join(asked + said), _LINE) or answer_text(event)
+    return shortened(" · ".join(asked + said), _LINE) or answer_text(event)
 
 
 def has_failed(event: Event, content: Content) -> bool:
@@ -109,7 +111,7 @@ def _result_line(event: Event, result: Any) -> str:
         count = plural(len(rows), "row") + " so far" * bool(result.get("more"))
         return f"{count}: {brief(rows[:20], _LINE)}" if rows else count
     if tag_of(stored := unshare(stored_output(event))) == "dict" and stored.get("pairs"):
-        return _cut(show(stored), _LINE)  # JSON would make text of its keys.
+        return shortened(show(stored), _LINE)  # JSON would make text of its keys.
     match event.kind, result:
         case "db", {"rowcount": int(changed)}:
             return f"{plural(changed, 'row')} changed" if changed >= 0 else "done"
@@ -142,7 +144,3 @@ def causes_of(error: Any) -> list[str]:
         if node := fields.get("__cause__" if is_caused else "__context__"):
             lines.append(f"{'caused by' if is_caused else 'while handling'} {show(node)}")
     return lines
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 3]}..."

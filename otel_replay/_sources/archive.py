@@ -7,14 +7,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import fields
 from datetime import UTC, datetime
-from operator import attrgetter
 from pathlib import Path
 
 from otel_replay._core.errors import TapeError
 from otel_replay._core.limits import MAX_SPANS
-from otel_replay._core.spans import ENTRY, Span
+from otel_replay._core.spans import ENTRY, Span, as_row
 from otel_replay._core.text import printable
 from otel_replay._sources.documents import read_record, too_many_spans
 from otel_replay._sources.query import has_tape
@@ -26,7 +24,6 @@ _LISTED = 10
 _FEWEST_DIGITS = 6
 _MAX_BAD_RECORDS = 1000
 _HEX_TRACE_ID = re.compile(r'"traceId":"[0-9a-f]{32}"')
-_span_fields = attrgetter(*(field.name for field in fields(Span)))
 
 
 def read_trace(path: str | os.PathLike[str], trace_id: str, typed: str = "") -> list[Span]:
@@ -140,7 +137,7 @@ def _parts(batch: list[Span]) -> Iterator[tuple[str, int | None, bytes]]:
         traces[span.trace_id].append(span)
     for trace_id, spans in traces.items():
         taped_at = min((span.start_ns // 1000 for span in spans if has_tape(span)), default=None)
-        yield trace_id, taped_at, marshal.dumps([_span_fields(span) for span in spans])
+        yield trace_id, taped_at, marshal.dumps([*map(as_row, spans)])
 
 
 def _describe(span: Span) -> str:

@@ -21,7 +21,7 @@ _LINKS = [
 _SPAN_ID = re.compile("[0-9a-f]{16}")
 _ATTRIBUTES = "attributes."
 _COLUMNS = {"user.id": "userId", "session.id": "sessionId"}
-# Without this, values are cut to 200 characters.
+# Langfuse cuts the values of all other attributes to 200 characters.
 _EXPANDED = ",".join(
     _ATTRIBUTES + key for key in (names.ENTRY, *(f"{names.DATA}{index}" for index in range(32)))
 )

@@ -15,7 +15,7 @@ from otel_replay._sources.fields import hex_id, nanoseconds, parent_id, text
 
 KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 _STATUS_ERROR = 2
-# What Jaeger adds about how a span came in, or a parent that had not arrived when it was asked.
+# Attributes that Jaeger adds: how a span came in, or that its parent had not arrived yet.
 JAEGER_REMARKS = ("@jaeger@", "internal.span.format")
 
 

@@ -32,7 +32,8 @@ _PROTOBUF = b"\n"  # Field 1, resource_spans.
 _TELEMETRY_KEY = re.compile(
     r'"(resource(Spans|_spans|Logs|Metrics)|batches|operationName|string_value)"\s*:'
 )
-# Field 1 and its length, then its own first field; and the tag of a field 2, which no text holds.
+# The tag of `resource_spans` and its length, then `scope_spans`, alone or after `resource`. The tag
+# of `scope_spans` is \x12, which no text holds.
 _BARE_PROTOBUF = re.compile(rb"\n[\x80-\xff]{0,4}[\x01-\x7f](?:\x12|\n.*?\x12)", re.DOTALL)
 
 

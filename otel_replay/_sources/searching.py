@@ -23,7 +23,10 @@ _PLAIN = re.compile(r"[\w.@:/+= -]{1,200}", re.ASCII)
 
 
 def window_of(query: Query, days_searched: int | None) -> tuple[int, int]:
-    """In microseconds. Stores go by when a span starts, so this is wider than the query's."""
+    """The times to ask a store for, in microseconds.
+
+    Stores select spans by their start, so the window is wider than the query's.
+    """
     # With no end given, allow for a sender whose clock is ahead.
     until = time.time_ns() // 1000 + HOUR_US if query.until_ns is None else query.until_ns // 1000
     earliest = until - days_searched * DAY_US if days_searched else 0

@@ -201,7 +201,10 @@ def _credentials(address: Address, source: Source) -> dict[str, str]:
 
 @functools.cache
 def _usual_trust(*_variables: str | None) -> ssl.SSLContext:
-    """Loading the certificates takes longer than fetching a trace. httpx reads the variables."""
+    """Cached, since loading the certificates takes longer than fetching a trace.
+
+    httpx reads the variables itself. They are given here only as the cache's key.
+    """
     return httpx.create_ssl_context()
 
 

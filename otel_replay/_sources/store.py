@@ -34,7 +34,7 @@ class TraceStore:
     _login_variables: ClassVar[str] = ""
     """The variables that `_login_in_environment` reads, for a message."""
     _doubt = ""
-    """As `withheld`, where the server did not say so: a warning if the tape is cut or missing."""
+    """Set by `trace` if spans may have been left out: a warning, if the tape is cut or missing."""
 
     def __init__(self, url: str, source: Source) -> None:
         self.url = url

@@ -214,7 +214,11 @@ class _Reader:
                 raise ValueError("an unknown record")
 
     def _advance(self, at: float) -> float:
-        """To a time that the recorder measured. A clock that was set may have read later."""
+        """Move to a time that the recorder measured.
+
+        Reads since the last such time were placed by their values. If the clock was set meanwhile,
+        those may lie too late, so none is left later than this.
+        """
         self.now = _time(at)
         while self._timed_by_value:
             fields = self._timed_by_value.pop().fields

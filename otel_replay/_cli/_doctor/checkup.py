@@ -70,7 +70,7 @@ class Checkup:
             self._replay(sent, received)
 
     def _burst(self, size: int) -> None:
-        """A collector that merges batches by count loses them only when tapes come thick."""
+        """A large run: a collector that merges batches by count loses only the large ones."""
         try:
             sent, received = self._round_trip(size)
         except NotAccepted as error:
@@ -107,7 +107,7 @@ class Checkup:
         return sent, self._pull(trace_id, sent)
 
     def _pull(self, trace_id: str, sent: Sequence[Span]) -> list[Span]:
-        """Until all have come, or none has for the whole wait: slow is not lost."""
+        """Ask until all the spans have come, or until no new one has come for the whole wait."""
         most, deadline, pause = -1, 0.0, 0.1
         while True:
             received = self._read(trace_id)

@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from otel_replay._cli._doctor.probe import LIKELY_BAIT, RARE_BAIT
 from otel_replay._core import spans as names
 from otel_replay._core.spans import Span
-from otel_replay._core.text import plural
+from otel_replay._core.text import listed
 
 _SHORTEST_SETTING = 64
+_MOST_NAMED = 6
 _CUT_MARK = re.compile(r"(\.\.\.|…|\W*truncated\W*)$", re.IGNORECASE)
 _EXEMPT = (
     "Add ignored_key_patterns: ['^otel_replay\\.'] to the collector's redaction processor, and "
@@ -79,7 +80,7 @@ def _same(sent: Any, received: Any) -> bool:
 
 def _dropped(lost: Sequence[Span], total: int) -> Finding:
     counts = Counter(span.name for span in lost)
-    listed = ", ".join(f"{count} named {name!r}" for name, count in counts.items())
+    kinds = ", ".join(f"{count} named {name!r}" for name, count in counts.items())
     cure = (
         "Let every span that has otel_replay.part or otel_replay.entry through the collector's "
         "filter processor, and sample only whole traces."
@@ -90,7 +91,7 @@ def _dropped(lost: Sequence[Span], total: int) -> Finding:
             " Jaeger's Badger storage drops a span with a value of 65,000 bytes: lower "
             "OTEL_REPLAY_ATTRIBUTE_LENGTH."
         )
-    return Finding("dropped", f"Spans were dropped: {len(lost)} of {total} ({listed}).", cure)
+    return Finding("dropped", f"Spans were dropped: {len(lost)} of {total} ({kinds}).", cure)
 
 
 def _truncated(limit: int) -> Finding:
@@ -104,7 +105,7 @@ def _truncated(limit: int) -> Finding:
 def _removed(keys: set[str]) -> Iterator[Finding]:
     if not keys:
         return
-    problem, cure = f"Attributes were removed: {_listed(keys)}.", _LET_THROUGH
+    problem, cure = f"Attributes were removed: {listed(sorted(keys), _MOST_NAMED)}.", _LET_THROUGH
     numbers = [int(key.removeprefix(names.DATA)) for key in keys if key.startswith(names.DATA)]
     if allowed := min(numbers, default=0):
         cure += (
@@ -118,7 +119,7 @@ def _removed(keys: set[str]) -> Iterator[Finding]:
 
 def _masked(keys: set[str]) -> Iterator[Finding]:
     if real := keys - {LIKELY_BAIT, RARE_BAIT}:
-        problem = f"Attributes were masked or rewritten: {_listed(real)}."
+        problem = f"Attributes were masked or rewritten: {listed(sorted(real), _MOST_NAMED)}."
         yield Finding("masked", problem, _EXEMPT, LIKELY_BAIT in keys or any(map(_is_tape, real)))
     elif keys:
         often = LIKELY_BAIT in keys
@@ -132,9 +133,3 @@ def _masked(keys: set[str]) -> Iterator[Finding]:
 
 def _is_tape(key: str) -> bool:
     return key.startswith(names.DATA) or key in (names.PART, names.MANIFEST)
-
-
-def _listed(keys: Iterable[str]) -> str:
-    ordered = sorted(keys)
-    more = f" and {plural(len(ordered) - 6, 'other')}" if len(ordered) > 6 else ""
-    return ", ".join(ordered[:6]) + more

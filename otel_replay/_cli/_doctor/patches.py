@@ -90,7 +90,11 @@ def _not_imported(integration: Integration) -> str:
 
 
 def _is_own(integration: Integration, file: str | None) -> bool:
-    """The application's code must not be run. An editable library lies in another folder."""
+    """Whether it is the application's own module of that name, which must not be imported.
+
+    A library that is installed as editable is in no distribution's files either, but lies outside
+    the working folder.
+    """
     if is_distributed(integration, file):
         return False
     installed = version_of(requirement(integration)[0])

@@ -16,8 +16,9 @@ from otel_replay._boundaries.tool import tool
 from otel_replay._core import spans as names
 from otel_replay._record.processor import ReplaySpanProcessor
 
-# Base64 can spell these by chance. They stand where payload does, under numbers that no loader
-# reads, so that one small run shows a rule that would take megabytes of tape to trip.
+# A collector's masking rule may match a tape's base64 by chance, but only once in megabytes. So
+# that one small run shows such a rule, the probe carries text that looks like keys and card
+# numbers. It is in attributes that are named like the payload's, and that no loader reads.
 LIKELY_BAIT = f"{names.DATA}9998"
 RARE_BAIT = f"{names.DATA}9999"
 _BAITS = {

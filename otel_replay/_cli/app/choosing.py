@@ -20,7 +20,7 @@ from otel_replay._run.entry import MARK
 
 
 class NoSuchApp(AppError):
-    """This tape's fault: the project's other tapes may still replay."""
+    """None of the project's apps fits this tape. Its other tapes may still replay."""
 
 
 def named_apps(given: Sequence[str]) -> list[str]:
@@ -40,6 +40,7 @@ def apps_for(given: Sequence[str], tape: Tape) -> list[str]:
 
 
 def _likeness(name: str, entry: str) -> tuple[bool, int]:
+    """Whether the name can run a script's tape, and how many leading parts it shares with it."""
     target = name.rpartition(":")[0] or name
     recorded = entry.partition(":")[0].split(".")
     if target.endswith(".py"):

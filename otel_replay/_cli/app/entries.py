@@ -19,7 +19,7 @@ class Script(str):
 
 
 def find_entry(app: Any, tape: Tape) -> Callable[..., Any]:
-    """The tape only picks among functions that are marked, and never names what is imported."""
+    """The function to replay. A tape is untrusted, so it only picks among those that are marked."""
     if isinstance(app, Script):
         return _script_entry(app)
     if kind := entry_kind(tape.entry):

@@ -18,6 +18,7 @@ from otel_replay._cli.as_recorded.checkout import Checkout
 from otel_replay._cli.as_recorded.environment import environment_for
 from otel_replay._cli.as_recorded.project import Project
 from otel_replay._cli.output import tell
+from otel_replay._cli.process import hash_seed_variable
 from otel_replay._core.errors import TapeError
 from otel_replay._core.tape import Tape
 from otel_replay._run.owner import is_installed
@@ -35,9 +36,10 @@ class Recorded:
 
     def restart(self, tape: Tape) -> NoReturn:
         """Runs this command again, there."""
-        seed = {"PYTHONHASHSEED": tape.header["hash_seed"]} if tape.header["hash_seed"] else {}
         command = [self.python, "-P", "-m", "otel_replay", *sys.argv[1:]]
-        os.execve(self.python, command, {**os.environ, **self.variables, **seed})
+        os.execve(
+            self.python, command, {**os.environ, **self.variables, **hash_seed_variable(tape)}
+        )
 
 
 class Preparer:
@@ -83,8 +85,7 @@ class Preparer:
         return Recorded(interpreter, variables)
 
 
-def is_there() -> bool:
-    """Whether this process was started on the recorded code."""
+def runs_on_recorded_code() -> bool:
     return _PLACES in os.environ
 
 

@@ -94,6 +94,7 @@ def _required_by(roots: Iterable[str], here: dict[str, Distribution], python: st
 
 
 def _ask_about(unnamed: dict[str, str]) -> None:
+    """Raises unless the user agrees to install these, which only the tape names."""
     if unnamed:
         pins = [f"{name}=={version}" for name, version in unnamed.items()]
         tell("The tape lists packages that the commit's lock file and requirements do not name:")

@@ -97,9 +97,10 @@ def _named(trace: str, tapes: Tapes, query: RunQuery) -> Iterator[Found]:
 
 
 def _in_folder(folder: Path) -> Iterator[Found]:
-    """File by file, so that a bad one costs only itself.
+    """File by file, so that a file which cannot be read does not stop the others.
 
-    An archive cuts runs where it starts a new file. Their pieces wait on disk until the end.
+    An archive may start a new file in the middle of a run. Such pieces are kept in a temporary
+    file, and put together at the end.
     """
     whole: set[tuple[str, str]] = set()
     origins: dict[tuple[str, str], str] = {}

@@ -17,7 +17,7 @@ from otel_replay._cli.watch.watches import place_text, value_text
 from otel_replay._core.errors import TapeError
 from otel_replay._core.text import plural, printable
 
-# The first that any run has is the batch's. "error" is a run that the code could not take on.
+# A batch has the status of its worst run. "error" is for a run that could not be started.
 _WORST_FIRST = ("diverged", "error", "unusable", "partial", "altered", "reproduced")
 _COLOURS = {"reproduced": "green", "altered": "yellow", "partial": "yellow"}
 _LISTED = 5

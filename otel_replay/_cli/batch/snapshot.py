@@ -27,9 +27,9 @@ class Snapshot:
         for path in reversed(now):
             if path not in self._found:
                 is_folder = os.path.isdir(path) and not os.path.islink(path)
-                scratch_folder.remove(path) if is_folder else disk.remove(path)
-        for path, (inode, looks) in self._found.items():
-            if now.get(path) != (inode, looks):
+                (scratch_folder.remove if is_folder else disk.remove)(path)
+        for path, (inode, state) in self._found.items():
+            if now.get(path) != (inode, state):
                 if path not in self._kept or path not in now or now[path][0] != inode:
                     return False
                 shutil.copy2(self._kept[path], path)  # In place, since the file may be open.

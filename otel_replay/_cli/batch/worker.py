@@ -10,6 +10,8 @@ import signal
 import sys
 import threading
 import traceback
+from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -65,12 +67,14 @@ def serve() -> NoReturn:
                     app = import_app(apps, tape)
         except AppError as error:
             answer = {"fatal": error.message}
-            if isinstance(error, NoSuchApp) or plan.as_recorded:  # Others have other code.
+            if isinstance(error, NoSuchApp) or plan.as_recorded:  # Other runs may still replay.
                 answer = {"result": failure("error", error.message)}
         else:
-            replay = _in_a_fork if _can_fork() else _replay
-            result = replay(seal, watches, app, tape, plan, job["timeout"])
-            answer = {"again": replay is _in_a_fork and snapshot.restore(), "result": result}
+            replay = partial(_replay, seal, watches, app, tape, plan, job["timeout"])
+            if _can_fork():
+                answer = {"result": _in_a_fork(replay, seal, tape), "again": snapshot.restore()}
+            else:
+                answer = {"result": replay()}
         _flush()
         print(json.dumps(answer), file=answers, flush=True)
     os._exit(0)
@@ -83,9 +87,8 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and len(threads) == 1 and "gevent.monkey" not in sys.modules
 
 
-def _in_a_fork(
-    seal: Seal, watches: Watches, app: Any, tape: Tape, plan: Plan, timeout: float
-) -> Result | None:
+def _in_a_fork(replay: Callable[[], Result], seal: Seal, tape: Tape) -> Result | None:
+    """None if the child died."""
     _flush()
     reading, writing = os.pipe()
     with seal.gatekeeper.own_call():
@@ -93,9 +96,7 @@ def _in_a_fork(
     if child == 0:
         try:
             with open(writing, "w") as pipe:
-                json.dump(
-                    [_replay(seal, watches, app, tape, plan, timeout), list(sys.modules)], pipe
-                )
+                json.dump([replay(), list(sys.modules)], pipe)
             _flush()
         finally:
             os._exit(0)
@@ -125,7 +126,8 @@ def _replay(
     try:
         entry = find_entry(app, tape)
         recorded = tape.entry.partition(":")[2]
-        # A module's only entry stands in for any name, which among mixed runs would mislead.
+        # `find_entry` falls back on a module's only entry. In a batch of runs of several
+        # entries, that would report the others as diverged.
         mark = getattr(entry, MARK, None) if isinstance(app, ModuleType) else None
         if mark and mark.qualname != recorded:
             raise AppError(

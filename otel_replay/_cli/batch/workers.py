@@ -1,4 +1,8 @@
-"""Replays many runs, each in a process that no other run has touched."""
+"""Replays many runs, each in a process that no other run has touched.
+
+Runs that need the same start-up share a worker. It is sent each run with `marshal`, and answers
+with a line of JSON: a `result` or a `fatal` error, and `again` if it can take another run.
+"""
 
 import contextlib
 import json
@@ -7,15 +11,16 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 from otel_replay._cli.app import AppError
 from otel_replay._cli.as_recorded import Preparer, Recorded
 from otel_replay._cli.plan import Plan
+from otel_replay._cli.process import hash_seed_variable
 from otel_replay._cli.script import is_script
 from otel_replay._core.errors import TapeError
-from otel_replay._core.spans import Span
+from otel_replay._core.spans import as_row
 from otel_replay._core.tape import Tape
 from otel_replay._integrations.kinds import serves_requests
 from otel_replay._wire.parts import RunSpans
@@ -41,7 +46,7 @@ class Workers:
         self._preparer = Preparer() if plan.as_recorded else None
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self.tools: set[str] = set()
-        """The names of those on the tapes so far."""
+        """The names of the tools on the tapes so far, to check `--enter` against."""
 
     def replay(self, run: RunSpans) -> Result:
         """Raises AppError if the application cannot be imported, which no tape would change."""
@@ -51,13 +56,13 @@ class Workers:
         except TapeError as error:
             return {"entry": run.entry, **failure("unusable", str(error))}
         self.tools.update(event.name for event in tape.events if not event.request)
-        package = tape.entry.partition(":")[0].partition(".")[0]  # Services do not share one.
+        package = tape.entry.partition(":")[0].partition(".")[0]  # A worker for each service.
         shape = is_script(tape.entry), serves_requests(tape.entry), package
         kind = repr([shape, code, *map(tape.header.get, (*_START_UP, "at_import"))])
         worker = self._running.pop(kind) if kind in self._running else self._start(tape, code)
         self._running[kind] = worker
         assert worker.stdin and worker.stdout
-        spans = [run.own and _row(run.own), *map(_row, run.parts)]
+        spans = [run.own and as_row(run.own), *map(as_row, run.parts)]
         job = {**self._job, "path": sys.path, "run": (run.run, run.trace_id, spans)}
         with contextlib.suppress(BrokenPipeError):
             worker.stdin.write(marshal.dumps(job))
@@ -72,13 +77,12 @@ class Workers:
         return {"entry": tape.entry, **(answer.get("result") or _died(self._job["timeout"]))}
 
     def _start(self, tape: Tape, code: Recorded | None) -> subprocess.Popen[bytes]:
-        seed = {"PYTHONHASHSEED": tape.header["hash_seed"]} if tape.header["hash_seed"] else {}
         return subprocess.Popen(
             [*([code.python, "-P"] if code else [sys.executable]), "-c", _SERVE],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=self._folder,
-            env={**os.environ, **(code.variables if code else {}), **seed},
+            env={**os.environ, **(code.variables if code else {}), **hash_seed_variable(tape)},
         )
 
     def _stop(self, kind: str) -> None:
@@ -88,10 +92,6 @@ class Workers:
     def close(self) -> None:
         for kind in list(self._running):
             self._stop(kind)
-
-
-def _row(span: Span) -> list[Any]:
-    return [getattr(span, field.name) for field in fields(Span)]
 
 
 def failure(status: str, reason: str) -> Result:

@@ -11,7 +11,7 @@ import click
 from otel_replay._cli._doctor import own_spans
 from otel_replay._cli.endpoint import Endpoint, endpoint_options
 from otel_replay._cli.output import print_json, tell
-from otel_replay._cli.own_runs import forget_settings
+from otel_replay._cli.own_runs import forget_settings, settings_from_environment
 from otel_replay._cli.tapes import Tapes, reads_own_traces
 from otel_replay._core.text import printable
 
@@ -62,7 +62,6 @@ def command(
       otel-replay doctor --endpoint http://localhost:4318 --jaeger http://localhost:16686
     """
     from otel_replay._cli._doctor.checkup import Checkup
-    from otel_replay._record.settings import BadVariable, read_settings
 
     if patches:
         if endpoint or protocol or wait is not None:
@@ -74,10 +73,7 @@ def command(
     if wait is None:
         wait = source.wait if os.environ.get("OTEL_REPLAY_WAIT") else _WAIT_SECONDS
     forget_settings(_HONOURED)
-    try:
-        settings = read_settings({})
-    except BadVariable as error:
-        raise click.UsageError(str(error)) from None
+    settings = settings_from_environment()
     checkup = Checkup(collector, replace(source, wait=wait), tell)
     checkup.run(settings)
 
@@ -99,12 +95,8 @@ def command(
 
 def _list_patches(as_json: bool) -> NoReturn:
     from otel_replay._cli._doctor import patches
-    from otel_replay._record.settings import BadVariable, read_settings
 
-    try:
-        rows = patches.survey(read_settings({}))
-    except BadVariable as error:
-        raise click.UsageError(str(error)) from None
+    rows = patches.survey(settings_from_environment())
     healthy = all(row.status != "failed" for row in rows)
     if as_json:
         status = "healthy" if healthy else "unhealthy"

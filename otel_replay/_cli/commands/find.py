@@ -102,9 +102,13 @@ def _line(row: dict[str, Any]) -> str:
         click.style(f"{printable(verdict):<14}", fg="green" if verdict == _WILL else "yellow"),
         printable(f"{row['service']} {row['entry'].rpartition(':')[2]}{given}"),
     ]
-    remarks = [f"flagged: {row['flag']}" if row["flag"] else "flagged"] * row["flagged"]
-    remarks += [f"conversation {row['conversation']}"] if row["conversation"] else []
-    remarks += [row["detail"]] if row["detail"] else []
+    remarks = []
+    if row["flagged"]:
+        remarks.append(f"flagged: {row['flag']}" if row["flag"] else "flagged")
+    if row["conversation"]:
+        remarks.append(f"conversation {row['conversation']}")
+    if row["detail"]:
+        remarks.append(row["detail"])
     # In a pipe a run is one line, for grep and cut.
     gap = "\n    " if sys.stdout.isatty() else "  "
     return gap.join(["  ".join(cells), *(click.style(printable(r), dim=True) for r in remarks)])

@@ -17,12 +17,12 @@ from otel_replay._cli import INTERRUPTED
 from otel_replay._cli.endpoint import Endpoint, endpoint_options, exporter_variable
 from otel_replay._cli.files import writing
 from otel_replay._cli.output import tell
+from otel_replay._cli.own_runs import settings_from_environment
 from otel_replay._cli.script import script_entry
-from otel_replay._cli.script.terminal import described
+from otel_replay._cli.script.terminal import describe_terminal
 from otel_replay._core import spans as names
 from otel_replay._record.file_exporter import FileSpanExporter
 from otel_replay._record.processor import ReplaySpanProcessor
-from otel_replay._record.settings import BadVariable, read_settings
 
 Send = Callable[[Sequence[ReadableSpan]], None]
 
@@ -55,10 +55,7 @@ def command(
     name = script if is_module else Path(script).stem
     if not is_module and not os.path.exists(script):
         raise click.UsageError(f"{script} does not exist. For a module's name, put -m before it.")
-    try:
-        read_settings({})
-    except BadVariable as error:
-        raise click.UsageError(str(error)) from None
+    settings_from_environment()
     if out and (endpoint or protocol):
         raise click.UsageError("The tape goes to one place. Give --out or --endpoint.")
     if not (out or endpoint or protocol or exporter_variable("ENDPOINT")):
@@ -76,13 +73,13 @@ def command(
     except (SyntaxError, ValueError) as error:
         _print_error(error)
         sys.exit(1)
-    exporter = _Watched(
+    exporter = _TapeExporter(
         _to_file(out, script) if out else Endpoint.configured(endpoint, protocol).send
     )
     provider = _provider(exporter, name)
     terminal = [bool(each and each.isatty()) for each in (sys.stdin, sys.stdout, sys.stderr)]
     try:
-        status = entry(list(arguments), terminal, described())["exit_code"]
+        status = entry(list(arguments), terminal, describe_terminal())["exit_code"]
     except BaseException as error:
         _print_error(error)
         status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
@@ -91,7 +88,7 @@ def command(
     sys.exit(status)
 
 
-class _Watched(SpanExporter):
+class _TapeExporter(SpanExporter):
     """Keeps what the SDK would only log: why an export failed."""
 
     def __init__(self, send: Send) -> None:
@@ -144,7 +141,7 @@ def _print_error(error: BaseException) -> None:
     sys.excepthook(type(error), error.with_traceback(tail), tail)
 
 
-def _summary(exporter: _Watched, script: str, out: str | None, shares_file: bool) -> str:
+def _summary(exporter: _TapeExporter, script: str, out: str | None, shares_file: bool) -> str:
     if exporter.failure:
         return f"The tape was lost. {exporter.failure}"
     if exporter.run is None:

@@ -9,7 +9,7 @@ import click
 
 from otel_replay._cli import process
 from otel_replay._cli.app.choosing import named_apps
-from otel_replay._cli.conversations import conversation_option, load_story
+from otel_replay._cli.conversations import conversation_option, load_runs
 from otel_replay._cli.files import replaceable, writing
 from otel_replay._cli.outcome import report_json
 from otel_replay._cli.output import print_json, tell
@@ -59,23 +59,23 @@ def command(
         raise click.UsageError(f"--{option} is for a replay. Add --app.")
     if as_json and out == "-":
         raise click.UsageError("--json and --out - both print to stdout. Give one of them.")
-    story = load_story(trace, conversation, tapes)
-    tape = story.tapes[0]
-    if replays and story.conversation:
+    runs = load_runs(trace, conversation, tapes)
+    tape = runs.tapes[0]
+    if replays and runs.conversation:
         raise click.UsageError(
             "A page shows the replay of one run. To replay them all: otel-replay replay --attr "
-            f"{CONVERSATION}={shlex.quote(printable(story.conversation))}"
+            f"{CONVERSATION}={shlex.quote(printable(runs.conversation))}"
         )
-    name = re.sub(r"[^\w-]", "_", story.conversation)[:100]
+    name = re.sub(r"[^\w-]", "_", runs.conversation)[:100]
     out = out or (f"conversation-{name}.html" if name else f"{tape.trace_id}.html")
     path = None if out == "-" else replaceable(out, GENERATOR)
     if replays:
-        plan.restart_for(tape)  # Now, or the new file would pass for an old one.
+        plan.restart_for(tape)  # Before the file is made, or the next process would find it.
     new = str(path) if path and not path.exists() else ""
     # A sealed process can write only to what it has open.
     file = _opened(path) if path else None
     report = _replay(tape, plan, new) if replays else None
-    page = render(story.tapes, report, story.conversation, story.gaps).encode()
+    page = render(runs.tapes, report, runs.conversation, runs.gaps).encode()
     if path is None or file is None:
         click.echo(page, nl=False)
     else:
@@ -85,7 +85,7 @@ def command(
             file.write(page)
         if as_json:
             replayed = {"replay": report_json(report)} if report else {}
-            named = {"conversation": story.conversation} if name else {"trace_id": tape.trace_id}
+            named = {"conversation": runs.conversation} if name else {"trace_id": tape.trace_id}
             print_json({"file": out, **named, **replayed})
         else:
             tell(f"Open {path.as_uri()}")

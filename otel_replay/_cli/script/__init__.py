@@ -20,7 +20,7 @@ from otel_replay import _integrations
 from otel_replay._boundaries.entry import replayable
 from otel_replay._boundaries.tool import intercept
 from otel_replay._cli.script.stdio import captured
-from otel_replay._cli.script.terminal import as_on
+from otel_replay._cli.script.terminal import imitating
 from otel_replay._cli.watch import probes
 from otel_replay._integrations.process.script import EXIT_HANDLERS
 
@@ -37,7 +37,7 @@ def script_entry(file: str, is_module: bool | None = None) -> Callable[..., dict
     """Makes a file or a module the main one, not yet run. Raises OSError or SyntaxError."""
     path, spec = Path(os.path.expanduser(file)).absolute(), None
     if is_module is None:
-        is_module = not (path.is_file() or file.endswith(".py")) and _is_a_modules(file)
+        is_module = not (path.is_file() or file.endswith(".py")) and _is_module_name(file)
     if is_module:
         sys.path.insert(0, os.getcwd())
         spec = _find_module(file)
@@ -53,7 +53,7 @@ def script_entry(file: str, is_module: bool | None = None) -> Callable[..., dict
         """`terminal` says which of stdin, stdout and stderr is one."""
         span, status = trace.get_current_span(), 0
         sys.argv = [file, *argv]
-        with as_on(screen), captured(terminal, as_drawn=screen is not None) as printed:
+        with imitating(screen), captured(terminal, as_drawn=screen is not None) as printed:
             try:
                 with _as_a_process():
                     if spec and spec.parent:
@@ -76,14 +76,14 @@ def script_entry(file: str, is_module: bool | None = None) -> Callable[..., dict
     return entry
 
 
-def _is_a_modules(name: str) -> bool:
+def _is_module_name(name: str) -> bool:
     return all(part.isidentifier() for part in name.split("."))
 
 
 def _find_module(name: str) -> ModuleSpec:
     """As `python -m` does, but without importing its packages: that is part of the run."""
     top, *inner = name.split(".")
-    spec = importlib.util.find_spec(top) if _is_a_modules(name) else None
+    spec = importlib.util.find_spec(top) if _is_module_name(name) else None
     while spec is not None and (inner or spec.submodule_search_locations is not None):
         part = inner.pop(0) if inner else "__main__"
         spec = _inside(spec, part)

@@ -15,12 +15,12 @@ from otel_replay._run.owner import Owner, site_of
 
 _MOST_KEPT = 4 * 2**20
 _ON_BEHALF = ("click", "otel_replay", "rich", "typer")
-"""What these write is the script's own: we flush its buffers, and run its pool jobs."""
+"""What these packages write counts as the script's. We flush its buffers and run its pool jobs."""
 
 
 class Printed:
     def __init__(self, terminal: list[bool], as_drawn: bool) -> None:
-        """Format 1 has the text as it was written, and not as it was drawn."""
+        """`as_drawn` keeps what a terminal would show in the end. Format 1 has the raw text."""
         self.stdout = _Written(terminal[1], as_drawn)
         self.stderr = _Written(terminal[2], as_drawn)
 
@@ -39,6 +39,7 @@ class _Written:
         self._pieces.append(text)
 
     def pass_over(self, text: str) -> None:
+        """Text that is not compared. On a terminal it still moves the cursor."""
         if self._draws:
             self._pieces.append(unseen(text))
 
@@ -99,7 +100,7 @@ class _Output(_Stream):
             self._kept.pass_over(text)
             return
         owner = flow.run.owner
-        if self._kept.may_draw and (asker := _asker(frame, owner)):
+        if self._kept.may_draw and (asker := _on_behalf_of(frame, owner)):
             self._kept.pass_over(text)
             frame = asker
             if site_of(asker).package != "logging":
@@ -107,7 +108,7 @@ class _Output(_Stream):
         site = site_of(frame)
         if site.package == "logging":  # Its lines hold the real time, so the message stands in.
             record = frame.f_locals.get("record")
-            if isinstance(record, logging.LogRecord) and _is_scripts(record, frame, owner):
+            if isinstance(record, logging.LogRecord) and _is_logged_by_script(record, frame, owner):
                 self._kept.append(f"{record.levelname} {getattr(record, 'message', '')}\n")
         elif site.package in _ON_BEHALF or (
             owner.is_users(site) or (self._libraries and site.role not in ("plumbing", "debugger"))
@@ -115,7 +116,7 @@ class _Output(_Stream):
             self._kept.append(text)
 
 
-def _asker(frame: FrameType | None, owner: Owner) -> FrameType | None:
+def _on_behalf_of(frame: FrameType | None, owner: Owner) -> FrameType | None:
     """The logger, warning or span exporter on whose behalf a library such as Rich writes."""
     while frame is not None and not owner.is_users(site := site_of(frame)):
         is_logged = site.package == "logging" and "record" in frame.f_code.co_varnames
@@ -125,7 +126,7 @@ def _asker(frame: FrameType | None, owner: Owner) -> FrameType | None:
     return None
 
 
-def _is_scripts(record: logging.LogRecord, frame: FrameType | None, owner: Owner) -> bool:
+def _is_logged_by_script(record: logging.LogRecord, frame: FrameType | None, owner: Owner) -> bool:
     while frame is not None and frame.f_code.co_filename != record.pathname:
         frame = frame.f_back
     return frame is not None and owner.is_users(site_of(frame))

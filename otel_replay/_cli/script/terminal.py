@@ -79,7 +79,7 @@ class _Screen:
         self.lines += [""] * (self.row + 1 - len(self.lines))
 
 
-def described() -> dict[str, Any]:
+def describe_terminal() -> dict[str, Any]:
     sizes: list[list[int] | None] = [None, None, None]
     for stream in range(3):
         with suppress(OSError):
@@ -88,9 +88,9 @@ def described() -> dict[str, Any]:
 
 
 @contextmanager
-def as_on(screen: dict[str, Any] | None) -> Iterator[None]:
+def imitating(screen: dict[str, Any] | None) -> Iterator[None]:
     """Make this terminal pass for that one. While recording they are the same."""
-    if screen is None or screen == (here := described()):
+    if screen is None or screen == (here := describe_terminal()):
         yield
         return
 

@@ -19,7 +19,8 @@ from otel_replay._replay.variables import as_at_import
 
 # Locks between threads of `multiprocessing` lie in /dev/shm.
 _KERNEL_ALLOWS = (*DEVICES, "/dev/shm", "/dev/stdout", "/dev/stderr")
-# A sealed process may not remove its own folder, and one that is killed removes nothing.
+# A sealed process may not remove its own scratch folder, and one that is killed removes nothing. So
+# a shell waits for its input to end, then removes that folder ($1) and an empty output file ($2).
 _SWEEP = 'read -r _; chmod -R u+rwx "$1"; rm -rf "$1"; [ -z "$2" ] || [ -s "$2" ] || rm -f "$2"'
 _REFUSED = (
     "Possible cause: replay's seal has the kernel refuse the writes and connections of C code, "

@@ -47,7 +47,7 @@ def can_probe(source: bytes, line: int) -> bool:
 
 
 def install(probes: list[Probe]) -> None:
-    """For good: the process exists only to replay."""
+    """This is never undone, since the process exists only to replay."""
     _probes.extend(probes)
     vars(builtins)[_CALLED] = lambda number: _probes[number].reached(sys._getframe(1))
     real = SourceFileLoader.get_code
@@ -99,7 +99,7 @@ def _all_code(code: CodeType) -> Iterator[CodeType]:
 
 
 def _offsets(code: CodeType) -> dict[object, int]:
-    """Each instruction's, by a name that a probe does not change."""
+    """The offset of each instruction, by a key that is the same with and without probes."""
     seen: Counter[object] = Counter()
     offsets: dict[object, int] = {}
     for each in dis.get_instructions(code):
@@ -183,7 +183,7 @@ def _is_value(node: Any) -> bool:
 
 
 def _at(line: int, node: Any) -> Any:
-    """With no width, so that no instruction of the probe passes for one of the line's."""
+    """Place it on that line with no width, so that its instructions differ from the line's own."""
     for each in ast.walk(node):
         vars(each).update(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
     setattr(node, _CALLED, True)
@@ -198,7 +198,7 @@ def _put_before(statement: ast.stmt, block: list[ast.stmt], call: ast.Call) -> N
 
 
 def _must_lead(statement: ast.stmt) -> bool:
-    """A docstring may be a tool's description, which a model is sent."""
+    """No probe may come before it. A docstring may be the description that a model is sent."""
     match statement:
         case ast.Expr(ast.Constant(str())) | ast.ImportFrom("__future__"):
             return True
