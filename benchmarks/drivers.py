@@ -17,6 +17,7 @@ _INSTRUMENTORS = {
     "sqlite3": "SQLite3Instrumentor",
     "psycopg": "PsycopgInstrumentor",
     "asyncpg": "AsyncPGInstrumentor",
+    "sqlalchemy": "SQLAlchemyInstrumentor",
     "redis": "RedisInstrumentor",
 }
 

@@ -47,7 +47,7 @@ def command(*arguments):
         ("reads", 2),
         ("decorators", 4),
         ("imports", 1),
-        ("statements", 8),
+        ("statements", 10),
         ("threads", 6),
         ("large", 7),
     ],

@@ -21,6 +21,7 @@ def run(bench: Bench) -> None:
     server = as_url(bench.enter_context(postgres()))
     addresses = {
         "sqlite3": str(Path(bench.folder(), "shop.db")),
+        "sqlalchemy": server,  # First, or its statements would get psycopg's spans too.
         "psycopg": server,
         "asyncpg": server,
         "redis": bench.enter_context(redis_server()),
@@ -56,7 +57,7 @@ def _per_statement(
     """Microseconds in each round, less what as many runs with no statement cost in that round."""
     bench.interleave(workers, 1, RECORD, driver, 2, visits)
     times: dict[str, list[float]] = {name: [] for name in workers}
-    for _ in range(bench.rounds(11, 3)):
+    for _ in range(bench.rounds(5, 2)):
         full, empty = (bench.interleave(workers, 1, RECORD, driver, runs, n) for n in (visits, 0))
         for name in workers:
             times[name].append(

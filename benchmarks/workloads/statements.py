@@ -93,6 +93,26 @@ def _psycopg(address: str) -> Callable[[int], None]:
     return _blocking(psycopg.connect(address), lambda each: (each[0].replace("?", "%s"), each[1]))
 
 
+def _sqlalchemy(address: str) -> Callable[[int], None]:
+    import sqlalchemy.orm
+
+    from benchmarks.workloads import orm
+
+    engine = sqlalchemy.create_engine(address.replace(":", "+psycopg:", 1))
+    with engine.begin() as connection:
+        for text, given in _filling():
+            connection.exec_driver_sql(text.replace("?", "%s"), given)
+
+    @contender.entry
+    def run(visits: int) -> None:
+        for _ in range(visits):
+            with sqlalchemy.orm.Session(engine) as session, session.begin():
+                for number in itertools.islice(numbers, 2):
+                    orm.serve(session, number % _CUSTOMERS, _note(number))
+
+    return run
+
+
 def _asyncpg(address: str) -> Callable[[int], None]:
     import asyncpg
 
@@ -135,7 +155,13 @@ def _redis(address: str) -> Callable[[int], None]:
     return run
 
 
-_DRIVERS = {"sqlite3": _sqlite3, "psycopg": _psycopg, "asyncpg": _asyncpg, "redis": _redis}
+_DRIVERS = {
+    "sqlite3": _sqlite3,
+    "psycopg": _psycopg,
+    "asyncpg": _asyncpg,
+    "sqlalchemy": _sqlalchemy,
+    "redis": _redis,
+}
 _runs: dict[str, Callable[[int], None]] = {}
 
 
