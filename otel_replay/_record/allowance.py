@@ -8,6 +8,7 @@ from types import NoneType
 from typing import Any
 
 from otel_replay._core.calls import Bulk, Label
+from otel_replay._core.limits import MAX_NESTING
 from otel_replay._core.values.classes import instance_dict, library_name
 
 _SHARE = 4
@@ -40,6 +41,11 @@ def weigh(value: Any, depth: int = 0) -> int:
         else:
             weight += _LEAST if cls in _SMALL else weigh(each, depth + 1)
     return _LEAST + weight * len(items) // (len(sample) or 1)
+
+
+def weigh_data(tagged: Any) -> int:
+    """Tagged data has no cycles, so it is weighed to any depth."""
+    return weigh(tagged, -3 * MAX_NESTING)
 
 
 def _weigh_object(value: Any, cls: type, depth: int) -> int:

@@ -20,7 +20,7 @@ from otel_replay._core.errors import ours
 from otel_replay._core.matching import digest
 from otel_replay._integrations import stores
 from otel_replay._record import client_spans, labels
-from otel_replay._record.allowance import weigh
+from otel_replay._record.allowance import weigh, weigh_data
 from otel_replay._record.tape_writer import OverBudget
 from otel_replay._run import Flow
 
@@ -252,7 +252,7 @@ class CallWriter:
         run = self._run
         for data, extra in steps:
             more = [extra] if extra else []
-            run.journal().add(kind, self.number, data, *more, size=len(str(data)))
+            run.journal().add(kind, self.number, data, *more, size=weigh_data(data))
             run.tape.spill(self.span)
 
     def _stored(self, value: Any, error: BaseException | None, cancelling: bool) -> tuple[str, Any]:
@@ -267,6 +267,8 @@ class CallWriter:
         if type(value) is Later:
             return "later", value.shape
         kind, value = ("end", value.value) if type(value) is End else ("value", value)
+        if not self._call.expendable:  # Those have been weighed.
+            run.tape.check_forecast(value, run.inputs.codec)
         value = run.inputs.redactor.answer(self._call.name, value, self._taken)
         value = run.inputs.redactor.under(self._call.called, value, self._taken)
         return kind, None if value is None else run.store(

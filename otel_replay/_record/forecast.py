@@ -3,7 +3,6 @@
 Refusing one that would have fitted loses a tape, so every doubt counts in the value's favour.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 from otel_replay._core.limits import MAX_JOURNAL_BYTES
@@ -11,7 +10,7 @@ from otel_replay._core.values import Codec
 from otel_replay._wire.frames import FrameWriter
 from otel_replay._wire.journal import input_bytes
 
-_LONG = {list: 1000, tuple: 1000, str: 2**20, bytes: 2**20}
+_MANY_ITEMS, _LONG_TEXT = 1000, 2**20
 _DEEPEST, _WIDEST = 2, 20
 _GLANCE = 20
 _WINDOW = 2**19
@@ -21,18 +20,21 @@ _MARGIN = 1.3
 
 def cannot_fit(value: Any, room: int, codec: Codec) -> bool:
     """`room` is in bytes, after compression."""
-    return any(_is_too_large(each, room, codec) for each in _long_parts(value, 0))
+    parts = _long_parts(value, 0)
+    return bool(parts) and any(_is_too_large(each, room, codec) for each in parts)
 
 
-def _long_parts(value: Any, depth: int) -> Iterator[Any]:
+def _long_parts(value: Any, depth: int) -> list[Any]:
     """The value itself, or what it has under a name such as `rows`."""
     cls = type(value)
-    if cls in _LONG and len(value) >= _LONG[cls]:
-        yield value
-    elif cls in (dict, list, tuple) and depth < _DEEPEST and len(value) <= _WIDEST:
-        for each in list(value.values() if cls is dict else value):
-            if type(each) is dict or (type(each) in _LONG and (depth == 0 or len(each) >= 1000)):
-                yield from _long_parts(each, depth + 1)
+    if cls in (str, bytes):
+        return [value] if len(value) >= _LONG_TEXT else []
+    if cls in (list, tuple) and len(value) >= _MANY_ITEMS:
+        return [value]
+    if cls not in (dict, tuple) or depth == _DEEPEST or len(value) > _WIDEST:
+        return []
+    held = list(value.values()) if cls is dict else value
+    return [part for each in held for part in _long_parts(each, depth + 1)]
 
 
 def _is_too_large(items: Any, room: int, codec: Codec) -> bool:

@@ -159,13 +159,16 @@ class Encoder:
         self._grow(values)
         if len(values) >= LONG and self._takes_columns():
             return encode_all(self, values.copy())
-        return list(map(self.value, values))
+        return [v if type(v) is str and v.isascii() else self.value(v) for v in values]
 
     def fields(self, values: dict[str, Any]) -> dict[str, Any]:
         self._grow(values.values())
         if len(values) >= LONG and self._takes_columns():
             return dict(zip(values, encode_all(self, list(values.values())), strict=True))
-        return dict(zip(values, map(self.value, values.values()), strict=True))
+        data = {}
+        for name, value in values.items():
+            data[name] = value if type(value) is str and value.isascii() else self.value(value)
+        return data
 
     def _takes_columns(self) -> bool:
         """Not where order matters: a `ref` comes after its value, and a limit cuts at a place."""

@@ -16,11 +16,14 @@ from otel_replay._wire.redact.scanner import Scanner
 # Under a secret name these become a placeholder, as a number does: a key may be a UUID.
 SPELLED_OUT = ("uuid", "int", "decimal", "date", "datetime")
 # How many texts are tested together, and how many of those if that test finds something.
-_BLOCKS = (1024, 32, 1)
+_BLOCKS = (512, 64, 8, 1)
 
 
 class Sieve:
-    def __init__(self, scanner: Scanner) -> None:
+    """With `only_known` it looks for nothing in text but the values that the run has learned."""
+
+    def __init__(self, scanner: Scanner, only_known: bool) -> None:
+        self._test = scanner.ledger.may_occur if only_known else scanner.suspects
         self._scanner = scanner
         self._label = scanner.rules.label
         self._ledger = scanner.ledger
@@ -52,9 +55,8 @@ class Sieve:
         for at in range(0, len(texts), size):
             block = texts[at : at + size]
             text = '"'.join([*dict.fromkeys(block), ""])
-            if ("\n" in text and any(map(pieces.events_in, block))) or self._scanner.suspects(
-                text.encode("ascii", "replace")
-            ):
+            has_events = "\n" in text and any(map(pieces.events_in, block))
+            if has_events or self._test(text.encode("ascii", "replace")):
                 yield from self._texts(block, first + at, level + 1) if size > 1 else [first + at]
 
     def _dicts(self, rows: list[dict[str, Any]]) -> Iterator[int]:

@@ -22,6 +22,8 @@ class TaggedWalk:
         self._label = scanner.rules.label
         self._ledger = scanner.ledger
         self._follows_values = scanner.rules.defaults.follows_values
+        self._suspects: dict[int, tuple[list[Any], set[int]]] = {}
+        """What was found in each long list, for the second pass that a new secret causes."""
 
     def whole(self, data: Any) -> Any:
         """Most values hold no secret, which one test of all their text shows."""
@@ -30,7 +32,11 @@ class TaggedWalk:
             text = '"'.join([*texts, ""]).encode("ascii", "replace")
             if not self._scanner.suspects(text):
                 return data
-        return self.value(data)
+        known, is_second = len(self._ledger.anchors), bool(self._suspects)
+        redacted = self.value(data)
+        if is_second or len(self._ledger.anchors) == known:
+            self._suspects.clear()
+        return redacted
 
     def _gather(self, data: Any, texts: list[str]) -> bool:
         """Collects the keys and leaves. False at a secret name, or at what needs decoding."""
@@ -111,11 +117,14 @@ class TaggedWalk:
         ]
 
     def _sifted(self, items: list[Any], doubtful: bool) -> list[Any]:
-        found = Sieve(self._scanner).suspects(items)
+        is_second = id(items) in self._suspects
+        _, found = self._suspects.setdefault(id(items), (items, set()))
+        if len(found) < len(items):
+            found |= Sieve(self._scanner, only_known=is_second).suspects(items)
         # A text may be an option, which names the item after it.
-        found.update([at + 1 for at in found if type(items[at]) is str and at + 1 < len(items)])
+        named = [at + 1 for at in found if type(items[at]) is str and at + 1 < len(items)]
         redacted = items.copy() if found else items
-        for at in sorted(found):
+        for at in sorted(found.union(named)):
             label = self._option_label(items[at - 1], items[at]) if at else None
             redacted[at] = self.value(items[at], label, doubtful, None)
         return redacted
