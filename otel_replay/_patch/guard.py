@@ -38,15 +38,16 @@ class _Real:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             self.result = self.__wrapped__(*args, **kwargs)
-        except Exception as error:
+        except BaseException as error:
             self.error = error
             raise
         self.returned = True
         return self.result
 
-    def blames_hook(self, error: Exception, target: Target) -> bool:
+    def blames_hook(self, error: BaseException, target: Target) -> bool:
         """If so, the run is told. A replay then unwinds, since it may not make the call."""
-        if error is self.error or from_signal_handler(error) or came_through_a_call(error):
+        is_theirs = error is self.error or from_signal_handler(error) or came_through_a_call(error)
+        if is_theirs or not isinstance(error, Exception):
             self.error = None
             return False
         if (flow := at_boundary()) is not None:
@@ -64,7 +65,7 @@ class _AwaitedReal(_Real):
     async def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             self.result = await self.__wrapped__(*args, **kwargs)
-        except Exception as error:
+        except BaseException as error:
             self.error = error
             raise
         self.returned = True
@@ -92,7 +93,7 @@ def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]
             return target.hook(real, *args, **kwargs)
         except BaseException as error:
             _after(error, flow)
-            if not (isinstance(error, Exception) and real.blames_hook(error, target)):
+            if not real.blames_hook(error, target):
                 raise
         if real.error is not None:
             raise real.take_error()  # type: ignore[misc]
@@ -107,10 +108,11 @@ def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]
         try:
             return await target.hook(real, *args, **kwargs)
         except GeneratorExit:  # The collector throws it, from any context.
+            real.error = None
             raise
         except BaseException as error:
             _after(error, flow)
-            if not (isinstance(error, Exception) and real.blames_hook(error, target)):
+            if not real.blames_hook(error, target):
                 raise
         if real.error is not None:
             raise real.take_error()  # type: ignore[misc]
