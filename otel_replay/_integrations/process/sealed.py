@@ -53,6 +53,11 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
             is_look_up = _AUDITED[event] == outside.LOOK_UP
             what = outside.look_up(*arguments) if is_look_up else _AUDITED[event]
             outside.reach(lambda: what, sys._getframe(1))
+    elif event in ("os.kill", "os.killpg"):
+        # A tape that lacks the step still gives the number, which some process here may have.
+        target, signal = arguments
+        if PROCESS.seal and signal and (event, target) != ("os.kill", os.getpid()):
+            outside.reach(lambda: "a signal to another process", sys._getframe(1))
     elif event in _CHANGES and (event != "open" or _opens_to_write(*arguments)):
         if outlived_a_replay():
             raise Unwind
