@@ -45,7 +45,10 @@ def describe_state(state: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _credentials(headers: Headers) -> dict[str, Any]:
-    """Values go under secret names, apart from the scheme and names that parsers look for."""
+    """The values go under names that are redacted.
+
+    The scheme and the cookies' names are kept apart, since the application looks for them.
+    """
     found: dict[str, Any] = {}
     if authorization := next((value for name, value in headers if name == "authorization"), ""):
         scheme, _, token = authorization.partition(" ")
@@ -63,6 +66,12 @@ def _cookies(cookies: Iterable[str]) -> dict[str, Any]:
     pairs = [each.strip().split("=", 1) for each in cookies if "=" in each]
     names, values = " ".join(pair[0] for pair in pairs), [pair[1].strip('"') for pair in pairs]
     return {"cookie_names": names, "cookies": {"values": values}} if pairs else {}
+
+
+def _attributes(given: list[str]) -> str:
+    """Those of one cookie. The date in `Expires` comes from a clock that is not recorded."""
+    parts = (each.strip() for each in given)
+    return "; ".join("Expires" if each.lower().startswith("expires=") else each for each in parts)
 
 
 def rebuild_headers(request: dict[str, Any]) -> Headers:
@@ -93,7 +102,8 @@ def open_body(flow: Flow, method: str, headers: Headers) -> Crossing:
 class Response:
     """All that the application has sent. Only the whole can be searched for secrets."""
 
-    def __init__(self) -> None:
+    def __init__(self, of_format_1: bool = False) -> None:
+        self._of_format_1 = of_format_1
         self.status: int | None = None
         self.headers: Headers = []
         self.size = 0
@@ -124,11 +134,13 @@ class Response:
     def describe(self) -> dict[str, Any]:
         steady = grouped(pair for pair in self.headers if pair[0] not in _VARYING)
         steady.pop("set-cookie", None)
-        cookies = [value.partition(";")[0] for name, value in self.headers if name == "set-cookie"]
+        cookies = [value.split(";") for name, value in self.headers if name == "set-cookie"]
+        attributes = [] if self._of_format_1 else [_attributes(each[1:]) for each in cookies]
         return {
             "status": self.status,
             "headers": steady,
-            **_cookies(cookies),
+            **_cookies(each[0] for each in cookies),
+            **({"cookie_attributes": attributes} if any(attributes) else {}),
             "body": self._content(str(steady.get("content-encoding", ""))),
             **({"messages": self.others} if self.others else {}),
             **({} if self.ended else {"unfinished": True}),

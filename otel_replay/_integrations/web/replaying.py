@@ -32,7 +32,7 @@ def _is_request(entry_name: str) -> bool:
     return _ENTRY.fullmatch(entry_name) is not None
 
 
-def _wanted(tape: Tape) -> type[Middleware]:
+def _class_for(tape: Tape) -> type[Middleware]:
     return (
         wsgi.ReplayWSGIMiddleware if tape.header["shape"] == "function" else asgi.ReplayMiddleware
     )
@@ -45,7 +45,7 @@ def _find(app: Any, tape: Tape) -> Any:
     if not found:
         raise NotInApp(
             f"The tape is of the web request {printable(tape.entry.partition(':')[2])}, and --app "
-            f"holds no application with {_wanted(tape).__name__}. Name it as you do for uvicorn "
+            f"holds no application with {_class_for(tape).__name__}. Name it as you do for uvicorn "
             "or gunicorn: main:app, or 'main:create_app()'."
         )
     return max(found, key=lambda each: len(list(layers(each))))
@@ -60,7 +60,7 @@ def _middleware_in(app: Any, tape: Tape) -> list[tuple[Middleware, Any]]:
     return [
         (each, next((holder for holder in holders if _holds(holder, each)), None))
         for each in found
-        if issubclass(type(each), _wanted(tape))
+        if issubclass(type(each), _class_for(tape))
     ]
 
 
@@ -120,8 +120,9 @@ def _asgi_entry(
         scope["state"] = scope["state"] | lifespan.state | request["state"]
         if holder is not None:
             scope["app"] = holder
+        connection = Connection(scope, _gone, _drop, Context(), start_up.tape.version == 1)
         try:
-            return await asgi.respond(middleware.app, Connection(scope, _gone, _drop, Context()))
+            return await asgi.respond(middleware.app, connection)
         finally:
             _point_at(entry, scope.get("endpoint"))
 
@@ -164,7 +165,7 @@ def _chosen(app: Any, tape: Tape) -> tuple[Middleware, Any]:
     if not (found := _middleware_in(app, tape)):
         raise TypeError(
             f"The tape is of the web request {printable(name)}, so it needs the application that "
-            f"has {_wanted(tape).__name__}, such as main:app. None was found in this object."
+            f"has {_class_for(tape).__name__}, such as main:app. None was found in this object."
         )
     route = name.partition(" ")[2]
     return next((pair for pair in found if route in pair[0]._paths()), found[0])

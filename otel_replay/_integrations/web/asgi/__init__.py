@@ -14,7 +14,8 @@ from otel_replay._integrations.web.asgi.client import Client, Connection
 from otel_replay._integrations.web.asgi.scope import Scope, describe_request
 from otel_replay._integrations.web.layers import own_module
 from otel_replay._integrations.web.middleware import Middleware, callers_trace, starting
-from otel_replay._run import FLOW, PROCESS, at_boundary, restore
+from otel_replay._run import FLOW, PROCESS, at_boundary
+from otel_replay._run.setting import setting
 
 App = Callable[..., Awaitable[None]]
 Serve = Callable[[dict[str, Any], Connection], Awaitable[Any]]
@@ -37,7 +38,7 @@ class ReplayMiddleware(Middleware):
         with ExitStack() as stack:
             # A server's callbacks may carry one request's context over to the next on a connection.
             if (flow := FLOW.get()) is not None and flow.mode == "opaque":
-                stack.callback(restore, FLOW.set(None))
+                stack.enter_context(setting(FLOW, None))
             recording = scope["type"] == "http" and PROCESS.begin and not at_boundary()
             chosen = self._as_run(scope) if recording else None
             if chosen is None:

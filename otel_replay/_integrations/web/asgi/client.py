@@ -28,9 +28,11 @@ class Connection(NamedTuple):
     send: Callable[[Message], Awaitable[None]]
     context: Context
     """That of the server's call, before the run began."""
+    of_format_1: bool = False
+    """For the replay of such a tape, whose response lacks the attributes of cookies."""
 
 
-class _Call:
+class _ServerCall:
     """A call to the server, in the server's own context, whose first step can be taken alone."""
 
     def __init__(self, live: Callable[[], Awaitable[Any]], context: Context) -> None:
@@ -61,13 +63,16 @@ class _Call:
 
 
 class Client:
+    """Gives the application a `receive` and a `send` that go through the tape."""
+
     def __init__(self, connection: Connection) -> None:
-        self.response = Response()
+        self.response = Response(connection.of_format_1)
         self._connection = connection
         self._arrived: list[Message] = []
         """A message stays here if its reader was cancelled just as it came."""
         self._body: Crossing | None = None
         self._idle: dict[str, list[Crossing]] = {"receive": [], "send": []}
+        """Open crossings that no call is waiting in. The next wait is a further step of one."""
 
     async def receive(self) -> Message:
         if (flow := ordered()) is None:
@@ -129,7 +134,7 @@ class Client:
     async def _call(self, flow: Flow, name: str, live: Callable[[], Awaitable[str]]) -> Any:
         run, context = flow.run, self._connection.context.copy()
         context.run(FLOW.set, Flow(run, "opaque"))
-        call = _Call(live, context)
+        call = _ServerCall(live, context)
         place = Place(_SITE, "", "quiet", sys._getframe())
         result = run.read(flow, "asgi", name, place, call.start)
         # Changed code may send more often than the tape knows. The outcome will show that.
