@@ -33,6 +33,9 @@ class _Labelling:
         kwargs["attributes"] = {**self._labels, **(kwargs.get("attributes") or {})}
         return self._tracer.start_span(*args, **kwargs)
 
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tracer, name)
+
 
 def labelling(tracer: Tracer, agent: str) -> Any:
     """The tracer for a run's spans, with the labels that the SDKs in this process go by."""

@@ -14,7 +14,7 @@ from otel_replay._patch.declaration import Integration
 from otel_replay._run.log import log
 
 # The worker takes no new job meanwhile, so a dead collector must not cost the SDK's 30 seconds.
-_PATIENCE_MS = 3000
+_FLUSH_TIMEOUT_MS = 3000
 
 _tracers: dict[int, Any] = {}
 """By process id, since a child has no business with its parent's spans."""
@@ -38,7 +38,7 @@ def _flushing(real: Callable[[int], NoReturn]) -> Callable[[int], NoReturn]:
 def _flush(processors: Any) -> None:
     """On a thread, since the SDK's flush takes no notice of its timeout."""
     given = os.environ.get("OTEL_BSP_EXPORT_TIMEOUT", "")
-    seconds = (int(given) if given.isdecimal() else _PATIENCE_MS) / 1000
+    seconds = (int(given) if given.isdecimal() else _FLUSH_TIMEOUT_MS) / 1000
     deadline = time.monotonic() + seconds
     with suppress(ValueError):  # Only the main thread may.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Celery sends it to a child that is leaving.

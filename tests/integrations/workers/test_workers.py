@@ -127,3 +127,9 @@ def test_a_dead_collector_does_not_keep_a_child_from_exiting(app):
     done = app.record("agent.run(); os._exit(7)", env={"OTEL_BSP_EXPORT_TIMEOUT": "50"}, **how)
     assert done.code == 7
     assert "exits with tapes unsent" in done.err
+
+
+def test_a_sudden_exit_sends_the_tape_where_a_stores_sdk_labels_our_spans(app):
+    app.write("from otel_replay import replayable\nrun = replayable(lambda: 7)")
+    app.write("", "langfuse.py").record("import langfuse, os; agent.run(); os._exit(0)")
+    assert any(span.name.startswith("invoke_agent") for span in app.spans())
