@@ -39,6 +39,7 @@ _OUR_HOOKS = (
     *("otel_replay._patch.guard.", "otel_replay._boundaries.outside.", f"{__package__}."),
     *("otel_replay._integrations.process.files.", "otel_replay._integrations.process.entries."),
 )
+# Below these frames lies whoever started the work, and not who asks now.
 _OUR_FLOORS = ("otel_replay._schedule.", "otel_replay._boundaries.")
 _SYSTEM = tuple(
     f"/{name}/"
@@ -57,7 +58,7 @@ class Asker(NamedTuple):
     """For a temporary file that nobody else can name."""
 
     def minds(self, path: str) -> bool:
-        """A library's own data, settings and caches are no part of the run."""
+        """Whether the path belongs on the tape. A library's own settings and caches do not."""
         if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
             return False
         if path.startswith(_SYSTEM) and "/zoneinfo/" in path:
@@ -88,11 +89,13 @@ def _is_hidden_at_home(path: str) -> bool:
 
 
 def quietly(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call it past our own hooks."""
     with off_tape():
         return function(*args, **kwargs)
 
 
 def recording(capture: str) -> Flow | None:
+    """The current flow, if its run records this value of `capture`."""
     flow = at_boundary()
     if flow is None or flow.mode == "opaque" or capture not in flow.run.captures:
         return None
@@ -100,7 +103,7 @@ def recording(capture: str) -> Flow | None:
 
 
 def who_asks(capture: str) -> Asker | None:
-    """None if it is nothing for the tape."""
+    """Looks up the stack for who wants this. None if it does not belong on the tape."""
     if (flow := recording(capture)) is None:
         return None
     owner, by_library, is_private = flow.run.owner, False, False

@@ -23,7 +23,7 @@ _CHUNK = 1 << 16
 
 
 class Watched:
-    """Each method gets the way to really do it."""
+    """An open descriptor of a run. `really` is the real operation, which a method may call."""
 
     def __init__(self, flow: Flow, descriptor: int) -> None:
         self.run, self.within, self.descriptor = flow.run, flow.within, descriptor

@@ -8,8 +8,8 @@ from typing import Any
 
 from otel_replay._core.calls import Bulk
 from otel_replay._integrations.machine.askers import Asker, name_of, quietly
-from otel_replay._integrations.machine.paths import Layer, unseen
-from otel_replay._integrations.machine.steps import Live, look
+from otel_replay._integrations.machine.paths import Layer, by_descriptor
+from otel_replay._integrations.machine.steps import Live, first_argument, look
 from otel_replay._integrations.process.entries import Entry, Listing, like
 
 _MOST_READ_AHEAD = 100_000
@@ -53,9 +53,9 @@ def _folder(given: Any) -> dict[str, str]:
 
 def _listing(layer: Layer) -> Layer:
     def bound(asker: Asker, real: Any, /, *args: Any, **kwargs: Any) -> Any:
-        do, given = partial(real, *args, **kwargs), next(iter([*args, *kwargs.values()]), None)
+        do, given = partial(real, *args, **kwargs), first_argument(args, kwargs)
         if isinstance(given, int):
-            return unseen(asker, do)
+            return by_descriptor(asker, do)
         if not (path := "." if given is None else name_of(given)) or not asker.minds(path):
             return quietly(do)
         return layer(asker, do, "." if given is None else os.fspath(given))

@@ -12,6 +12,7 @@ from functools import partial
 from io import FileIO
 from typing import Any
 
+from otel_replay._boundaries.off_tape import nothing
 from otel_replay._core.calls import UNKNOWN, Bulk, Look
 from otel_replay._core.errors import ignoring
 from otel_replay._integrations.machine.askers import (
@@ -23,8 +24,8 @@ from otel_replay._integrations.machine.askers import (
 )
 from otel_replay._integrations.machine.descriptors import Watched, content_at, put_at, watched
 from otel_replay._integrations.machine.large import LARGE, LargeFile
-from otel_replay._integrations.machine.paths import unseen
-from otel_replay._integrations.machine.steps import Live, change, in_scratch, look, nothing
+from otel_replay._integrations.machine.paths import by_descriptor
+from otel_replay._integrations.machine.steps import Live, change, in_scratch, look
 from otel_replay._integrations.machine.written import MOST_KEPT, Written
 from otel_replay._integrations.process.scratch import Scratch, disk, is_under, path_of
 from otel_replay._run import at_boundary, passes_errors
@@ -238,7 +239,7 @@ def _os_open(asker: Asker, real: Any, /, *args: Any, **kwargs: Any) -> Any:
     given = dict(zip(("path", "flags", "mode"), args, strict=False)) | kwargs
     do, path, flags = partial(real, *args, **kwargs), name_of(given.get("path")), given.get("flags")
     if given.get("dir_fd") is not None:
-        return unseen(asker, do)
+        return by_descriptor(asker, do)
     if not (path and isinstance(flags, int) and (asker.is_private or asker.minds(path))):
         return quietly(do)
     file = watched(asker.flow.run, descriptor := _open(asker, path, flags, do, int))

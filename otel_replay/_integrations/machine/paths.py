@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from otel_replay._boundaries.off_tape import nothing
 from otel_replay._core.calls import UNKNOWN
 from otel_replay._integrations.machine.askers import Asker, name_of, quietly
-from otel_replay._integrations.machine.steps import Live, change, in_scratch, look, nothing
+from otel_replay._integrations.machine.steps import Live, change, in_scratch, look
 from otel_replay._integrations.process.entries import like
 from otel_replay._integrations.process.scratch import Scratch
 
@@ -21,9 +22,9 @@ _EXTRAS = ("blksize", "blocks", "rdev")
 
 
 def on_paths(parameters: str) -> Callable[[Layer], Layer]:
-    """The layer is called as `layer(asker, do, given)`, with the arguments by name.
+    """The layer is called as `layer(asker, do, given, paths)`, with the arguments by name.
 
-    A call that is nothing for the tape never gets there.
+    It is not called if none of the paths belongs on the tape.
     """
     names = parameters.split()
 
@@ -33,7 +34,7 @@ def on_paths(parameters: str) -> Callable[[Layer], Layer]:
             given = dict(zip(names, args, strict=False)) | kwargs
             paths = {key: name_of(given.get(key)) for key in names if key in _PATHS}
             if any(key.endswith("dir_fd") and given[key] is not None for key in given):
-                return unseen(asker, do)
+                return by_descriptor(asker, do)
             if asker.is_private or not all(paths.values()):
                 return quietly(do)
             if not any(map(asker.minds, paths.values())):
@@ -45,17 +46,21 @@ def on_paths(parameters: str) -> Callable[[Layer], Layer]:
     return decorate
 
 
-def unseen(asker: Asker, do: Callable[[], Any]) -> Any:
-    """It goes by a folder's descriptor, which says nothing on another machine."""
-    live = Live(do, lambda _: UNKNOWN)
-    look(asker.flow, "descriptor", {"path": "a file named by its folder's descriptor"}, live)
-    return live.result if live.happened else quietly(do)
+def by_descriptor(asker: Asker, do: Callable[[], Any]) -> Any:
+    """The call names its folder by a descriptor, which says nothing on another machine."""
+    return _unrecorded(asker, "descriptor", "a file named by its folder's descriptor", do)
 
 
 def _dbm(asker: Asker, real: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Its format is the machine's, and is mostly read by C code. A replay has to say so."""
-    live = Live(do := partial(real, *args, **kwargs), lambda _: UNKNOWN)
-    look(asker.flow, "dbm", {"path": name_of(args[0] if args else kwargs.get("file"))}, live)
+    """Its format is the machine's, and is mostly read by C code."""
+    path = name_of(args[0] if args else kwargs.get("file"))
+    return _unrecorded(asker, "dbm", path, partial(real, *args, **kwargs))
+
+
+def _unrecorded(asker: Asker, name: str, path: str, do: Callable[[], Any]) -> Any:
+    """The tape says only that the call was made. A replay makes it too, and reports that."""
+    live = Live(do, lambda _: UNKNOWN)
+    look(asker.flow, name, {"path": path}, live)
     return live.result if live.happened else quietly(do)
 
 

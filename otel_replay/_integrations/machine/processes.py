@@ -19,7 +19,7 @@ from otel_replay._integrations.machine.commands import (
     stored,
 )
 from otel_replay._integrations.machine.pipes import Pipe
-from otel_replay._integrations.machine.steps import Live
+from otel_replay._integrations.machine.steps import Live, first_argument
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import Flow, passes_errors
@@ -27,6 +27,7 @@ from otel_replay._run.owner import site_of
 
 _CHILD = "otel_replay_child"
 _TEXT = ("text", "encoding", "errors", "universal_newlines")
+# The parameters of `Popen._execute_child`.
 _EXECUTE = """
     args executable preexec_fn close_fds pass_fds cwd env startupinfo creationflags shell
     p2cread p2cwrite c2pread c2pwrite errread errwrite
@@ -83,7 +84,7 @@ def _checked(done: Any, check: Any) -> Any:
 
 
 def _system(flow: Flow | None, real: Any, /, *args: Any, **kwargs: Any) -> Any:
-    command = next(iter([*args, *kwargs.values()]), None)
+    command = first_argument(args, kwargs)
     if flow is None or not is_command(command):
         return real(*args, **kwargs)
     child = Child(flow, command, {"shell": True})
@@ -133,7 +134,7 @@ def _on_a_child(layer: Callable[..., Any], even_if_ended: bool = False) -> Calla
 
 def _step(action: str, parameter: str = "") -> Callable[..., Any]:
     def layer(child: Child, flow: Flow, do: Any, popen: Any, args: Any, kwargs: Any) -> Any:
-        argument = next(iter([*args, *kwargs.values()]), None)
+        argument = first_argument(args, kwargs)
         given = {parameter: int(argument) if isinstance(argument, int) else argument}
         live = Live(do, lambda _: {"exit_code": popen.returncode})
         code = child.cross(flow, action, live, **(given if parameter else {}))["exit_code"]

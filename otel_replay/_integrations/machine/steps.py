@@ -13,7 +13,10 @@ from otel_replay._run import Flow, passes_errors
 
 
 class Live:
-    """The real thing, which keeps its result. `stored` gives the form that goes on the tape."""
+    """Makes the real call, and keeps its result. `stored` gives the form that goes on the tape.
+
+    If it has not `happened` afterwards, the tape has answered, and the result must be rebuilt.
+    """
 
     def __init__(self, do: Callable[[], Any], stored: Callable[[Any], Any]) -> None:
         self._do, self._stored = do, stored
@@ -26,16 +29,19 @@ class Live:
         return self._stored(self.result)
 
 
-def nothing(result: Any) -> None:
-    return None
+def first_argument(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Whether it was passed by position or by name. None if there is none."""
+    return next(iter([*args, *kwargs.values()]), None)
 
 
 def look(flow: Flow, name: str, given: dict[str, Any], live: Any, usual: Any = UNKNOWN) -> Any:
+    """A read. An answer that equals `usual` need not be stored."""
     return flow.run.look(flow, Look("file", name, given, usual), live)
 
 
 @passes_errors
 def change(asker: Asker, name: str, given: dict[str, Any], live: Callable[[], Any]) -> Any:
+    """A write, which a replay compares and does not make."""
     flow, label = asker.flow, Label(f"file {name}", kind="internal")
     call = Call("file", name, given, label=label, opaque=True, expendable=True, has_paths=True)
     call.may_be_new = not asker.is_user or is_importing()

@@ -29,7 +29,7 @@ _UNAME = ("system", "node", "release", "version", "machine")
 class _Listing(threading.local):
     """A copy of the environment reads each variable in turn, and must not put them all on tape."""
 
-    latest: str | None = None
+    latest: str | bytes | None = None
     """The name that a loop has just been given."""
     place: object = None
     """The instruction that listed them last. `dict(os.environ)` reads them from there too."""
@@ -38,8 +38,20 @@ class _Listing(threading.local):
 _listing = _Listing()
 
 
+def _is_the_environment(environ: Any) -> bool:
+    return environ is os.environ or environ is getattr(os, "environb", None)
+
+
+def _flow_for(environ: Any, key: Any, frame: FrameType) -> Flow | None:
+    """None unless the user's code names a variable, in a run that records those."""
+    if type(key) is not (str if environ is os.environ else bytes):
+        return None
+    flow = recording("environment") if _is_the_environment(environ) else None
+    return flow if flow is not None and _is_users(flow, frame) else None
+
+
 def _iterate(real: Any, environ: Any) -> Any:
-    if environ is not os.environ:
+    if not _is_the_environment(environ):
         return real(environ)
     _listing.place = _place(caller())
     return _noting(real(environ))
@@ -60,52 +72,52 @@ def _place(frame: FrameType) -> object:
     return id(frame.f_code), frame.f_lasti
 
 
-def _get(real: Any, environ: Any, name: Any) -> Any:
-    if environ is not os.environ or type(name) is not str:
-        return real(environ, name)
-    if (flow := recording("environment")) is None or not _is_users(flow, caller()):
-        return real(environ, name)
-    is_copied = name == _listing.latest or _place(caller()) == _listing.place
-    if is_copied or _own(flow, name) in flow.run.opened:
-        return real(environ, name)
+def _get(real: Any, environ: Any, key: Any) -> Any:
+    if (flow := _flow_for(environ, key, caller())) is None:
+        return real(environ, key)
+    name, is_copied = os.fsdecode(key), key == _listing.latest or _place(caller()) == _listing.place
+    if is_copied or _set_by_run(flow, name) in flow.run.opened:
+        return real(environ, key)
 
     def live() -> Any:
         try:
-            return real(environ, name)
+            return os.fsdecode(real(environ, key))
         except ours(KeyError):
             return None
 
-    return _found(name, _look(flow, name, live))
+    value = _found(key, _look(flow, name, live))
+    return value if environ is os.environ else os.fsencode(value)
 
 
 def _look(flow: Flow, name: str, live: Any) -> Any:
     return flow.run.look(flow, Look("environment", name, called=name), live)
 
 
-def _change(real: Any, environ: Any, name: Any, *value: Any) -> None:
+def _change(real: Any, environ: Any, key: Any, *value: Any) -> None:
     """What the run has set itself is not read from the tape, which would hide an edit."""
-    flow = recording("environment") if environ is os.environ and type(name) is str else None
-    if flow is None or not _is_users(flow, caller()):
-        real(environ, name, *value)
+    if (flow := _flow_for(environ, key, caller())) is None:
+        real(environ, key, *value)
         return
+    name = os.fsdecode(key)
     # To remove one that only the recorded process had is no error.
-    if value or _look(flow, name, partial(environ.get, name)) is None or _is_set(name):
-        real(environ, name, *value)
-    flow.run.opened[_own(flow, name)] = None
+    if value or _look(flow, name, partial(os.environ.get, name)) is None or _is_set(name):
+        real(environ, key, *value)
+    flow.run.opened[_set_by_run(flow, name)] = None
 
 
 def _is_set(name: str) -> bool:
     return quietly(os.environ.__contains__, name)
 
 
-def _own(flow: Flow, name: str) -> str:
+def _set_by_run(flow: Flow, name: str) -> str:
+    """The key in `run.opened` that says so."""
     return f"variable {name} in {flow.within}"
 
 
 @passes_errors
-def _found(name: str, value: Any) -> str:
+def _found(key: str | bytes, value: Any) -> str:
     if value is None:
-        raise KeyError(name) from None
+        raise KeyError(key) from None
     return value if isinstance(value, str) else as_bytes(value).decode(errors="replace")
 
 
@@ -135,7 +147,7 @@ def given_to_a_process(flow: Flow, variables: Any) -> dict[str, str]:
 
     `variables` is None if the process inherits them all.
     """
-    chosen = {name for name in list(os.environ) if _own(flow, name) in flow.run.opened}
+    chosen = {name for name in list(os.environ) if _set_by_run(flow, name) in flow.run.opened}
     if variables is None:
         return {name: os.environ.get(name, "") for name in sorted(chosen)}
     own = dict(os.environ)

@@ -10,6 +10,7 @@ _CLOSED: Iterator[Any] = iter(())
 
 
 def like(given: Any, text: str) -> Any:
+    """As bytes, if the path was `given` as bytes."""
     return os.fsencode(text) if isinstance(given, bytes) else text
 
 
@@ -19,6 +20,11 @@ class Entry:
     def __init__(self, folder: str, given: Any, name: str) -> None:
         self._meant, self.name = os.path.join(folder, name), like(given, name)
         self.path = self.name if isinstance(given, int) else os.path.join(given, self.name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For `isinstance(entry, os.DirEntry)`."""
+        return os.DirEntry
 
     def __fspath__(self) -> Any:
         return self.path

@@ -83,6 +83,7 @@ def listings():
     policy = Path("work/policy.txt")
     with os.scandir("work/notes") as entries:
         kinds = [(each.name, each.is_dir(), each.stat().st_mtime) for each in entries]
+    assert all(isinstance(each, os.DirEntry) for each in list(os.scandir("work/notes")))
     return [
         listdir("work/notes"),
         list(os.walk("work/notes")),
@@ -344,6 +345,14 @@ def variables():
         os.environ["TENANT_ID"].split("-"),
         platform.release(),
     ]
+
+
+@replayable
+def variables_as_bytes():
+    copy = dict(os.environb)
+    os.environb[b"PHASE"] = b"old"
+    Path("work/phase").write_text(os.environ["PHASE"])  # edit: "old" -> "new"
+    return bool(copy), os.environb[b"TIER"].decode(), os.getenvb(b"ONLY_ON_THE_LAPTOP")
 
 
 @replayable
