@@ -1,9 +1,9 @@
 """Sets an attribute that need not exist yet, and leaves other references to the old one alone."""
 
-import pkgutil
 from collections.abc import Callable
 from typing import Any
 
+from otel_replay._patch.attributes import holder_of
 from otel_replay._patch.declaration import Effect, Treatment
 
 _MISSING = object()
@@ -11,11 +11,9 @@ _MISSING = object()
 
 def assignment(path: str, make: Callable[[Any], Any], treatment: Treatment = "recorded") -> Effect:
     """`make` is given what stands at `module:Class.name`, or None."""
-    module, _, dotted = path.partition(":")
-    inside, _, name = dotted.rpartition(".")
 
     def start() -> Callable[[], None]:
-        holder = pkgutil.resolve_name(f"{module}:{inside}")
+        holder, name = holder_of(path)
         return assign(holder, name, make(getattr(holder, name, None)))
 
     return Effect(path, start, treatment)

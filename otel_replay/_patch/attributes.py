@@ -17,7 +17,7 @@ _INHERITED = object()
 _NEVER_BOUND = (BuiltinFunctionType, MethodType)
 
 _wrappers: dict[tuple[Target, int], tuple[Any, Switch]] = {}
-"""By what they wrap. A module may keep a wrapper past its removal, so the same one comes back."""
+"""By what they wrap. Each is used again, since a module may have kept it after its removal."""
 
 
 def locate(path: str) -> tuple[Any, str]:
@@ -40,6 +40,8 @@ def _inside(holder: Any, name: str) -> Any:
 
 
 class Patch:
+    """One attribute that stands in the place of another, while it is applied."""
+
     def __init__(self, change: Target | Replacement, holder: Any, name: str) -> None:
         self.change, self.holder, self.name = change, holder, name
         self.members = vars(holder)

@@ -6,26 +6,19 @@ class is made mutable for the one assignment, and Python itself updates its slot
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial, update_wrapper
 from typing import Any
 
 from otel_replay._patch.attributes import Patch, locate
-from otel_replay._patch.declaration import Effect, Target
+from otel_replay._patch.declaration import Effect, HookEffect, Target
 
+# CPython's Py_TPFLAGS_IMMUTABLETYPE, and where `tp_flags` stands in a `PyTypeObject`.
 _IMMUTABLE = 1 << 8
 _FIELDS_BEFORE_FLAGS = 19
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class InCType(Effect):
-    target: Target
-    optional: bool
-
-
-def in_c_type(target: Target) -> InCType:
-    start = partial(_start, target)
-    return InCType(target.path, start, target.treatment, target=target, optional=target.optional)
+def in_c_type(target: Target) -> Effect:
+    return HookEffect(target.path, partial(_start, target), target.treatment, target=target)
 
 
 def _start(target: Target) -> Callable[[], None]:
@@ -48,7 +41,10 @@ def _start(target: Target) -> Callable[[], None]:
 def wrapped_in_c_type(
     path: str, wrap: Callable[[Any], Any], is_needed: Callable[[], bool]
 ) -> Effect:
-    """With no guard, for what is called once a row. It stays for as long as it `is_needed`."""
+    """Replaces a member with `wrap(member)`, with no guard, which is too slow for each row.
+
+    Undoing it leaves the wrapper in place if it `is_needed` still.
+    """
     made: list[Any] = []
 
     def start() -> Callable[[], None]:

@@ -1,7 +1,7 @@
 """What an integration says of itself. It imports nothing of its library, so it can be listed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal
 
 FORMAT_1 = "a tape of format 1"
@@ -60,6 +60,17 @@ class Effect:
     path: str
     start: Callable[[], Callable[[], object]]
     treatment: Treatment = "recorded"
+
+
+@dataclass(frozen=True, eq=False)
+class HookEffect(Effect):
+    """Puts a target's hook where setting one attribute cannot: on a C class, or on subclasses."""
+
+    target: Target = field(kw_only=True)
+
+    @property
+    def optional(self) -> bool:
+        return self.target.optional
 
 
 Change = Target | Replacement | Effect

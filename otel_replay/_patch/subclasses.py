@@ -8,14 +8,14 @@ import functools
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
 from otel_replay._core.errors import ours
 from otel_replay._patch.additions import assign
 from otel_replay._patch.attributes import locate
-from otel_replay._patch.declaration import Effect, Target
+from otel_replay._patch.declaration import Effect, HookEffect, Target
 from otel_replay._patch.guard import Switch, guarded
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._run import PROCESS, Unwind
@@ -30,15 +30,6 @@ _watched: dict[type, tuple[list[Visit], Callable[[], None]]] = {}
 """For each base: who sees its new subclasses, and the way to stop watching it."""
 
 
-@dataclass(frozen=True, eq=False)
-class InSubclasses(Effect):
-    target: Target = field(kw_only=True)
-
-    @property
-    def optional(self) -> bool:
-        return self.target.optional
-
-
 def each_subclass(path: str, change: Visit, undo: Visit) -> Effect:
     """Calls `change` for the class at `path` and for each subclass, parents first."""
     return Effect(path, lambda: _start(path, pkgutil.resolve_name(path), change, undo))
@@ -47,7 +38,6 @@ def each_subclass(path: str, change: Visit, undo: Visit) -> Effect:
 def in_subclasses(target: Target, where: Callable[[type], bool] = lambda cls: True) -> Effect:
     """The target's hook stands around its method in the class and in each subclass."""
     base, _, name = target.path.rpartition(".")
-
     start = chosen_methods(base, lambda cls: {name: target} if where(cls) else {}).start
 
     def start_if_found() -> Callable[[], object]:
@@ -55,7 +45,7 @@ def in_subclasses(target: Target, where: Callable[[type], bool] = lambda cls: Tr
             locate(target.path)
         return start()
 
-    return InSubclasses(target.path, start_if_found, target.treatment, target=target)
+    return HookEffect(target.path, start_if_found, target.treatment, target=target)
 
 
 def chosen_methods(path: str, choose: Callable[[type], Mapping[str, Target]]) -> Effect:

@@ -89,11 +89,13 @@ class Site(NamedTuple):
 
 
 class Place(NamedTuple):
+    """Where the clock was read, a random value drawn or a timer set."""
+
     site: Site
     via: str
     """The helper that the site called, such as `uuid4` or `wait_for`."""
     role: str
-    """"app", "library" or "quiet"."""
+    """Whose read it is: "app", "library", or "quiet" for a deadline of asyncio's or the like."""
     frame: FrameType
 
 
@@ -149,6 +151,13 @@ def _name_of(module: Mapping[str, Any]) -> str:
     if spec := module.get("__spec__"):
         return str(spec.name)
     return os.path.basename(file).removesuffix(".py") if file.endswith(".py") else "__main__"
+
+
+def caller_outside(frame: FrameType, *packages: str) -> FrameType:
+    """The innermost frame, from this one outwards, that belongs to none of these packages."""
+    while frame.f_back and site_of(frame).package in packages:
+        frame = frame.f_back
+    return frame
 
 
 def main_module_name() -> str:
@@ -233,9 +242,8 @@ class Owner:
             via, frame = code.co_name, back
         if role == "code":
             whose = "app" if site.package in self.app else "library"
-            return tuple.__new__(
-                Place, (site, via, whose, frame)
-            )  # Three times as fast as Place().
+            # Three times as fast as Place().
+            return tuple.__new__(Place, (site, via, whose, frame))
         if role == "scheduling" and site.package in ("concurrent", "queue", "threading"):
             return Place(site, via, "quiet", frame)
         return None

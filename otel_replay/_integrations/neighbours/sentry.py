@@ -1,21 +1,19 @@
 """Sentry. It reports as ever while a run is recorded, and nothing of a replay."""
 
-from types import FrameType
 from typing import Any
 
 from otel_replay._integrations.neighbours.reporting import report, reports
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import current
+from otel_replay._run.owner import caller_outside
 
 _CLIENT = "sentry_sdk.client:_Client"
 
 
 def _capture_event(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Applications show the event's id to their users, so it goes on the tape."""
-    frame: FrameType = caller()
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("sentry_sdk."):
-        frame = frame.f_back
+    frame = caller_outside(caller(), "sentry_sdk")
     event_id = report(real, *args, **kwargs)
     flow = current()
     if flow is None or flow.mode != "ordered" or "rng" not in flow.run.captures:

@@ -16,7 +16,7 @@ from otel_replay._core.calls import Label
 from otel_replay._core.errors import ignoring
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._run import at_boundary
-from otel_replay._run.owner import site_of
+from otel_replay._run.owner import caller_outside
 
 _LOGINS = Client("token", "tokens", works_offline=True)
 _SESSION = "(session)"
@@ -36,13 +36,12 @@ def _secrets(values: Any) -> dict[str, Any]:
 def _checks(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Use:
     limits = {key: options[key] for key in ("max_age", "salt") if options.get(key) is not None}
     given = _secrets([*args, *without(options, limits).values()][:2]) | limits
-    return _use(name, given, store=_opened, rebuild=_closed)
+    return _use(name, given, store=_unpacked, rebuild=_packed)
 
 
 def _compares(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Use | None:
-    frame, flow = sys._getframe(), at_boundary()
-    while frame.f_back and site_of(frame).package == "otel_replay":
-        frame = frame.f_back
+    """Plumbing compares digests too, as in a handshake, and that is no login."""
+    frame, flow = caller_outside(sys._getframe(), "otel_replay"), at_boundary()
     is_plumbing = flow is None or flow.run.owner.reader(frame) is None
     return None if is_plumbing else _checks(name, args, options)
 
@@ -65,25 +64,28 @@ def _hashes(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Use:
 
 def _signs(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Use:
     value, *_ = *args, *options.values(), None
-    return _makes(name, {"value": _opened(value)})
+    return _makes(name, {"value": _unpacked(value)})
 
 
-def _opened(value: Any) -> Any:
+def _unpacked(value: Any) -> Any:
     """Starlette signs a session in base64, where redaction would not see its fields."""
     with ignoring(ValueError, RecursionError):
         if type(value) is bytes and value.startswith(b"ey"):
             session = {_SESSION: json.loads(base64.b64decode(value))}
-            return session if _closed(session) == value else value
+            return session if _packed(session) == value else value
     return value
 
 
-def _closed(stored: Any) -> Any:
+def _packed(stored: Any) -> Any:
     is_session = type(stored) is dict and list(stored) == [_SESSION]
     return base64.b64encode(json.dumps(stored[_SESSION]).encode()) if is_session else stored
 
 
 def _django_session(name: str, session: Any, *args: Any, **kwargs: Any) -> Use:
-    """Its key is drawn unrecorded, and its store holds it encoded, so the session is the event."""
+    """The event is the session's method, and not the statement or command below it.
+
+    Those would hold its key, which is drawn unrecorded, and its data in encoded form.
+    """
 
     def store(data: Any) -> Any:
         return {"data": data, "secret": session.session_key, "modified": session.modified}

@@ -11,7 +11,7 @@ from otel_replay._core.calls import Label
 from otel_replay._core.values.form import REDACTED
 from otel_replay._patch.declaration import Integration
 from otel_replay._run import at_boundary
-from otel_replay._run.owner import site_of
+from otel_replay._run.owner import caller_outside, site_of
 
 _TOKENS = Client("token", "tokens", works_offline=True)
 _PUBLIC_PARTS = ("kty", "kid", "alg", "use", "n", "e", "crv", "x", "y")
@@ -57,9 +57,7 @@ def _encoded(signer: Any, given: dict[str, Any]) -> Use:
 
 
 def _by_the_user() -> bool:
-    frame, flow = sys._getframe(), at_boundary()
-    while frame.f_back and site_of(frame).package in ("otel_replay", "jwt"):
-        frame = frame.f_back
+    frame, flow = caller_outside(sys._getframe(), "otel_replay", "jwt"), at_boundary()
     return flow is not None and flow.run.owner.is_users(site_of(frame))
 
 

@@ -14,7 +14,7 @@ _PAST_THE_TAPE = ("getvalue", "peek", "read1", "readinto1", "seek")
 
 
 class Input:
-    """Passes each read on to the server as it is."""
+    """Passes each read on to the server. gunicorn's own stream takes the size by name too."""
 
     def __init__(self, environ: dict[str, Any], stream: Any) -> None:
         self._stream, self._method = stream, environ["REQUEST_METHOD"]
@@ -38,14 +38,16 @@ class Input:
             flow.run.note(f"The run used wsgi.input.{name}, which is not recorded.", "unhooked")
         return found
 
-    def read(self, *size: Any) -> Any:
+    def read(self, *args: Any, **named: Any) -> Any:
+        size = (*args, *named.values())
         live = partial(self._stream.read, *size)
         return self._take(live, size, to_the_end=size in ((), (None,), (-1,)))
 
-    def readline(self, *size: Any) -> Any:
+    def readline(self, *args: Any, **named: Any) -> Any:
+        size = (*args, *named.values())
         return self._take(partial(self._stream.readline, *size), size, to_the_end=False)
 
-    def readlines(self, *hint: Any) -> list[bytes]:
+    def readlines(self, *hint: Any, **named: Any) -> list[bytes]:
         return list(self)
 
     def readinto(self, buffer: Any) -> int:
