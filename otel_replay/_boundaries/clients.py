@@ -15,7 +15,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from otel_replay._boundaries.off_tape import nothing, off_tape
-from otel_replay._boundaries.outside import Gate, reach
+from otel_replay._boundaries.outside import Gate, is_cut_off, reach
 from otel_replay._core.calls import Bulk, Call, Label, Later, Shape
 from otel_replay._core.http import names_the_caller, steady_headers
 from otel_replay._patch.declaration import Target
@@ -123,11 +123,7 @@ class Client:
         return flow if is_stray else None
 
     def is_offline(self) -> bool:
-        """Whether this is a replay, or the import or start-up before one."""
-        flow = at_boundary()
-        if flow is None:
-            return self.capture in getattr(Gate.keeper, "offline", ())
-        return self.capture in flow.run.captures and flow.run.watches(Flow(flow.run, "opaque"))
+        return is_cut_off(self.capture)
 
     def call(self, flow: Flow | None, use: Use, live: Callable[[], Any]) -> Any:
         if flow is None:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from otel_replay._core.errors import ours
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
-from otel_replay._run import at_boundary, passes_errors
+from otel_replay._run import Flow, at_boundary, passes_errors
 from otel_replay._run.owner import Owner, begins_replay, site_of
 
 Describe = Callable[..., str] | str
@@ -23,6 +23,14 @@ LOOK_UP = "a look-up of"
 class Gate:
     keeper: ClassVar[Callable[[str, FrameType], None] | None] = None
     """Set by a command that replays. It is asked about each call that no run has stopped."""
+
+
+def is_cut_off(capture: str) -> bool:
+    """Whether such calls may reach nothing: in a replay, and the import or start-up before one."""
+    flow = at_boundary()
+    if flow is None:
+        return capture in getattr(Gate.keeper, "offline", ())
+    return capture in flow.run.captures and flow.run.watches(Flow(flow.run, "opaque"))
 
 
 @passes_errors
@@ -72,7 +80,9 @@ def forbidden(
     """A call that goes out unrecorded. `unless(frame, *args)` tells the calls that do not."""
 
     def hook(real: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if (Gate.keeper or at_boundary()) and not (unless and unless(caller(), *args)):
+        flow = at_boundary()
+        matters = flow.run.watches(flow) if flow else Gate.keeper
+        if matters and not (unless and unless(caller(), *args)):
             reach(lambda: _described(describe, args, kwargs), caller())
         return real(*args, **kwargs)
 

@@ -221,6 +221,8 @@ def at_boundary() -> Flow | None:
     flow = FLOW.get()
     if flow is None:
         return PROCESS.seal
+    if flow.run.active and flow.thread == get_ident():
+        return flow
     return carried() or PROCESS.seal
 
 

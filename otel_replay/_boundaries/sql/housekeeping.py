@@ -7,8 +7,9 @@ from typing import Any
 
 from otel_replay._boundaries.crossing import cross
 from otel_replay._boundaries.off_tape import nothing, off_tape
-from otel_replay._boundaries.outside import Gate
+from otel_replay._boundaries.outside import is_cut_off
 from otel_replay._core.calls import Call, Label
+from otel_replay._patch.declaration import Target
 from otel_replay._run import Flow, at_boundary, passes_errors, raise_as_it_is
 from otel_replay._schedule.turns import in_turn
 
@@ -22,11 +23,7 @@ def taped() -> Flow | None:
 
 
 def is_offline() -> bool:
-    """Whether no database may be reached from here: in a replay, and in its start-up."""
-    flow = at_boundary()
-    if flow is None:
-        return KIND in getattr(Gate.keeper, "offline", ())
-    return KIND in flow.run.captures and flow.run.watches(Flow(flow.run, "opaque"))
+    return is_cut_off(KIND)
 
 
 def is_handled() -> bool:
@@ -111,6 +108,10 @@ def tidying(what: str, offline: Callable[..., Any] = nothing) -> Callable[..., A
         return do(what, partial(real, *args, **kwargs), partial(offline, real, *args, **kwargs))
 
     return hook
+
+
+def tidied(path: str, what: str, offline: Callable[..., Any] = nothing) -> Target:
+    return Target(path, tidying(what, offline), "kept off the tape", always=True)
 
 
 def all_the_same(real: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from otel_replay._boundaries.off_tape import nothing
 from otel_replay._boundaries.outside import forbidden
 from otel_replay._boundaries.sql.database import Batch, Database
-from otel_replay._boundaries.sql.housekeeping import KIND, is_handled, tidying
+from otel_replay._boundaries.sql.housekeeping import KIND, is_handled, tidied
 from otel_replay._boundaries.sql.result import Result
 from otel_replay._core import sql
 from otel_replay._core.values.kinds.rows.drivers import asyncpg_record
@@ -153,10 +153,6 @@ def _hang_up(real: Any, holder: Any, connection: Any = None, **_: Any) -> None:
         connection.terminate()
 
 
-def _off(path: str, what: str, offline: Callable[..., Any] = nothing) -> Target:
-    return Target(f"asyncpg:{path}", tidying(what, offline), "kept off the tape", always=True)
-
-
 _STATEMENT = "asyncpg.prepared_stmt:PreparedStatement"
 _CODECS = "set_type_codec set_builtin_type_codec reset_type_codec reload_schema_state reset"
 _COPIES = "copy_from_table copy_from_query copy_to_table copy_records_to_table"
@@ -165,20 +161,20 @@ INTEGRATIONS = [
     Integration(
         "asyncpg",
         [
-            _off("connect", "connect", _absent_connection),
-            _off("Connection.close", "close", _hang_up),
-            _off("Connection.prepare", "prepare", _absent_statement),
-            *(_off(f"Connection.{name}", "set") for name in _CODECS.split()),
+            tidied("asyncpg:connect", "connect", _absent_connection),
+            tidied("asyncpg:Connection.close", "close", _hang_up),
+            tidied("asyncpg:Connection.prepare", "prepare", _absent_statement),
+            *(tidied(f"asyncpg:Connection.{name}", "set") for name in _CODECS.split()),
             Target("asyncpg:Connection.execute", _execute, always=True),
             Target("asyncpg:Connection._execute", _fetch, always=True),
             Target("asyncpg:Connection._executemany", _many, always=True),
             Target(f"{_STATEMENT}._PreparedStatement__bind_execute", _prepared, always=True),
             Target(f"{_STATEMENT}.executemany", _prepared_many(False), always=True),
             Target(f"{_STATEMENT}.fetchmany", _prepared_many(True), always=True, optional=True),
-            _off("Pool._async__init__", "open", _absent_pool),
-            _off("Pool._acquire", "connect", _from_a_pool),
-            _off("Pool.release", "release", _hang_up),
-            _off("Pool.close", "close"),
+            tidied("asyncpg:Pool._async__init__", "open", _absent_pool),
+            tidied("asyncpg:Pool._acquire", "connect", _from_a_pool),
+            tidied("asyncpg:Pool.release", "release", _hang_up),
+            tidied("asyncpg:Pool.close", "close"),
             *(forbidden(f"asyncpg:Connection.{name}", "COPY") for name in _COPIES.split()),
             forbidden("asyncpg:Connection.add_listener", "LISTEN"),
             forbidden("asyncpg.cursor:CursorFactory.__init__", "a cursor on the server"),

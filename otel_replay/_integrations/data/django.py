@@ -9,7 +9,7 @@ from otel_replay._boundaries.methods import arguments, recorded_method
 from otel_replay._boundaries.off_tape import nothing
 from otel_replay._boundaries.sql.database import Database
 from otel_replay._boundaries.sql.dbapi import AbsentConnection, AbsentCursor, Cursor
-from otel_replay._boundaries.sql.housekeeping import KIND, is_handled, taped, tidy, tidying
+from otel_replay._boundaries.sql.housekeeping import KIND, is_handled, taped, tidied, tidy
 from otel_replay._integrations.process.scratch import Scratch
 from otel_replay._patch.additions import assign
 from otel_replay._patch.declaration import Change, Effect, Integration, Target
@@ -92,7 +92,7 @@ def _asked_once(module: str, cls: str, name: str, assumed: Any) -> Effect:
 
 
 def _off(path: str, what: str, offline: Callable[..., Any] = nothing) -> Effect:
-    return in_subclasses(Target(path, tidying(what, offline), "kept off the tape", always=True))
+    return in_subclasses(tidied(path, what, offline))
 
 
 def _close(real: Any, wrapper: Any) -> None:

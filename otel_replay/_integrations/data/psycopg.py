@@ -16,7 +16,14 @@ from otel_replay._boundaries.off_tape import nothing
 from otel_replay._boundaries.sql import transactions
 from otel_replay._boundaries.sql.database import Batch, Database
 from otel_replay._boundaries.sql.dbapi import as_text, unwrapping
-from otel_replay._boundaries.sql.housekeeping import KIND, is_handled, is_offline, taped, tidying
+from otel_replay._boundaries.sql.housekeeping import (
+    KIND,
+    is_handled,
+    is_offline,
+    taped,
+    tidied,
+    tidying,
+)
 from otel_replay._boundaries.sql.result import SAMPLED, Result
 from otel_replay._patch.declaration import Change, Integration, Target
 
@@ -261,31 +268,27 @@ def _from_a_pool(real: Any, pool: Any, *args: Any, **kwargs: Any) -> Any:
     return connection
 
 
-def _off(path: str, what: str, offline: Callable[..., Any] = nothing, **more: Any) -> Target:
-    return Target(path, tidying(what, offline), "kept off the tape", always=True, **more)
-
-
 def _changes(prefix: str) -> Iterator[Change]:
     connection, cursor, block = (
         f"psycopg:{prefix}{n}" for n in ("Connection", "Cursor", "Transaction")
     )
     enter, leave = ("__aenter__", "__aexit__") if prefix else ("__enter__", "__exit__")
-    yield _off(f"{connection}.connect", "connect", _absent_connection)
+    yield tidied(f"{connection}.connect", "connect", _absent_connection)
     yield Target(f"{cursor}.execute", _statement(many=False, is_async=bool(prefix)), always=True)
     yield Target(f"{cursor}.executemany", _statement(many=True, is_async=bool(prefix)), always=True)
     yield Target(f"{connection}.commit", _ending(lambda _: "COMMIT"), always=True)
     yield Target(f"{connection}.rollback", _ending(lambda _: "ROLLBACK"), always=True)
-    yield _off(f"{block}.{enter}", "begin", _if_absent)
+    yield tidied(f"{block}.{enter}", "begin", _if_absent)
     yield Target(f"{block}.{leave}", _ending(_block_ends), always=True)
     for name in ("autocommit", "isolation_level", "read_only", "deferrable"):
-        yield _off(f"{connection}.set_{name}", "set", _if_absent)
+        yield tidied(f"{connection}.set_{name}", "set", _if_absent)
 
 
 def _pool_changes(prefix: str) -> Iterator[Change]:
     pool = f"psycopg_pool:{prefix}ConnectionPool"
-    yield _off(f"{pool}.getconn", "connect", _from_a_pool)
+    yield tidied(f"{pool}.getconn", "connect", _from_a_pool)
     for name in ("_open", "open", "wait", "putconn", "check", "resize", "close"):
-        yield _off(f"{pool}.{name}", name.lstrip("_"))
+        yield tidied(f"{pool}.{name}", name.lstrip("_"))
 
 
 def _connect(real: Any, /, *args: Any, **kwargs: Any) -> Any:

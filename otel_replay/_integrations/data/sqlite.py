@@ -8,7 +8,6 @@ until its first write, and from then on hands everything to a twin that is.
 import inspect
 import os
 import re
-import sys
 from contextlib import suppress
 from functools import partial
 from types import FrameType
@@ -19,6 +18,7 @@ from otel_replay._boundaries.outside import reach
 from otel_replay._boundaries.sql.housekeeping import KIND, is_offline, taped, tidy
 from otel_replay._core.wording import DATABASE_FILE_LEAK
 from otel_replay._integrations.data import sqlite_events
+from otel_replay._integrations.data.sqlite_events import driver
 from otel_replay._integrations.process.scratch import Scratch, outlived_a_replay
 from otel_replay._patch.c_types import in_c_type
 from otel_replay._patch.declaration import Integration, Target
@@ -101,7 +101,7 @@ def _connect(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> None:
             kwargs["check_same_thread"] = False
         try:
             connect(":memory:" if is_in_a_run else given)
-        except sys.modules["_sqlite3"].OperationalError:  # Only production has its folder.
+        except driver().OperationalError:  # Only production has its folder.
             connect(":memory:")
 
     is_in_a_run = taped() is not None
@@ -111,7 +111,7 @@ def _connect(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> None:
 
 def _files_of(connection: Any) -> dict[str, str]:
     """By schema. The connection's own factories might turn the rows into anything."""
-    sqlite = sys.modules["_sqlite3"]
+    sqlite = driver()
     rows = inspect.unwrap(sqlite.Cursor.execute)(sqlite.Cursor(connection), _LIST)
     return {os.fsdecode(schema): os.fsdecode(file) for _, schema, file in rows if file}
 
@@ -120,7 +120,7 @@ def _opened(connection: Any) -> _Opened:
     if id(connection) not in _known:
         try:
             file = next(iter(_files_of(connection).values()), "")
-        except sys.modules["_sqlite3"].Error:  # It is closed, or its authorizer forbids asking.
+        except driver().Error:  # It is closed, or its authorizer forbids asking.
             return _Opened("of unknown name", None)
         _known[id(connection)] = _Opened(os.path.basename(file), None)
     return _known[id(connection)]
@@ -136,9 +136,9 @@ def _twin(scratch: Scratch, connection: Any) -> Any:
     if all(map(scratch.lets_through, files.values())):
         return connection
     main = files.pop("main", "")
-    twin = sys.modules["_sqlite3"].connect(main or ":memory:", check_same_thread=False)
+    twin = driver().connect(main or ":memory:", check_same_thread=False)
     if not (main or connection.in_transaction):
-        inspect.unwrap(sys.modules["_sqlite3"].Connection.backup)(connection, twin)
+        inspect.unwrap(driver().Connection.backup)(connection, twin)
     for schema, file in files.items():
         twin.execute("ATTACH ? AS ?", (file, schema))
     for name in ("isolation_level", "row_factory", "text_factory"):
@@ -154,13 +154,13 @@ def _drop_twin(connection: Any) -> None:
 
 def _move(cursor: Any, connection: Any) -> None:
     kept = cursor.row_factory, cursor.arraysize
-    with suppress(sys.modules["_sqlite3"].Error):
-        sys.modules["_sqlite3"].Cursor.__init__(cursor, connection)
+    with suppress(driver().Error):
+        driver().Cursor.__init__(cursor, connection)
     cursor.row_factory, cursor.arraysize = kept
 
 
 def _connection_of(holder: Any) -> Any:
-    return holder.connection if isinstance(holder, sys.modules["_sqlite3"].Cursor) else holder
+    return holder.connection if isinstance(holder, driver().Cursor) else holder
 
 
 @passes_errors
@@ -174,7 +174,7 @@ def _on_a_copy(scratch: Scratch, holder: Any, sql: str, one: bool) -> tuple[Any,
         scratch.on_close.callback(_move, holder, connection)
     rewritten = _NAMES_A_FILE.sub(_through_the_copies, sql)
     if rewritten != sql:
-        with suppress(sys.modules["_sqlite3"].OperationalError):  # It has the function already.
+        with suppress(driver().OperationalError):  # It has the function already.
             twin.create_function("scratch_copy", 1, _attached)
     return twin if holder is connection else holder, rewritten
 
@@ -265,7 +265,7 @@ def _ending(name: str) -> Any:
 
 def _backup(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
     target = args[0] if args else kwargs.get("target")
-    if not isinstance(target, sys.modules["_sqlite3"].Connection):
+    if not isinstance(target, driver().Connection):
         return real(connection, *args, **kwargs)
     for each in connection, target:
         _note_use(each, "SELECT", caller())
@@ -282,7 +282,7 @@ def _open_blob(real: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
 @passes_errors
 def _close(real: Any, connection: Any, /) -> None:
     """To close the last connection would write its log into the real database."""
-    with suppress(sys.modules["_sqlite3"].ProgrammingError):  # It is closed already.
+    with suppress(driver().ProgrammingError):  # It is closed already.
         if Scratch.current:
             connection = _twin(Scratch.current, connection)
     real(connection)

@@ -47,7 +47,8 @@ def are_on() -> bool:
     return _Cursors.are_hooked and taped() is not None
 
 
-def _sqlite() -> Any:
+def driver() -> Any:
+    """SQLite's C module, which only the application imports."""
     return sys.modules["_sqlite3"]
 
 
@@ -55,7 +56,7 @@ def _database(connection: Any) -> Database:
     # SQLite answers this on any thread, but not once the connection is closed.
     try:
         autocommit = connection.isolation_level is None
-    except _sqlite().Error:
+    except driver().Error:
         autocommit = False
     return Database("sqlite", connection, autocommit)
 
@@ -79,7 +80,7 @@ def _parameters(name: str, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]
 
 @cache
 def _own_fetchone() -> Any:
-    return inspect.unwrap(_sqlite().Cursor.fetchone)
+    return inspect.unwrap(driver().Cursor.fetchone)
 
 
 def _raw_rows(cursor: Any, most: int | None) -> Any:
@@ -124,7 +125,7 @@ def _follow(connection: Any, text: str, result: Result) -> None:
 
 def _cursor_of(holder: Any) -> Any:
     """For a statement that does not run. A connection would have made a new cursor."""
-    return holder if isinstance(holder, _sqlite().Cursor) else _sqlite().Connection.cursor(holder)
+    return holder if isinstance(holder, driver().Cursor) else driver().Connection.cursor(holder)
 
 
 def statement(name: str, real: Any, holder: Any, connection: Any, *args: Any) -> Any:
@@ -147,7 +148,7 @@ def at_start_up(live: Callable[[], Any], holder: Any, text: str) -> Any:
     """This machine's copy of the database may lack what production's had."""
     try:
         return live()
-    except _sqlite().OperationalError as error:
+    except driver().OperationalError as error:
         if not str(error).startswith(("no such", "attempt to write a readonly")):
             raise
         return _hold(_cursor_of(holder), text, Unread(), Result.of(empty_answer(text)))
