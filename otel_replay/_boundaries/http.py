@@ -83,9 +83,9 @@ class Exchange:
         self,
         send: Callable[[], Awaitable[Any]],
         head_of: Callable[[Any], Head],
-        drop: Callable[[], Awaitable[object]],
+        drop: Callable[[], Awaitable[object]] | None = None,
     ) -> Head:
-        """`drop` ends the crossing, since a task may be cancelled just as its response comes."""
+        """A task may be cancelled just as its response comes. `drop`, or `aclose`, then ends it."""
 
         async def first() -> Head | None:
             return self._arrived(await send(), head_of)
@@ -93,9 +93,16 @@ class Exchange:
         try:
             head = await self.crossing.astep(first)
         except BaseException:
-            await drop()
+            await (drop or self.aclose)()
             raise
         return self._checked(head)
+
+    async def aclose(self) -> None:
+        async def close() -> None:
+            if self.live is not None:
+                await self.live.aclose()
+
+        await self.crossing.aclose(close)
 
     def _arrived(self, live: Any, head_of: Callable[[Any], Head]) -> Head | None:
         """What a step raises counts as the application's, so a fault of ours waits for its end."""

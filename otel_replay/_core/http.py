@@ -73,6 +73,11 @@ def header(headers: Headers, name: str) -> str:
     return ""
 
 
+def on_the_wire(text: str) -> bytes:
+    """A header's name or value as a client gets it."""
+    return text.encode("latin-1", "replace")
+
+
 def names_the_caller(header: str) -> bool:
     return header.lower() in _CREDENTIALS
 

@@ -37,6 +37,8 @@ class Inputs:
         return self.redactor.joiner(series, lambda item: self.codec.encode(item)[0])
 
     def snapshot(self, objects: Mapping[str, Any]) -> dict[str, Any]:
+        if not objects:
+            return {}
         return {
             name: self.codec.encode(value)[0]
             for name, value in objects.items()

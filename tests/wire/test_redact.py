@@ -243,6 +243,25 @@ def test_headers():
     assert fresh().headers(shape(SECRET), "in") == shape(R)
 
 
+def test_a_header_that_was_clean_is_redacted_once_its_value_is_a_secret():
+    redactor, headers = fresh(), [("x-request-id", FILL[:30]), ("x-echo", SECRET)]
+    assert redactor.headers(headers, "out") == headers
+    redactor.data({"password": SECRET}, "out")
+    assert redactor.headers(headers, "out") == [headers[0], ("x-echo", R1)]
+    assert fresh().headers(headers, "out") == headers
+
+
+@pytest.mark.parametrize("before", ["", "x ", "v1.", "path/", "\\n", "\\u00e9"])
+def test_a_key_is_found_wherever_a_word_begins(before):
+    assert fresh().text(before + KEYS[0], "in") == before + R
+
+
+@pytest.mark.parametrize("name", ["appid", "app_id", "session-id", "JSESSIONID"])
+def test_an_id_that_is_a_credential(name):
+    url = "https://example.com/?id=7&{}={}".format
+    assert fresh().url(url(name, SECRET), "in") == url(name, R)
+
+
 def test_forms():
     def form(secret, to):
         return f"grant_type=password&password={secret}&note=hi+{to}".encode()

@@ -20,7 +20,7 @@ from otel_replay._boundaries.outside import forbidden, reach
 from otel_replay._core.calls import End, Upload
 from otel_replay._core.content_coding import codings
 from otel_replay._core.errors import ours
-from otel_replay._core.http import Head, header
+from otel_replay._core.http import Head, header, on_the_wire
 from otel_replay._integrations.http.http_client import LONGEST_CHUNK, texts
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import around
@@ -62,18 +62,25 @@ def _new_response(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     return real(*args, **kwargs)
 
 
+def _next_handler(hop: "_Hop", request: Any, handler: Any) -> Any:
+    return handler(request)
+
+
+async def _through_tape(real: Any, hop: "_Hop", request: Any, handler: Any) -> Any:
+    return await hop.exchange(lambda request: real(hop, request, handler), request)
+
+
 class _Hop:
     """The middleware."""
+
+    __call__ = around(_next_handler, _through_tape, "aiohttp:middlewares")
 
     def __init__(self, session: Any, decodes: bool | None, limit: Any) -> None:
         self._aiohttp = sys.modules["aiohttp"]
         self._decodes = session.auto_decompress if decodes is None else decodes
         self._limit = limit or session._read_bufsize
 
-    async def __call__(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
-        return await around(handler, self._pass_on, "aiohttp:middlewares")(request)
-
-    async def _pass_on(self, handler: Any, request: Any) -> Any:
+    async def exchange(self, handler: Callable[[Any], Awaitable[Any]], request: Any) -> Any:
         if "upgrade" in request.headers:
             reach(lambda: f"a WebSocket to {request.url.host}", sys._getframe(1))
             with off_tape():
@@ -152,7 +159,10 @@ class _Hop:
             response = request.response_class(request.method, request.original_url, **parts)
         response.status, response.reason = head.status, head.reason
         response.version = self._aiohttp.HttpVersion(1, 0 if head.version == "HTTP/1.0" else 1)
-        raw = [(_bytes(name.removeprefix(_DECODED)), _bytes(value)) for name, value in head.headers]
+        raw = [
+            (on_the_wire(name.removeprefix(_DECODED)), on_the_wire(value))
+            for name, value in head.headers
+        ]
         multidict = import_module("multidict")
         headers = multidict.CIMultiDict(
             (name.decode("latin-1"), value.decode(errors="surrogateescape")) for name, value in raw
@@ -255,10 +265,6 @@ class _Reader:
         if self._live is not None and self._live.exception() is None:
             self._live.set_exception(error, *cause, **more)
         self._crossing.close()
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode("latin-1", "replace")
 
 
 def _message(socket: Any, *args: Any, **kwargs: Any) -> str:

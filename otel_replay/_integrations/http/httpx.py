@@ -12,7 +12,7 @@ from typing import Any
 
 from otel_replay._boundaries.http import Exchange, Source, elapsed, http_flow
 from otel_replay._core.calls import End, Upload
-from otel_replay._core.http import Head, encoded, header, steady_name
+from otel_replay._core.http import Head, encoded, header, on_the_wire, steady_name
 from otel_replay._patch.declaration import Integration, Replacement, Target
 from otel_replay._patch.guard import around
 from otel_replay._run import Crossing, Flow
@@ -53,15 +53,11 @@ def _handle(real: Any, transport: "_Transport", /, request: Any, *args: Any, **k
 async def _ahandle(
     real: Any, transport: "_Transport", /, request: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    async def close() -> None:
-        if exchange.live is not None:
-            await exchange.live.aclose()
-
     stream = request.stream
     try:
         exchange = transport.open(request)
         send = partial(real, transport, request, *args, **kwargs)
-        head = await exchange.abegin(send, _head, lambda: exchange.crossing.aclose(close))
+        head = await exchange.abegin(send, _head)
     finally:
         _put_back(request, stream)
     return transport.response(exchange, head)
@@ -102,10 +98,10 @@ class _Transport:
         if live is not None and not live.is_closed:
             live.stream = stream
             return live
-        extensions = {"http_version": _bytes(head.version)}
+        extensions = {"http_version": on_the_wire(head.version)}
         if head.reason:
-            extensions["reason_phrase"] = _bytes(head.reason)
-        headers = [(_bytes(name), _bytes(value)) for name, value in head.headers]
+            extensions["reason_phrase"] = on_the_wire(head.reason)
+        headers = [(on_the_wire(name), on_the_wire(value)) for name, value in head.headers]
         if live is not None:
             # A mock or a cache gave a response that is already read, so nothing would iterate it.
             extensions = live.extensions
@@ -177,10 +173,6 @@ _END = End()
 def _put_back(request: Any, stream: Any) -> None:
     if isinstance(request.stream, Upload):
         request.stream = stream
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode("latin-1", "replace")
 
 
 def _as_clock_read(real: Any) -> Any:

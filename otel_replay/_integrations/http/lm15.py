@@ -61,19 +61,15 @@ async def _astream(real: Any, transport: Any, /, request: Any) -> Any:
         return await real(transport, request)
     exchange = Exchange(flow, request.method, request.url, request.headers, request.body)
 
-    async def close() -> None:
-        if exchange.live is not None:
-            await exchange.live.aclose()
-
     async def release(consumed: bool = False) -> None:
-        await exchange.crossing.aclose(close)
+        await exchange.aclose()
 
     async def chunks() -> AsyncIterator[bytes]:
         source = exchange.live and aiter(exchange.live)
         while type(chunk := await exchange.crossing.astep(partial(_next, source))) is not End:
             yield chunk
 
-    head = await exchange.abegin(partial(real, transport, request), _head, release)
+    head = await exchange.abegin(partial(real, transport, request), _head)
     return _response("AsyncTransportResponse", exchange, head, chunks(), release)
 
 

@@ -66,6 +66,7 @@ _NAMES = (
     rb"ss(?:(?<=pass)(?:(?:w|.?phrase|.?code)[a-z_-]{0,18}+)?%b|ertion%b)" % ((END,) * 2),
     rb"verifier" + END,
     rb"bearer",
+    rb"=(?:(?<=sig=)|(?<=ture=)|(?<=code=)|(?<=id=)|(?<=hmac=))",
     rb"--[a-z][\w-]{1,80}+ ",
 )
 _OPENING = Lazy(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from otel_replay._wire.redact.edits import Lazy
 
 _IN_A_WORD = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+_IN_A_HASH, _BACKSLASH = b"0123456789abcdef-", ord("\\")
 KEY_CHARACTERS = _IN_A_WORD + b"+/.~"
 _MASK = bytes(ord("a") if byte in KEY_CHARACTERS else ord(" ") for byte in range(256))
 _RUN = b"a" * 20
@@ -49,6 +50,10 @@ _PRIVATE_KEY = (
     rb"(?=(?:\s|\\++[nr])*+(?:[\w+/]{16}|[\w+/]*+(?:\Z|[\r\n\\])|[A-Z][\w-]++: ))"
     rb"(?:[\w+/=\s\\:,.]|-(?!----))*+(?:-----END [A-Z0-9 ]{0,50}-----)?"
 )
+_BASIC = Lazy(
+    rb"Basic ++((?=[A-Za-z0-9+/]{1,40}[0-9=]|(?:[a-z]{0,9}[A-Z]){4})"
+    rb"(?:[A-Za-z0-9+/]{4}){2,}+(?:[A-Za-z0-9+/]{2,3}=++)?(?![\w-]))"
+)
 
 
 class Keys:
@@ -56,16 +61,13 @@ class Keys:
         # At the start of a word, or after an escape.
         start = rb"(?:(?<![\w-])|(?<=\\[bfnrt])|(?<=\\u\w{4})|(?<=\\x\w\w))"
         self.shapes = Lazy(start + b"(?:" + b"|".join(shapes) + b")")
-        self.private_key = Lazy(b"(%b)" % private_key)
+        self.in_words = ((b"VATE KEY", Lazy(b"(%b)" % private_key)), (b"Basic ", _BASIC))
+        """Those with a space in them, each with a part that is looked for first."""
 
 
 KEYS = Keys(_SHAPES, _PRIVATE_KEY)
 
 _BEARER = Lazy(rb"[Bb](?:earer|EARER) ++((?=[\w.~+/-]{0,40}[0-9_]|[\w.~+/-]{20})[\w.~+/-]{8,}+=*+)")
-_BASIC = Lazy(
-    rb"Basic ++((?=[A-Za-z0-9+/]{1,40}[0-9=]|(?:[a-z]{0,9}[A-Z]){4})"
-    rb"(?:[A-Za-z0-9+/]{4}){2,}+(?:[A-Za-z0-9+/]{2,3}=++)?(?![\w-]))"
-)
 _IN_URL = (
     Lazy(rb"""://[^\s/:"'?#]{0,200}+:([^\s/"?]{1,2000})@"""),
     Lazy(rb"://hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{12,}+)"),
@@ -76,37 +78,35 @@ _IN_URL = (
 _TELEGRAM = Lazy(rb"\d{8,12}:AA[\w-]{30,}+")
 
 
-def _telegram_span(data: bytes, run: int) -> Iterator[tuple[int, int]]:
-    if bot := _TELEGRAM.re.search(data, max(run - 13, 0), run + 64):
-        yield bot.span()
-
-
-def key_spans(data: bytes, keys: Keys) -> Iterator[tuple[int, int]]:
+def key_spans(data: bytes, keys: Keys) -> list[tuple[int, int]]:
     """Where credentials stand. Only long runs of key characters meet a regular expression."""
-    mask = data.translate(_MASK)
+    spans: list[tuple[int, int]] = []
     ordinary = set()
-    start = mask.find(_RUN)
-    while start >= 0:
+    mask = data.translate(_MASK) + b" "
+    end = 0
+    while (start := mask.find(_RUN, end)) >= 0:
         end = mask.find(b" ", start)
-        end = len(data) if end < 0 else end
-        run = data[max(start - 1, 0) : min(end, start + _RUN_START)]
-        if run not in ordinary:
-            # Most runs are ids of one word, in which a key could only begin at the start.
-            has_words = run.startswith(b"\\") or data[start:end].translate(None, _IN_A_WORD)
-            shapes, stop = keys.shapes.re, min(end + 2, start + _LONGEST_TRIED)
-            if (shapes.search if has_words else shapes.match)(data, start, stop):
-                for key in shapes.finditer(data, start, end + 2):
-                    if key.start() - start >= _RUN_START:
-                        break
-                    yield key.span()
-            elif data.startswith(b"AA", start):
-                yield from _telegram_span(data, start)
-            else:
-                ordinary.add(run)
-        start = mask.find(_RUN, end)
-    for needle, shape in ((b"VATE KEY", keys.private_key), (b"Basic ", _BASIC)):
-        if needle[0] in data and needle in data:  # One byte is found many times faster.
-            yield from (found.span(1) for found in shape.re.finditer(data))
+        run = data[start - 1 if start else 0 : end]
+        # No key is just a hash or a UUID.
+        if run in ordinary or not (rest := data[start:end].translate(None, _IN_A_HASH)):
+            continue
+        # Most other runs are ids of one word, in which a key could only begin at the start.
+        has_words = run[0] == _BACKSLASH or rest.translate(None, _IN_A_WORD)
+        shapes = keys.shapes.re
+        stop = min(end + 2, start + _LONGEST_TRIED)
+        if (shapes.search if has_words else shapes.match)(data, start, stop):
+            for key in shapes.finditer(data, start, end + 2):
+                if key.start() - start >= _RUN_START:
+                    break
+                spans.append(key.span())
+        elif not data.startswith(b"AA", start):
+            ordinary.add(run)
+        elif bot := _TELEGRAM.re.search(data, max(start - 13, 0), start + 64):
+            spans.append(bot.span())
+    for needle, shape in keys.in_words:
+        if needle[0] in data and data.find(needle) >= 0:  # One byte is found many times faster.
+            spans += (found.span(1) for found in shape.re.finditer(data))
+    return spans
 
 
 def context_spans(data: bytes) -> Iterator[tuple[int, int]]:

@@ -14,11 +14,10 @@ END = rb"""\d{0,9}+(?:[\\"'=:>\]*]|[ \t]{1,8}+[=:']| is|\n  )"""
 # A name also ends where a table's cell does, at a colour code, and before a comparison.
 _REST = rb"(?:\.?[\w-]){0,40}+(?:%b|[,;]\w| {0,80}+(?:[|\r\n]|\\n)|[\t\x1b]| ?!=)" % END
 
-# What may hide or mark a secret without a name: an escape, an option, a query or a URL.
+# What may hide or mark a secret without a name: an escape or a URL.
 SIGNS = (
     rb"%[0-9a-f]{2}",
     rb"\\(?:u00[2-7]|/)",
-    rb"=(?:(?<=sig=)|(?<=ture=)|(?<=code=)|(?<=id=)|(?<=hmac=))",
     rb"/(?:/[^\s/@]{1,2200}+@|/hooks\.|webhook(?:s|b2)/|bot)",
 )
 # Every name in names.py and every command in commands.py must match one of these.
@@ -34,7 +33,9 @@ CLUES = (
     rb"b(?:earer|y(?<=identified by) ')",
     rb"d(?<=seed)(?: phrase)?" + _REST,
     rb"-(?=[apuw-])(?:-[a-z][\w-]{1,80}+ |(?<= -)[apuw])",
-    rb"=(?:(?<=_salt=)|(?<=_pepper=)|(?<=\)=)\()",
+    # Of ids, only an app's and a session's.
+    rb"=(?:(?<=sig=)|(?<=ture=)|(?<=code=)|(?<=hmac=)|(?<=[pn]id=)|(?<=[pn_-][_-]id=)"
+    rb"|(?<=_salt=)|(?<=_pepper=)|(?<=\)=)\()",
     *SIGNS,
 )
 
@@ -62,7 +63,7 @@ class QuickTest:
         for first, search in self._searches:
             if first in lower and search(lower):  # One byte is found many times faster.
                 return True
-        if any(key_spans(data, self.keys)):
+        if key_spans(data, self.keys):
             return True
         if short:
             if len(self._clean) >= _MOST_REMEMBERED:

@@ -136,7 +136,12 @@ class Ledger:
         self.anchors.append(anchor.encode())
 
     def may_occur(self, data: bytes) -> bool:
-        return len(self.anchors) > _FEW or any(map(data.__contains__, self.anchors))
+        if len(self.anchors) > _FEW:
+            return True
+        for anchor in self.anchors:  # noqa: SIM110
+            if data.find(anchor) >= 0:  # `in` first tries bytes as a number, which takes longer.
+                return True
+        return False
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int, str]]:
         for start in self._starts(text):

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Callable, Iterable
+from itertools import filterfalse
 from typing import Any
 from urllib.parse import unquote
 
@@ -209,7 +210,7 @@ class Redactor:
         kept = self._headers.setdefault(series, {})
         if len(kept) > _MOST_HEADERS_KEPT:
             kept.clear()
-        if new := [pair for pair in headers if pair not in kept]:
+        if new := list(filterfalse(kept.__contains__, headers)):
             label = self._scanner.rules.label
             unnamed = {pair: pair for pair in new if not label(pair[0])}
             text = "\n".join([value for _, value in unnamed])

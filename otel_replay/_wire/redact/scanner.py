@@ -147,7 +147,7 @@ class Scanner:
 
     def binary(self, data: bytes) -> list[Edit]:
         """Known values and key formats, overwritten at the same length to keep offsets valid."""
-        if not self.ledger.may_occur(data) and not any(formats.key_spans(data, self._quick.keys)):
+        if not self.ledger.may_occur(data) and not formats.key_spans(data, self._quick.keys):
             return []
         text = to_text(data)
         return [

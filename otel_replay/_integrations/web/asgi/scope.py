@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 from urllib.parse import quote, unquote
 
+from otel_replay._core.http import on_the_wire
 from otel_replay._integrations.web.messages import (
     Headers,
     describe_headers,
@@ -54,13 +55,11 @@ def rebuild_scope(request: dict[str, Any], absent: Callable[[str], Any]) -> Scop
         },
         "type": "http",
         "path": unquote(path),
-        "raw_path": _bytes(path),
-        "query_string": _bytes(query),
-        "headers": [(_bytes(name), _bytes(value)) for name, value in rebuild_headers(request)],
+        "raw_path": on_the_wire(path),
+        "query_string": on_the_wire(query),
+        "headers": [
+            (on_the_wire(name), on_the_wire(value)) for name, value in rebuild_headers(request)
+        ],
         "extensions": {name: {} for name in request["extensions"]},
         "state": left_out | request["state"],
     }
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode("latin-1", "replace")
