@@ -1,8 +1,11 @@
 """Records the sample tapes: `python -m tests.tapes.record [NAME...]`. See README.md."""
 
 import argparse
+import getpass
 import json
+import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -10,8 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import otel_replay
-from tests.tapes import world
-from tests.tapes.samples import KEY, NEWEST, V1, expected_file, listed, tape_file
+from tests.corpus.family import NAMES, ROOT, python_of
+from tests.stores.environments import python_for
+from tests.tapes.samples import KEY, NEWEST, V1, expected_file, listed, tape_file, text_of
 
 
 class Sample(NamedTuple):
@@ -19,6 +23,16 @@ class Sample(NamedTuple):
     options: str = ""
     status: str = "reproduced"
     module: str = "sample_agents"
+    app: str = ""
+    """The object in the module that `--app` must name, for a web service."""
+    environment: str = ""
+    """A family of the corpus or a trace store, if it needs that one's packages."""
+
+    @property
+    def python(self):
+        if not self.environment:
+            return sys.executable
+        return (python_of if self.environment in NAMES else python_for)(self.environment)
 
 
 # Its private key was not kept.
@@ -50,6 +64,25 @@ SAMPLES = {
     "service": Sample("service()", "max_bytes=40_000", module="service_agents"),
     "faulty_hook": Sample("break_a_hook(reads)", status="partial"),
     "long_run": Sample("long_run()"),
+    "configured": Sample(
+        "configured()",
+        "tools=['setting_agents:unmarked'], environment=['TZ']",
+        module="setting_agents",
+    ),
+    "asgi": Sample("ask_asgi()", module="web_agents", app="asgi"),
+    "wsgi": Sample("ask_wsgi()", module="web_agents", app="wsgi"),
+    "celery_job": Sample("work_for_celery()", module="worker_agents"),
+    "rq_job": Sample("work_for_rq(redis_url)", module="worker_agents"),
+    "flask_view": Sample(
+        "site.test_client().get('/about/tea?page=2').json", module="worker_agents"
+    ),
+    "clients": Sample("clients(redis_url, grpc_address, socket_url)", module="client_agents"),
+    "vectors": Sample("stock() or vectors()", module="vector_agents"),
+    "mcp": Sample("asyncio.run(connect_and_ask())", module="mcp_agents"),
+    "history": Sample(
+        "asyncio.run(second_turn())", module="history_agents", environment="agent_framework"
+    ),
+    "prompt": Sample("greet(url, 'Ann')", module="prompt_agents", environment="langfuse"),
     "real_model": Sample("plan_outing(model_url, 'Lisbon')", module="real_model_agent"),
 }
 
@@ -57,14 +90,15 @@ SAMPLES = {
 _ENVIRONMENT = {"PATH": "/usr/bin:/bin", "TZ": "Asia/Kolkata", "SAMPLE_API_KEY": "made-up" * 3}
 
 _PROGRAM = """
-import json, sys, traceback
+import asyncio, json, socket, sys, traceback
 from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from otel_replay import FileSpanExporter, ReplaySpanProcessor
 
-spans, url, model_url, public_key = sys.argv[1:]
+globals().update(json.loads(sys.argv[1]))
+socket.gethostname = lambda: "sample"
 provider = TracerProvider(resource=Resource({{"service.name": "sample"}}))
 provider.add_span_processor(SimpleSpanProcessor(FileSpanExporter(spans)))
 provider.add_span_processor(ReplaySpanProcessor({options}))
@@ -95,27 +129,37 @@ except Exception as error:
 """
 
 
-def python(*arguments, cwd):
-    command = [sys.executable, *map(str, arguments)]
-    options = {"env": _ENVIRONMENT, "stdout": subprocess.PIPE, "text": True, "timeout": 600}
+def _run(python, *arguments, cwd):
+    command = [python, *map(str, arguments)]
+    env = _ENVIRONMENT | {"PYTHONPATH": str(ROOT)}
+    options = {"env": env, "stdout": subprocess.PIPE, "text": True, "timeout": 600}
     return subprocess.run(command, cwd=cwd, check=True, **options).stdout
 
 
-def record(name, folder, *addresses):
+def _words_of_this_machine(text, folder):
+    folders = map(str, (folder, ROOT, sys.prefix, sys.base_prefix))
+    own = (socket.gethostname(), getpass.getuser(), *folders)
+    return [each for each in own if re.search(rf"(?<![\w.]){re.escape(each)}\b", text)]
+
+
+def record(name, folder, addresses):
     sample, spans, pulled = SAMPLES[name], folder / f"{name}.jsonl", folder / f"{name}.json"
     public_key = KEY.read_text().partition("# public: ")[2].split()[0]
-    program = _PROGRAM.format(**sample._asdict())
-    live = python("-c", program, spans, *addresses, public_key, cwd=folder)
+    given = json.dumps(addresses | {"spans": str(spans), "public_key": public_key})
+    live = _run(sample.python, "-c", _PROGRAM.format(**sample._asdict()), given, cwd=folder)
     if live.startswith('{"error"') and name != "raises":
         sys.exit(f"{name} failed, and its files are unchanged: {live}")
-    python("-m", "otel_replay", "pull", spans, "--out", pulled, cwd=folder)
+    _run(sys.executable, "-m", "otel_replay", "pull", spans, "--out", pulled, cwd=folder)
+    if found := _words_of_this_machine(text_of(pulled), folder):
+        sys.exit(f"{name} holds {found[0]!r}, which is of this machine. Its files are unchanged.")
     # The outcome is the live run's own, so no replay has a say in what is expected.
     outcome = json.loads(live) if sample.status == "reproduced" else {}
     replay = json.dumps({"status": sample.status, **outcome})
     events = ",\n".join(f"  {json.dumps(row)}" for row in listed(otel_replay.load(pulled, key=KEY)))
     shutil.copyfile(pulled, tape_file(name, NEWEST))
+    app = f"{sample.module}:{sample.app}".removesuffix(":")
     expected_file(name, NEWEST).write_text(
-        f'{{"app": "{sample.module}",\n "replay": {replay},\n "events": [\n{events}\n]}}\n'
+        f'{{"app": "{app}",\n "replay": {replay},\n "events": [\n{events}\n]}}\n'
     )
 
 
@@ -137,12 +181,14 @@ def main():
             f"already recorded: {', '.join(existing)}. A released sample never changes: add a "
             "new one, or give --overwrite if these have not been released."
         )
+    from tests.tapes import world  # Its servers need packages that a replay does not.
+
     # Outside the checkout, so that no commit goes on the tapes.
-    with tempfile.TemporaryDirectory() as folder, world.serving() as url:
+    with tempfile.TemporaryDirectory() as folder, world.serving() as addresses:
         for agent in V1.parent.glob("v[0-9]/*.py"):
             shutil.copy(agent, folder)
         for name in names:
-            record(name, Path(folder), url, given.model_url)
+            record(name, Path(folder), addresses | {"model_url": given.model_url})
             print(f"Recorded {name}.", flush=True)
 
 

@@ -2,7 +2,13 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
+
+from otel_replay._sources import iter_traces
+from otel_replay._sources.loading import choose_run, read_keys
+from otel_replay._wire.frames import unpack
+from otel_replay._wire.parts import assemble
 
 V1 = Path(__file__).parent / "v1"
 KEY = V1 / "sample-only.key"
@@ -20,6 +26,18 @@ def tape_file(name, version=1):
 
 def expected_file(name, version=1):
     return tape_file(name, version).with_suffix(".expected.json")
+
+
+def frames_of(file):
+    [spans] = iter_traces(file)
+    run = choose_run(spans, None)
+    return list(unpack(assemble(run), read_keys(KEY), run.run))
+
+
+def text_of(file):
+    """Its spans without their payload, and that payload unpacked."""
+    spans = re.sub(r"[A-Za-z0-9+/=]{100,}", "", file.read_text())
+    return "\n".join([spans, *(frame.decode("latin-1") for frame in frames_of(file))])
 
 
 def listed(tape):

@@ -1,12 +1,19 @@
-"""The server that the sample agents talk to while they are recorded. No answer comes twice."""
+"""The servers that the sample agents talk to while they are recorded. No answer comes twice."""
 
 import gzip
 import json
 import os
 import threading
 import time
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import grpc
+from google.protobuf.wrappers_pb2 import StringValue
+from websockets.sync.server import serve
+
+from tests.services.redis import redis_server
 
 
 def word():
@@ -32,6 +39,10 @@ class Handler(BaseHTTPRequestHandler):
             case "/stream" | "/broken":
                 with suppress(ConnectionError):
                     self.stream(ends=self.path == "/stream")
+            case "/api/public/v2/prompts/greeting":
+                prompt = {"name": "greeting", "type": "text", "prompt": f"{word()}, {{{{name}}}}"}
+                more = {"version": 1, "config": {}, "labels": [], "tags": []}
+                self.reply(json.dumps(prompt | more).encode(), ("Content-Type", "application/json"))
             case "/v1/chat/completions":
                 message = {"role": "assistant", "content": f"Answer {word()}."}
                 body = json.dumps({"model": "stand-in", "choices": [{"message": message}]})
@@ -73,9 +84,46 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
 
 
+def _one(request, context):
+    return StringValue(value=f"{request.value} {word()}")
+
+
+def _many(request, context):
+    return (_one(request, context) for _ in range(2))
+
+
+def _start_grpc(stack):
+    codec = StringValue.FromString, StringValue.SerializeToString
+    methods = {
+        "One": grpc.unary_unary_rpc_method_handler(_one, *codec),
+        "Many": grpc.unary_stream_rpc_method_handler(_many, *codec),
+    }
+    server = grpc.server(
+        ThreadPoolExecutor(2), [grpc.method_handlers_generic_handler("words", methods)]
+    )
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    stack.callback(server.stop, None)
+    return f"127.0.0.1:{port}"
+
+
+def _converse(socket):
+    for message in socket:
+        socket.send(f"{message} {word()}")
+
+
 @contextmanager
 def serving():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    """Gives their addresses, by the names that the samples' calls use."""
+    with ExitStack() as stack:
+        http = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        sockets = stack.enter_context(serve(_converse, "127.0.0.1", 0))
+        for server in (http, sockets):
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+        stack.callback(http.shutdown)
+        yield {
+            "url": f"http://127.0.0.1:{http.server_port}",
+            "socket_url": f"ws://127.0.0.1:{sockets.socket.getsockname()[1]}",
+            "grpc_address": _start_grpc(stack),
+            "redis_url": stack.enter_context(redis_server()),
+        }
