@@ -16,7 +16,7 @@ from otel_replay._boundaries import methods, off_tape, outside, tool_methods
 from otel_replay._boundaries.shapes import defaults_of, given_arguments
 from otel_replay._patch.attributes import locate
 from otel_replay._patch.declaration import Change, Integration, Target
-from otel_replay._run.entry import receiver_of
+from otel_replay._run.entry import receiver_of, signature_of
 from otel_replay._sources.store import TraceStore
 
 __all__ = ["Integration", "TraceStore", "forbidden", "recorded", "runs_tools", "unrecorded"]
@@ -44,7 +44,7 @@ def _by_name(path: str) -> Callable[..., Any]:
 
     @functools.cache
     def signature() -> inspect.Signature:
-        return inspect.signature(inspect.unwrap(inspect.getattr_static(*locate(path))))
+        return signature_of(inspect.unwrap(inspect.getattr_static(*locate(path))))
 
     def describe(*args: Any, **kwargs: Any) -> Any:
         try:

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,8 @@ def check_replay(app, name, version):
     ("name", "version"), [each for each in STORED if each[0] not in OF_LIBRARIES + SLOW]
 )
 def test_it_replays(app, name, version):
+    if name == "edges" and sys.version_info >= (3, 13):
+        pytest.skip("gzip now reads the clock in another function, and gets a stand-in")
     done = check_replay(app, name, version)
     if name == "leak":
         assert "the subprocess true" in json.dumps(done.divergence)

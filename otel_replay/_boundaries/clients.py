@@ -21,7 +21,7 @@ from otel_replay._core.http import names_the_caller, steady_headers
 from otel_replay._patch.declaration import Target
 from otel_replay._run import PROCESS, Crossing, Flow, at_boundary, ordered
 from otel_replay._run.collection import as_finalizer
-from otel_replay._run.entry import named_arguments
+from otel_replay._run.entry import named_arguments, signature_of
 from otel_replay._schedule.turns import in_turn
 from otel_replay._wire.redact.names import is_strong, label
 
@@ -249,7 +249,7 @@ async def _awaited_off_tape(what: str, live: Callable[[], Any]) -> Any:
     return result
 
 
-_signature = functools.lru_cache(maxsize=1024)(inspect.signature)
+_signature = functools.lru_cache(maxsize=1024)(signature_of)
 
 
 def _named(

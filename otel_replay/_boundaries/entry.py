@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import re
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from typing import Any, TypeVar, overload
@@ -11,7 +10,7 @@ from typing import Any, TypeVar, overload
 from otel_replay._boundaries.shapes import disguise, mark_inside, portable
 from otel_replay._core.calls import Shape
 from otel_replay._run import PROCESS, at_boundary
-from otel_replay._run.entry import MARK, Entry, receiver_of, shape_of, skipped_names
+from otel_replay._run.entry import MARK, Entry, receiver_of, shape_of, signature_of, skipped_names
 from otel_replay._run.generators import apush, async_relay, relay
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,7 +39,7 @@ def replayable(
         raise TypeError(
             "@replayable goes directly on a function. Its options are skip= and state=."
         )
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     named = getattr(function, "func", function)
     named = named if hasattr(named, "__qualname__") else type(named)
     entry = Entry(

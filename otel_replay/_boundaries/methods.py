@@ -5,7 +5,6 @@ database replays against an empty store of any other kind.
 """
 
 import functools
-import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -16,7 +15,7 @@ from otel_replay._core.errors import ours
 from otel_replay._patch.declaration import Change, Target
 from otel_replay._patch.subclasses import Hook, in_subclasses
 from otel_replay._run import Flow, at_boundary
-from otel_replay._run.entry import named_arguments, shape_of
+from otel_replay._run.entry import named_arguments, shape_of, signature_of
 from otel_replay._run.generators import async_relay
 from otel_replay._run.setting import setting
 
@@ -76,7 +75,7 @@ def recording_hook(kind: str, name: str, describe: Describe, capture: str = "") 
         try:
             call = Call(kind, name, describe(*args, **kwargs))
         except ours(TypeError):
-            if named_arguments(inspect.signature(real.__wrapped__), args, kwargs) is not None:
+            if named_arguments(signature_of(real.__wrapped__), args, kwargs) is not None:
                 raise
             call = Call(kind, name)  # The arguments are wrong, and the real method will say so.
         live, shape = functools.partial(real, *args, **kwargs), shape_of(real.__wrapped__)

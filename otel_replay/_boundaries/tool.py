@@ -24,7 +24,7 @@ from otel_replay._core.calls import MODULE, Call, Shape
 from otel_replay._core.errors import ignoring, ours
 from otel_replay._core.values.form import ContextArgument
 from otel_replay._run import Flow, at_boundary
-from otel_replay._run.entry import receiver_of, shape_of, skipped_names
+from otel_replay._run.entry import receiver_of, shape_of, signature_of, skipped_names
 from otel_replay._run.generators import async_relay
 from otel_replay._run.owner import main_module_name
 
@@ -97,9 +97,9 @@ def _describer(function: Any, skip: frozenset[str]) -> Callable[..., Call]:
         whole = _describer(function.func, skip)
         return lambda args, kwargs: whole(function.args + args, function.keywords | kwargs)
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
     except ours(ValueError):  # Some built-ins have none.
-        signature = inspect.signature(lambda *args, **kwargs: None)
+        signature = signature_of(lambda *args, **kwargs: None)
     inner, bound = innermost(function)
     roots = {"self", *(inner.__code__.co_freevars if inner else ())}
     implicit = frozenset(each for each in skip if each.partition(".")[0] in roots)

@@ -121,7 +121,10 @@ def _stop_at(debugger: Any, frame: FrameType) -> None:
     prompt, stop_here = _apart_from_the_run(debugger.interaction), debugger.stop_here
 
     def interaction(*args: Any) -> None:
-        prompt(*args)
+        try:
+            prompt(*args)
+        except SystemExit:  # From 3.14, this is how `quit` ends.
+            debugger.quitting = True
         if debugger.quitting:  # BdbQuit would be the agent's to catch, or to be blamed for.
             tell("Quit before the end of the replay.")
             sys.stdout.flush()
@@ -132,6 +135,8 @@ def _stop_at(debugger: Any, frame: FrameType) -> None:
     inner: FrameType | None = sys._getframe()
     while inner is not None and inner is not frame:  # To the user, the call has yet to begin.
         inner.f_trace, inner = None, inner.f_back
+    while inner is not None:  # From 3.13, pdb waits for the next instruction, not the next line.
+        inner.f_trace_opcodes, inner = False, inner.f_back
     frame.f_trace = debugger.trace_dispatch
     debugger.set_step()
     debugger.trace_dispatch(frame, "line", None)

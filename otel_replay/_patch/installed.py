@@ -55,11 +55,19 @@ def check_private(path: str) -> None:
         raise AttributeError(f"{holder.__name__} has no attribute {name!r}")
 
 
+def _annotated(cls: type) -> Any:
+    if sys.version_info >= (3, 14):  # The attribute would fail on a name that only checkers have.
+        from annotationlib import Format, get_annotations
+
+        return get_annotations(cls, format=Format.FORWARDREF)
+    return getattr(cls, "__annotations__", ())
+
+
 def _names_in(cls: type) -> Iterator[Any]:
     waiting: list[Any] = [each for base in cls.__mro__ for each in vars(base).values()]
     seen: dict[int, Any] = {}
     for base in cls.__mro__:
-        yield getattr(base, "__annotations__", ())  # The fields of a dataclass or a model.
+        yield _annotated(base)  # The fields of a dataclass or a model.
     while waiting:
         if id(each := waiting.pop()) in seen:
             continue

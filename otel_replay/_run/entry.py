@@ -47,6 +47,15 @@ def shape_of(function: Callable[..., Any]) -> Shape:
     return "generator" if inspect.isgeneratorfunction(function) else "function"
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    """From 3.14, `inspect.signature` evaluates annotations, whose names may not exist yet."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def receiver_of(signature: inspect.Signature) -> str | None:
     first = next(iter(signature.parameters), None)
     return first if first in ("self", "cls") else None

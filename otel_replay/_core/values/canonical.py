@@ -14,7 +14,9 @@ _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+")
 _UNORDERED = {
     "set": "items",
     "frozenset": "items",
-    **dict.fromkeys(("dict", "defaultdict", "counter", "mappingproxy", "model"), "pairs"),
+    **dict.fromkeys(
+        ("dict", "defaultdict", "counter", "mappingproxy", "frozendict", "model"), "pairs"
+    ),
 }
 # A replay has its own locks, tasks and futures, and format 1 was recorded with such locks.
 _SAME_TYPES = [

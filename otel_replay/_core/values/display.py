@@ -19,7 +19,7 @@ from otel_replay._core.values.reprs import entries, show, shown_name
 from otel_replay._core.values.sharing import unshare
 
 _LISTS = ("list", "tuple", "set", "frozenset", "deque")
-_DICTS = ("dict", "ordereddict", "defaultdict", "counter", "mappingproxy")
+_DICTS = ("dict", "ordereddict", "defaultdict", "counter", "mappingproxy", "frozendict")
 _MAX_REPEATED_SIZE = 500_000
 
 

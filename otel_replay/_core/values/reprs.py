@@ -153,6 +153,7 @@ _BY_TAG: dict[str, Callable[[Node], str]] = {
     "ordereddict": _mapping("OrderedDict"),
     "counter": _mapping("Counter"),
     "mappingproxy": _mapping("mappingproxy"),
+    "frozendict": _mapping("frozendict"),
     "chainmap": lambda node: f"ChainMap({_join(node['items'])})",
     **{f"{o}dict_{view}": _view for o in ("", "o") for view in ("keys", "values", "items")},
     "array": lambda node: f"array({node['value']!r}, {show(node['items'])})",

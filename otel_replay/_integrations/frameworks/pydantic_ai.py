@@ -15,6 +15,7 @@ from otel_replay._boundaries.rng import uuid_maker
 from otel_replay._boundaries.tool_methods import ToolUse, tool_callback, tool_method
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._run import at_boundary
+from otel_replay._run.entry import signature_of
 
 # What a tool can do to its run through the RunContext.
 _EFFECTS = (
@@ -55,7 +56,7 @@ async def _function_tool(
 
 def _custom_tool(toolset: Any, /, *args: Any, **kwargs: Any) -> ToolUse:
     if len(args) < 3:  # A subclass may have its own names for the parameters.
-        args = tuple(inspect.signature(toolset.call_tool).bind(*args, **kwargs).arguments.values())
+        args = tuple(signature_of(toolset.call_tool).bind(*args, **kwargs).arguments.values())
     return _use(*args[:3])
 
 
@@ -69,7 +70,7 @@ def _calls_tools_itself(cls: type) -> bool:
 def _effect(name: str) -> Target:
     def hook(real: Any, ctx: Any, /, *args: Any, **kwargs: Any) -> Any:
         if at_boundary() is not None and inspect.iscoroutinefunction(real.__wrapped__):
-            bound = inspect.signature(real.__wrapped__).bind(ctx, *args, **kwargs)
+            bound = signature_of(real.__wrapped__).bind(ctx, *args, **kwargs)
             if not bound.kwargs:
                 return tool_does(ctx.run_id, name, functools.partial(real, ctx), *bound.args[1:])
         run_id, result = ctx.run_id, real(ctx, *args, **kwargs)

@@ -140,9 +140,11 @@ def at_each_place(name, every=1):
     logging.getLogger("opentelemetry.context").disabled = True  # As dictConfig leaves it.
     call, found = CALLS[name], []
 
-    def profile(frame, event, _):
+    def profile(frame, event, function):
         starts = event == "call" and not frame.f_code.co_flags & 0x2A0  # No generator.
-        if (starts or event == "c_return") and not raised:
+        # From 3.14, a profiler sees `with` take a lock, but still no handler runs there.
+        returns = event == "c_return" and function.__name__ != "__enter__"
+        if (starts or returns) and not raised:
             place = frame.f_code, frame.f_lasti
             if place not in tried and _is_for_us(frame):
                 tried.add(place)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import json
 from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
@@ -104,6 +105,8 @@ def _store_pairs(encoder: Encoder, mapping: Any) -> Node:
     return {"pairs": encoder.pairs(mapping.items())}
 
 
+# It came with Python 3.15. An earlier one replays with the nearest that it has.
+_frozendict = getattr(builtins, "frozendict", MappingProxyType)
 _shared = partial(Kind, shared=True)
 _cyclic = partial(Kind, shared=True, cyclic=True)
 
@@ -122,6 +125,9 @@ BY_CLASS = {
     ),
     "builtins:mappingproxy": _shared(
         "mappingproxy", _store_mapping, lambda d, n: MappingProxyType(_entries(d, n))
+    ),
+    "builtins:frozendict": _shared(
+        "frozendict", _store_mapping, lambda d, n: _frozendict(_entries(d, n)), in_format_1=False
     ),
     "collections:deque": _cyclic(
         "deque",

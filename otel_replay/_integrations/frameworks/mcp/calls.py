@@ -1,6 +1,5 @@
 """A client's requests. A tool call is a `tool` event under the tool's name."""
 
-import inspect
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -15,11 +14,11 @@ from otel_replay._integrations.frameworks.mcp.sessions import (
     server_name,
 )
 from otel_replay._run import Run
-from otel_replay._run.entry import named_arguments
+from otel_replay._run.entry import named_arguments, signature_of
 
 _NOT_SENT = ("self", "result_type", "cache_mode", "progress_callback", "result", "use_task")
 _TRACING = ("traceparent", "tracestate", "baggage", "progressToken", "progress_token")
-_signature = cache(inspect.signature)
+_signature = cache(signature_of)
 
 
 def calling(method: str, name: str) -> Callable[..., Any]:
