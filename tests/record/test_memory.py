@@ -18,7 +18,10 @@ class Reasons(SpanProcessor):
 """
 
 
-@pytest.mark.parametrize(("budget", "reason"), [(50_000_000, "None"), (3000, "budget")])
+@pytest.mark.parametrize(
+    ("budget", "reason"),
+    [(50_000_000, "None"), pytest.param(3000, "budget", marks=pytest.mark.slow)],
+)
 def test_memory_grows_no_more_than_unrecorded(app, budget, reason):
     app.write(AGENT)
 

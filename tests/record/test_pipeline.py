@@ -31,7 +31,7 @@ SCRIPT = """
 """
 
 
-@pytest.mark.parametrize("protocol", ["grpc", "http"])
+@pytest.mark.parametrize("protocol", ["grpc", pytest.param("http", marks=pytest.mark.slow)])
 def test_a_long_conversation_and_a_megabyte_replay_by_trace_id(app, pipeline, protocol):
     endpoint = pipeline.otlp_grpc if protocol == "grpc" else f"{pipeline.otlp_http}/v1/traces"
     exporters = f"opentelemetry.exporter.otlp.proto.{protocol}.trace_exporter"

@@ -183,6 +183,7 @@ include = ["*.py"]
 """
 
 
+@pytest.mark.slow
 def test_a_wheel_run_with_dash_m_replays_from_its_checkout(tmp_path, pip_install):
     checkout, production = shop(tmp_path / "checkout"), App(tmp_path / "production")
     # No wheel can put a module in front of the standard library's.

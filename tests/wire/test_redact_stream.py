@@ -97,7 +97,7 @@ def test_whole_messages_are_not_joined():
 
 
 @pytest.mark.parametrize("name", ["chat", "call"])
-@pytest.mark.parametrize("chunk_size", [61, 5000])
+@pytest.mark.parametrize("chunk_size", [pytest.param(61, marks=pytest.mark.slow), 5000])
 def test_secrets_at_every_edge_of_a_batch(name, chunk_size):
     def text(secret, key):
         parts = [f"{'word ' * (n % 7)}password={secret(n)} and {key(n)}\n" for n in range(150)]

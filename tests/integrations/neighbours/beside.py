@@ -3,10 +3,12 @@
 import textwrap
 from pathlib import Path
 
+import pytest
+
 import otel_replay
 from tests.support.app import App
 
-ORDERS = ("neighbour first", "processor first")
+ORDERS = ("neighbour first", pytest.param("processor first", marks=pytest.mark.slow))
 SHAPES = ("in_sequence", "in_threads", "in_tasks")
 
 _PROCESSOR = """

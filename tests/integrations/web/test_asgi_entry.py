@@ -41,7 +41,9 @@ def record(app, path, **how):
     return app.record(script, module="shop.main", **how).json
 
 
-@pytest.mark.parametrize("installed", [True, False], ids=["wheel", "checkout"])
+@pytest.mark.parametrize(
+    "installed", [True, pytest.param(False, marks=pytest.mark.slow)], ids=["wheel", "checkout"]
+)
 def test_the_entry_is_the_same_wherever_the_application_lies(shop, installed):
     recorded = record(shop, "/orders/7", installed=installed)
     tape = load(shop.tape)
