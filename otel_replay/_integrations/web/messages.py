@@ -1,6 +1,7 @@
 """Requests and responses, in a form that redaction and diffs understand."""
 
 import base64
+import codecs
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
@@ -12,7 +13,7 @@ from opentelemetry import trace
 from otel_replay._boundaries.tool import intercept
 from otel_replay._core import http
 from otel_replay._core.calls import Call
-from otel_replay._core.content_coding import decoded
+from otel_replay._core.content_coding import Uninspectable, codings
 from otel_replay._core.errors import ignoring
 from otel_replay._core.http import grouped
 from otel_replay._core.text import words
@@ -104,6 +105,7 @@ class Response:
 
     def __init__(self, of_format_1: bool = False) -> None:
         self._of_format_1 = of_format_1
+        """Such a tape lacks the attributes of cookies, and has every body as it came."""
         self.status: int | None = None
         self.headers: Headers = []
         self.size = 0
@@ -147,9 +149,20 @@ class Response:
         }
 
     def _content(self, encoding: str) -> Any:
+        """A body that cannot be searched for secrets is compared by its digest."""
+        digest = {"bytes": self.size, "sha256": self._digest.hexdigest()}
         if self.size > _MOST_BODY:
-            return {"bytes": self.size, "sha256": self._digest.hexdigest()}
-        body = decoded(bytes(self._body), encoding)
+            return digest
+        body = bytes(self._body)
+        try:
+            for coding in codings(encoding):
+                body = coding.decode(body)
+        except Uninspectable:
+            if not self._of_format_1:
+                return digest
+        if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not self._of_format_1:
+            with suppress(UnicodeDecodeError):  # As a spreadsheet's CSV is.
+                return {"utf-16": body.decode("utf-16")}
         if body.startswith((b"{", b"[")):
             with ignoring(ValueError, RecursionError):
                 return json.loads(body)

@@ -29,7 +29,7 @@ class Connection(NamedTuple):
     context: Context
     """That of the server's call, before the run began."""
     of_format_1: bool = False
-    """For the replay of such a tape, whose response lacks the attributes of cookies."""
+    """Whether such a tape is being replayed."""
 
 
 class _ServerCall:

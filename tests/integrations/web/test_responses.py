@@ -1,6 +1,7 @@
-"""The attributes of a cookie that a response sets are part of the outcome."""
+"""What of a response is stored and compared."""
 
 from otel_replay._integrations.web.messages import Response
+from tests.support.exported import everything_in
 
 AGENT = """
     from http.cookies import SimpleCookie
@@ -34,3 +35,20 @@ def test_format_1_has_only_names_and_values():
     response = Response(of_format_1=True)
     response.headers = [("set-cookie", "theme=dark; Secure")]
     assert [name for name in response.describe() if "cookie" in name] == ["cookie_names", "cookies"]
+
+
+def test_a_body_that_cannot_be_searched_for_secrets_is_only_a_digest():
+    response = Response()
+    response.headers = [("content-encoding", "compress")]
+    response.add(b"packed")
+    assert response.describe()["body"].keys() == {"bytes", "sha256"}
+
+
+def test_a_secret_in_a_body_of_utf_16_is_redacted(app):
+    body = '{"api_key": "Zq09xT7vK9mW"}'.encode("utf-16")
+    app.write(AGENT.replace('response.body"}', f'response.body", "body": {body!r}}}'))
+    app.record("asyncio.run(agent.get())")
+    stored = everything_in(app.tape)
+    assert '"utf-16"' in stored
+    assert "api_key" in stored
+    assert "Zq09xT7vK9mW" not in stored
