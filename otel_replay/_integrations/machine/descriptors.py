@@ -50,7 +50,7 @@ class Watched:
         pass
 
     def lend(self) -> None:
-        """Another process is given the descriptor."""
+        """Someone whose writes a replay lacks, such as another process, has the descriptor too."""
 
     def unnamed_content(self) -> dict[str, Any] | None:
         """What the run has written to a file that has no name, and so is compared nowhere else."""
@@ -71,9 +71,7 @@ class Watched:
             del self.run.opened[self.descriptor]
 
     def attach(self, raw: FileIO) -> None:
-        for name, hook in _HOOKS.items():
-            method = getattr(FileIO, name).__get__(raw, FileIO)
-            vars(raw)[name] = around(method, partial(hook, self, raw), f"io:FileIO.{name}")
+        vars(raw).update({name: partial(method, self, raw) for name, method in _METHODS.items()})
 
 
 def watched(run: Run, descriptor: Any) -> Watched | None:
@@ -155,13 +153,26 @@ def _fileno(file: Watched, raw: FileIO, real: Any) -> Any:
 
 
 def _close(file: Watched, raw: FileIO, real: Any) -> None:
-    for name in _HOOKS:
+    for name in _METHODS:
         vars(raw).pop(name, None)  # They hold the file in a cycle.
     if raw.closed or not raw.closefd:
         real()
     else:
         file.forget()
         file.close(real)
+
+
+def _guarded(name: str, hook: Callable[..., Any]) -> Callable[..., Any]:
+    """One guard serves every file, since to make one takes longer than to open a file."""
+    method = getattr(FileIO, name)
+
+    def unhooked(file: Watched, raw: FileIO, /, *args: Any, **kwargs: Any) -> Any:
+        return method(raw, *args, **kwargs)
+
+    def hooked(real: Any, file: Watched, raw: FileIO, /, *args: Any, **kwargs: Any) -> Any:
+        return hook(file, raw, partial(real, file, raw), *args, **kwargs)
+
+    return around(unhooked, hooked, f"io:FileIO.{name}")
 
 
 _HOOKS: dict[str, Callable[..., Any]] = {
@@ -173,6 +184,7 @@ _HOOKS: dict[str, Callable[..., Any]] = {
     "fileno": _fileno,
     "close": _close,
 }
+_METHODS = {name: _guarded(name, hook) for name, hook in _HOOKS.items()}
 
 
 def _os_read(real: Any, /, *args: Any) -> Any:
