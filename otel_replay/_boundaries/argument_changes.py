@@ -12,7 +12,7 @@ SHARED = "[?]"
 
 
 class _Use:
-    """Lives as long as any run that was given the object."""
+    """Counts the runs that were given one object. It lives until the last of them is gone."""
 
     runs = 0
 

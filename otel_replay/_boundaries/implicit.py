@@ -36,7 +36,7 @@ _MOST_PARTS = 64
 _TOO_MANY = object()
 _DEEPEST = 3
 _ROOM, _ROOM_IN_ALL = 300, 1000
-"""In items, where a hundred characters count as one."""
+"""The most items of one part, and of all. A hundred characters count as one item."""
 _LONGEST_SHOWN = 200
 _SEARCHED = 2000
 _SHORTEST_SETTING = 8
@@ -54,8 +54,9 @@ Print = dict[str, Any]
 class Part(NamedTuple):
     value: Any
     links: tuple[Link, ...]
+    """The way to it from the tool."""
     discreet: bool = False
-    """It is private, or belongs to a client or to the entry's own receiver."""
+    """Only its digest is stored: it is private, or a client's, or the entry's own receiver's."""
 
 
 class Implicit:

@@ -1,7 +1,9 @@
-"""What a skipped tool did to an object that the run goes on using, such as an ORM's session.
+"""Repeats what a skipped tool did to an object that the run goes on using: an ORM's session.
 
-A tool may reach it by any way: an argument, its `self`, a global. So the object's integration
-says when it is made and when it is used, and the tape knows it by a name.
+A tool may reach such an object in any way: as an argument, through its `self`, or as a global. So
+the object's integration calls `made` and `used`, and the tape knows the object by a name. While
+recording, a `Loan` notes what each call did to those that it used. On replay, `repeating` does
+the same to the object of that name.
 """
 
 from __future__ import annotations
@@ -21,19 +23,19 @@ OLDER = "older than the run"
 
 
 class Keeper(Protocol):
-    """Knows one class of such objects."""
+    """What an integration provides for one class of such objects. It goes in `KEEPERS`."""
 
     def look(self, held: Any) -> Any:
         """What `changes` needs to know of the time before a tool's first use of it."""
 
     def unsent(self, held: Any) -> Any:
-        """What the run has put in it, and a tool may act on. Replay compares that."""
+        """What the run has put in it and not yet sent, which a tool may send. It is compared."""
 
     def changes(self, held: Any, before: Any) -> Any:
-        """A value to store."""
+        """What the tool did to it, as a value to store."""
 
     def repeat(self, held: Any, changes: Any, codec: Codec) -> Iterator[None]:
-        """Given tagged data. It yields once, and the tool's arguments are then put right."""
+        """Applies stored `changes`. It yields once, while the tool's arguments are restored."""
 
     def older(self, name: str) -> list[Any]:
         """On replay: those in this process that the name could stand for."""
@@ -63,7 +65,7 @@ def made(flow: Flow, kind: str, held: Any, name: str = "") -> None:
 
 
 def ignore(flow: Flow, held: Any) -> None:
-    """It is a part of another."""
+    """For an object that another one owns, such as a session's connection."""
     _of(flow.run).names[held] = "", None
 
 
@@ -104,7 +106,7 @@ def named(run: Run, kind: str, name: str) -> Any:
 def repeating(
     run: Run, entries: Any, codec: Codec, compare: Callable[[str, Any, Any], None]
 ) -> Iterator[None]:
-    """On replay, around putting the tool's arguments right. `entries` are those of `Loan`."""
+    """On replay, around restoring the tool's arguments. `entries` are those of `Loan`."""
     try:
         steps = []
         for entry in entries:

@@ -50,7 +50,10 @@ def hold(names: Iterable[str]) -> Undo:
 
 
 def look_again(warns: bool = False) -> None:
-    """A module that adds the processor defines its own functions only afterwards."""
+    """Makes the tools that are still missing.
+
+    Each run calls this too, since a module that adds the processor may define its tools later.
+    """
     for name in _wanted() - _made.keys():
         if (module := _module_of(name)) is not None:
             Context().run(_make, name, module, warns)
@@ -130,7 +133,7 @@ def _wrap(name: str, holder: Any, function: Any) -> Undo:
 
 
 def _tool_for_others(function: FunctionType) -> Any:
-    """The seal uses the standard library too, and a tape must not answer it."""
+    """A tool for every caller but us: the seal needs real answers from the standard library."""
     marked = tool(function)
     if shape_of(function) != "function":
         return marked

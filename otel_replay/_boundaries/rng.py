@@ -46,7 +46,7 @@ def _through(helper: str, name: str) -> str:
 
 
 def apart(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """What `real` reads in turn is part of its one value."""
+    """Calls `real` outside the run, since its result is stored and not the reads that make it."""
     token = FLOW.set(None)
     try:
         return real(*args, **kwargs)

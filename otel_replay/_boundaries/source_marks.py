@@ -52,9 +52,8 @@ class _Module:
         for node in ast.walk(tree):
             if isinstance(node, _FUNCTIONS):
                 first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-                self.functions.setdefault((first, getattr(node, "name", "<lambda>")), []).append(
-                    node
-                )
+                name = getattr(node, "name", "<lambda>")
+                self.functions.setdefault((first, name), []).append(node)
             elif isinstance(node, ast.ClassDef):
                 self._siblings |= dict.fromkeys(node.body, self._members(node))
 

@@ -1,4 +1,4 @@
-"""A framework's interface to its sessions, memory or cache. What lies behind it may be absent."""
+"""Records a framework's interface to its sessions, memory or cache, whatever store is behind it."""
 
 import functools
 import inspect

@@ -23,7 +23,7 @@ _LINES = {
 
 
 def fits(function: Any) -> bool:
-    """No one line hands on all that an async generator can be asked to do."""
+    """An async generator does not: there is no `yield from` that could pass its calls on."""
     return type(function) is FunctionType and shape_of(function) in _LINES
 
 
@@ -59,8 +59,9 @@ def _calling(wrapper: Any, function: FunctionType) -> CodeType:
     }
     given = ", ".join(forms.get(p.kind, "{0}").format(p.name) for p in bare.parameters.values())
     cells = [f"otel_replay_{number}" for number in range(len(real.co_freevars))]
-    unused = f"otel_replay_call = {_WRAPPER!r} if True else [{', '.join(cells)}]"
-    line = _LINES[shape_of(function)].format(str(bare)[1:-1], unused, f"otel_replay_call({given})")
+    # The branch that is never taken names the cells, so that the code has as many as the function.
+    binds = f"otel_replay_call = {_WRAPPER!r} if True else [{', '.join(cells)}]"
+    line = _LINES[shape_of(function)].format(str(bare)[1:-1], binds, f"otel_replay_call({given})")
     code = compile(f"def outer({', '.join(cells)}):\n {line}", real.co_filename, "exec")
     code = _inner(_inner(code))
     return code.replace(

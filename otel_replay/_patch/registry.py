@@ -47,7 +47,7 @@ class Registry:
     def __init__(self) -> None:
         self.applied: dict[Integration, Applied] = {}
         self._declared: dict[Integration, bool] = {}
-        """With whether its import has been seen."""
+        """For each, whether the import of its module has been seen."""
         self._holds: dict[object, frozenset[str]] = {}
         self._settled: set[frozenset[str]] | None = None
         """The holds that the patches now serve. None while they are being changed."""

@@ -19,6 +19,7 @@ _NOTE_PHASE = (_phases.pop, _phases.__setitem__, partial(setattr, _here))
 
 
 def collecting() -> bool:
+    """Whether the running code was called by a collection on this thread."""
     begun = getattr(_here, "start", False)
     return [*_phases][-1:] == ["start"] and _phases.get("start") is begun
 

@@ -45,6 +45,7 @@ def _leave_to_relay(generator: AsyncGenerator[Any, Any]) -> None:
 
 
 def relay(advance: Callable[[str, Any], Any]) -> Generator[Any, Any, Any]:
+    """A generator whose steps are `advance(how, value)`, which gives what `push` would."""
     how, value = "send", None
     while type(item := advance(how, value)) is not End:
         try:
@@ -100,5 +101,8 @@ class _Scope:
 
 
 def scope(function: Callable[..., Any]) -> Callable[..., _Scope]:
-    """As `contextmanager`, which turns an exception that is a frozen dataclass into another."""
+    """Like `contextmanager`, but safe for an exception that is a frozen dataclass.
+
+    `contextmanager` assigns to the exception's `__traceback__`, which such a class refuses.
+    """
     return wraps(function)(lambda *args: _Scope(function(*args)))

@@ -1,4 +1,4 @@
-"""Code runs for a while in another flow and under another span."""
+"""Runs a block of code in another flow, and under another span."""
 
 from typing import Any
 

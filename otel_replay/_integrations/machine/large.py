@@ -24,7 +24,7 @@ class LargeFile(Watched):
         super().__init__(flow, descriptor)
         self._path, self._is_real = path, is_real
         self._parts: dict[int, float] = {}
-        """Where each that is on the tape begins and ends."""
+        """The parts that are on the tape: where each begins, and where it ends."""
 
     def read(self, size: int, really: Callable[[int], Any]) -> Any:
         self._fetch(os.lseek(self.descriptor, 0, os.SEEK_CUR), size)

@@ -65,7 +65,10 @@ class OpenFile(Watched):
         return FileIO.readall(raw)
 
     def _catch_up(self) -> None:
-        """A process or a tool may have written to it. That shows at its start and at its end."""
+        """Records what a process or a tool has written to the file since it was opened.
+
+        It looks only when the code reads from the file's start, or past the end that it knew.
+        """
         flow, descriptor = self.flow(), self.descriptor
         if flow is None or flow.within != self.within or 0 < (at := self._at()) < self._seen[0]:
             return
@@ -183,12 +186,12 @@ def _open(asker: Asker, path: str, flags: int, really: Any, adopt: Callable[[int
     descriptor: int
     is_large = type(answer) is dict and answer.keys() == {"size"}
     if is_large:
-        descriptor = live.result if live.happened else adopt(_private(answer["size"]))
+        descriptor = live.result if live.happened else adopt(_nameless_file(answer["size"]))
         return LargeFile(flow, descriptor, path, live.happened).descriptor
     if live.happened:
         descriptor = live.result
     elif answer == _FOLDER:
-        return adopt(in_scratch(really, path) or _private())
+        return adopt(in_scratch(really, path) or _nameless_file())
     else:
         descriptor = adopt(_stand_in(path, flags, as_bytes(answer) if has_content else None))
         if flags & os.O_APPEND and type(answer) is int:
@@ -204,11 +207,12 @@ def _is_data(found: os.stat_result, path: str) -> bool:
 
 
 def _stand_in(path: str, flags: int, content: bytes | None) -> int:
+    """On replay: the descriptor of a file that has the recorded content."""
     descriptor = None
     if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
         descriptor = in_scratch(partial(_copy, path, flags, content), os.path.dirname(path))
     if descriptor is None:
-        put_at(descriptor := _private(), 0, content or b"")
+        put_at(descriptor := _nameless_file(), 0, content or b"")
     return int(descriptor)
 
 
@@ -228,7 +232,7 @@ def _copy(path: str, flags: int, content: bytes | None) -> int | None:
     return descriptor
 
 
-def _private(size: int = 0) -> int:
+def _nameless_file(size: int = 0) -> int:
     folder = Scratch.current and Scratch.current.folder
     with quietly(tempfile.TemporaryFile, dir=folder) as file:
         file.truncate(size)

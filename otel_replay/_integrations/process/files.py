@@ -55,6 +55,7 @@ def _named(path: Any, other: Any = None) -> Iterator[None]:
 
 
 def _meant(scratch: Scratch, path: Any, options: dict[str, Any], follow: bool = True) -> str:
+    """The absolute path that the call means. It takes `dir_fd` out of `options`."""
     follow = follow and options.get("follow_symlinks", True)
     return scratch.resolve(path, options.pop("dir_fd", None), follow)
 
@@ -71,6 +72,8 @@ def _read(follow: bool) -> Handler:
 
 
 def _restyle(follow: bool) -> Handler:
+    """For a change to a file's mode, owner, times or size."""
+
     def restyle(scratch: Scratch, real: Any, /, path: Any, *args: Any, **options: Any) -> Any:
         if isinstance(path, int) and is_harmless(scratch, path):
             return real(path, *args, **options)
@@ -114,7 +117,7 @@ def _bare(path: Any) -> str:
 
 
 def _emptied(scratch: Scratch, path: str) -> str:
-    """Where to remove or replace it."""
+    """Where to remove or replace it. Raises for a folder that is not empty."""
     if scratch.is_folder(path) and scratch.names_in(path):
         raise failure(errno.ENOTEMPTY)
     return scratch.take(path, content=False)
