@@ -1,6 +1,7 @@
 """A service whose tools return megabytes, and what that does to its event loop and its spans."""
 
 import asyncio
+import base64
 import functools
 import json
 import random
@@ -166,7 +167,8 @@ def hold(shape: str, size: float, rounds: int) -> dict[str, Any]:
 def burst(runs: int, size: int) -> dict[str, int]:
     """Each request has ten spans of its own, and a result that compresses badly."""
     tracer, chance = trace.get_tracer("application"), random.Random(0)
-    _held["value"] = [{"id": at, "data": chance.randbytes(40).hex()} for at in range(size // 105)]
+    data = (base64.b64encode(chance.randbytes(750)).decode() for _ in range(size // 1024))
+    _held["value"] = [{"id": at, "data": each} for at, each in enumerate(data)]
 
     async def request() -> None:
         with tracer.start_as_current_span("request"):

@@ -100,3 +100,12 @@ def test_mixed_rows_are_redacted_as_by_a_full_walk(rules, monkeypatch):
         place = r.choice([*PLACES.values()])
         rows = [place(at, r.choice(cells) if r.random() < 0.2 else "plain") for at in range(80)]
         assert redacted(rows, rules) == walked(rows, monkeypatch, rules)
+
+
+def test_each_of_a_thousand_learned_values_is_found_later():
+    r, redactor = random.Random(0), Redactor(Rules())
+    secrets = [r.randbytes(12).hex() for _ in range(1000)] + ["a1$b2$c3$d4", "x/y z9"]
+    redactor.data([{"id": at, "password": each} for at, each in enumerate(secrets)], "out")
+    for secret in secrets[::100] + secrets[-1:]:
+        assert redactor.text(f"for customer_{secret}_now", "in").count("[REDACTED-") == 1
+    assert redactor.text("nothing_but_ordinary words", "in") == "nothing_but_ordinary words"

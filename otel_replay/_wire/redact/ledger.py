@@ -19,10 +19,11 @@ ANSWERS = ("out", "sub-out")
 _SERIES = {"out": "", "request": "", "in": "i", "sub": "s", "sub-out": "s"}
 _HANDED_BACK = Lazy(r"\[?(REDACTED(?:-\d{1,9})?)\]?")
 _SHORTEST, _SHORTEST_WORD, _SHORTEST_DOUBTFUL = 6, 8, 16
-_FEW = 64
+_FEW, _HEAD = 64, 10
 _WORDS = Lazy(r"[A-Za-z]+(?:[ _.-][A-Za-z]+)*+")
 _LETTERS = Lazy(r"[a-z]+")
 _NEVER_ESCAPED = Lazy(r"[A-Za-z0-9_.-]+")
+_LONG_WORD = Lazy(rb"[A-Za-z0-9_.-]{%d,}" % _HEAD)
 _STAND_INS = words("""
     a access admin anthropic any anything api change changeme default dummy empty example fake
     here hidden ignored is key lm local localhost me missing mock my needed no none not
@@ -60,6 +61,9 @@ class Ledger:
         self.fresh: dict[str, str] = {}
         # For each learned value, a part of it that no escaping changes.
         self.anchors: list[bytes] = []
+        self._heads: set[bytes] = set()
+        self._short_anchors: list[bytes] = []
+        """Those that are too short to be known by their first characters, as `_heads` are."""
         self.longest = 0
         self.on_secret: Callable[[str], None] = lambda value: None
         """Told of each value that goes as a credential or by its field's name, once."""
@@ -134,14 +138,28 @@ class Ledger:
             self._by_start.setdefault(form[:_SHORTEST], set()).add(len(form))
         self.longest = max(self.longest, len(value))
         self.anchors.append(anchor.encode())
+        if len(anchor) < _HEAD:
+            self._short_anchors.append(anchor.encode())
+        else:
+            self._heads.add(anchor[:_HEAD].encode())
 
     def may_occur(self, data: bytes) -> bool:
-        if len(self.anchors) > _FEW:
-            return True
-        for anchor in self.anchors:  # noqa: SIM110
+        anchors = self.anchors
+        if len(anchors) > _FEW:  # As after a table of users, with a password's hash in each row.
+            anchors = self._short_anchors
+            if len(anchors) > _FEW or self._has_head(data):
+                return True
+        for anchor in anchors:  # noqa: SIM110
             if data.find(anchor) >= 0:  # `in` first tries bytes as a number, which takes longer.
                 return True
         return False
+
+    def _has_head(self, data: bytes) -> bool:
+        return any(
+            word[at : at + _HEAD] in self._heads
+            for word in _LONG_WORD.re.findall(data)
+            for at in range(len(word) - _HEAD + 1)
+        )
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int, str]]:
         for start in self._starts(text):

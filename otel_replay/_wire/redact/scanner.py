@@ -30,6 +30,7 @@ _DEEPEST = 24
 _JSON_START = Lazy(r'\A\s*+\[(?=\s*+["\[{])|\{(?=\s*+"(?:[^"\\\n]|\\.){0,200}+"\s*+:)')
 _ENCODED_PLACEHOLDER = Lazy(rf"%(?:25)*+5[Bb]({INSIDE})%(?:25)*+5[Dd]")
 _COMPONENT = Lazy(r"""[^\s&=?/#"'<>]++""")
+_ESCAPED_COMPONENT = Lazy(r"""(?<![^\s&=?/#"'<>])[^\s&=?/#"'<>%+]*+[%+][^\s&=?/#"'<>]*+""")
 _PERCENT = Lazy(
     r"(?i)%[0-7][0-9a-f]|%[cd][0-9a-f]%[89ab][0-9a-f]|%e[0-9a-f](?:%[89ab][0-9a-f]){2}"
     r"|%f[0-4](?:%[89ab][0-9a-f]){3}"
@@ -207,7 +208,7 @@ class Scanner:
             yield Edit(found.start(), found.end(), f"[{found[1]}]")
         if self._depth > _DEEPEST:
             return
-        for component in _COMPONENT.re.finditer(text):
+        for component in (_COMPONENT if each else _ESCAPED_COMPONENT).re.finditer(text):
             raw = component[0]
             before = text[max(component.start() - 2, 0) : component.start()]
             spaced = query or before.endswith("=")

@@ -43,7 +43,8 @@ class Sieve:
         if cls is list:
             return self._lists(values)
         if cls is int:
-            has_number = any(each.lstrip(b"-").isdigit() for each in self._ledger.anchors)
+            known = self._ledger.anchors
+            has_number = len(known) > len(values) or any(k.lstrip(b"-").isdigit() for k in known)
             return self._learned(values) if has_number else ()
         return () if cls in (float, bool, NoneType) else range(len(values))
 
