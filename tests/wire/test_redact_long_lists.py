@@ -109,3 +109,10 @@ def test_each_of_a_thousand_learned_values_is_found_later():
     for secret in secrets[::100] + secrets[-1:]:
         assert redactor.text(f"for customer_{secret}_now", "in").count("[REDACTED-") == 1
     assert redactor.text("nothing_but_ordinary words", "in") == "nothing_but_ordinary words"
+
+
+def test_a_key_that_was_plain_goes_once_it_is_known_as_a_secret():
+    redactor, row = Redactor(Rules()), {"password": None, SECRET: 1}
+    assert redactor.data(row, "out") == row
+    redactor.data({"password": SECRET}, "out")
+    assert SECRET not in redactor.data(row, "out")

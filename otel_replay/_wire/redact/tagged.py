@@ -15,6 +15,8 @@ from otel_replay._wire.redact.pickles import redacted_pickle
 from otel_replay._wire.redact.scanner import Scanner
 from otel_replay._wire.redact.sifting import SPELLED_OUT, Sieve
 
+_MOST_PLAIN_KEYS = 500
+
 
 class TaggedWalk:
     def __init__(self, scanner: Scanner) -> None:
@@ -22,6 +24,7 @@ class TaggedWalk:
         self._label = scanner.rules.label
         self._ledger = scanner.ledger
         self._follows_values = scanner.rules.defaults.follows_values
+        self._plain_keys: set[str] = set()
         self._suspects: dict[int, tuple[list[Any], set[int]]] = {}
         """What was found in each long list, for the second pass that a new secret causes."""
 
@@ -185,11 +188,16 @@ class TaggedWalk:
         return self.value(value, label, not own, key)
 
     def _with_keys_redacted(self, fields: dict[str, Any]) -> dict[str, Any]:
-        if not self._scanner.suspects("\n".join(fields).encode("ascii", "replace")):
+        text = "\n".join(fields).encode("ascii", "replace")
+        # Each row of a table has the same keys, and `password` among them is always suspected.
+        were_plain = self._plain_keys.issuperset(fields)
+        if not (self._ledger.may_occur if were_plain else self._scanner.suspects)(text):
             return fields
         redacted = {}
         for number, (key, value) in enumerate(fields.items()):
             name = edited(key, self._scanner.prose(key, own_function=False))
+            if name == key and key.isidentifier() and len(self._plain_keys) < _MOST_PLAIN_KEYS:
+                self._plain_keys.add(key)
             redacted[f"{name} {number}" if name in redacted else name] = value
         return redacted
 
