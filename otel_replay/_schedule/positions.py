@@ -2,7 +2,7 @@
 
 import functools
 import zlib
-from inspect import CO_GENERATOR
+from inspect import CO_COROUTINE, CO_GENERATOR
 from opcode import opmap
 from types import CodeType, FrameType
 
@@ -37,6 +37,8 @@ AS_RECORDED: dict[int, tuple[dict[int, int], CodeType]] = {}
 
 Trail = list[tuple[CodeType, int]]
 """The code and the offset of each frame. It keeps none of their variables alive."""
+Glance = tuple[int, int, int, int, CodeType, CodeType] | None
+"""While it stays the same, a thread still blocks in the same line of the user's code."""
 
 
 def instruction(frame: FrameType) -> int:
@@ -70,24 +72,39 @@ def position(frame: FrameType | None, owner: Owner, reads: int, at: int | None =
     return (mark | 1) << 16 | (instruction(users[0]) if at is None else at) & _OFFSET
 
 
-def trail(frame: FrameType | None, owner: Owner) -> Trail:
-    """The way from the user's innermost frame, or else the stretch's first, to this one."""
-    return [(each.f_code, each.f_lasti) for each in _inward(frame, owner)]
-
-
-def _inward(frame: FrameType | None, owner: Owner) -> list[FrameType]:
+def inward(frame: FrameType | None, owner: Owner) -> list[FrameType]:
+    """The frames from the user's innermost, or else the stretch's first, to this one."""
     frames = []
     while frame is not None:
         frames.append(frame)
-        if owner.is_users(site_of(frame)) or _is_floor(frame) or is_a_tasks_first(frame):
+        code = frame.f_code  # This runs at every turn, so most frames are spared two calls.
+        may_be_first = code.co_flags & CO_COROUTINE or code.co_qualname in _FLOORS
+        if owner.is_users(site_of(frame)) or (
+            may_be_first and (_is_floor(frame) or is_a_tasks_first(frame))
+        ):
             break
         frame = frame.f_back
-    return frames[::-1]
+    frames.reverse()
+    return frames
 
 
-def place_of(frame: FrameType | None, owner: Owner, reads: int, woken: Trail) -> int:
+def trail(frame: FrameType | None, owner: Owner) -> Trail:
+    return [(each.f_code, each.f_lasti) for each in inward(frame, owner)]
+
+
+def glance(frame: FrameType | None, depth: int, reads: int) -> Glance:
+    """Looks only at the first and the last of the `depth` frames that `inward` gave."""
+    outer, left = frame, depth - 1
+    while left > 0 and outer is not None:
+        outer, left = outer.f_back, left - 1
+    if frame is None or outer is None or not depth:
+        return None
+    return depth, reads, frame.f_lasti, outer.f_lasti, frame.f_code, outer.f_code
+
+
+def place_of(frames: list[FrameType], owner: Owner, reads: int, woken: Trail) -> int:
     """Where a replay is to stop this thread, or 0. `woken` is its trail at its last wake-up."""
-    if not (frames := _inward(frame, owner)):
+    if not frames:
         return 0
     if not (place := position(frames[0], owner, reads)):
         if frames[0].f_code.co_qualname != "Job.run":

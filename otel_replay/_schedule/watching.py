@@ -17,7 +17,15 @@ from typing import TYPE_CHECKING, Any
 from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
 from otel_replay._run.debugger import thread_frames
 from otel_replay._run.owner import site_of
-from otel_replay._schedule.positions import ON_ITS_WAY, Trail, place_of, trail
+from otel_replay._schedule.positions import (
+    ON_ITS_WAY,
+    Glance,
+    Trail,
+    glance,
+    inward,
+    place_of,
+    trail,
+)
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, spawn_at
 
 if TYPE_CHECKING:
@@ -28,7 +36,7 @@ if TYPE_CHECKING:
 _MOST_LOOKS = 3
 _FEW = 64
 
-Moves = Sequence[tuple[int, int, object]]
+Moves = Sequence[tuple[int, int, Glance]]
 """For each thread that may have gone on: its id, its place now, and a glance at that place."""
 
 
@@ -100,8 +108,7 @@ class Watcher:
         self._last_turn_of = {self._thread: -1}
         self._in_code: dict[int, int | None] = {self._thread: None}
         """The threads that run the run's own code, and where others last found each standing."""
-        self._glances: dict[int, object] = {}
-        """What shows at once that a thread still blocks in the same line of the user's code."""
+        self._glances: dict[int, Glance] = {}
         self._futures: dict[int, weakref.ref[Any]] = {}
         self._finishing: dict[int, weakref.ref[Any]] = {}
         """For a worker whose job has ended, the future that it has yet to fulfil."""
@@ -165,12 +172,12 @@ class Watcher:
             frames, moves = thread_frames(), []
             frames.pop(thread, None)  # With this frame it is a cycle, which keeps all their locals.
             for other, known in self._in_code.copy().items():
-                frame = frames.get(other)
-                glance = frame and (frame.f_lasti, frame.f_code, reads.get(other))
+                frame, read = frames.get(other), reads.get(other, 0)
                 # Nearly all still stand where they did, and a run may have many.
-                if other != thread and not (known and glance and glance == glances.get(other)):
-                    is_users = frame is not None and self._owner.is_users(site_of(frame))
-                    moves.append((other, self._place_of(other, frame), is_users and glance))
+                last = known and glances.get(other)
+                if other != thread and not (last and last == glance(frame, last[0], read)):
+                    place, depth = self._place_of(other, frame)
+                    moves.append((other, place, glance(frame, depth, read)))
             if not moves or _still_stand(frames, moves):
                 break
         return moves
@@ -178,8 +185,8 @@ class Watcher:
     def _note_moves(self, thread: int, version: int, moves: Moves) -> None:
         if version != self._version:
             moves = self._look_at_others(thread)
-        for other, place, glance in moves:
-            self._glances[other] = glance
+        for other, place, look in moves:
+            self._glances[other] = look
             if self._in_code.get(other) not in (None, place):
                 self._resume(other)
             if place:
@@ -187,11 +194,13 @@ class Watcher:
             else:
                 self._in_code.pop(other, None)
 
-    def _place_of(self, thread: int, frame: FrameType | None) -> int:
+    def _place_of(self, thread: int, frame: FrameType | None) -> tuple[int, int]:
+        """With it, how many frames a glance has to take in."""
         if future := self._finishing.get(thread):  # It may be at another run's job by now.
-            return ON_ITS_WAY if getattr(future(), "_state", "") == "RUNNING" else 0
+            return ON_ITS_WAY if getattr(future(), "_state", "") == "RUNNING" else 0, 0
         reads, woken = self._reads.get(thread, 0), self._woken_at.get(thread, [])
-        return place_of(frame, self._owner, reads, woken)
+        frames = inward(frame, self._owner)
+        return place_of(frames, self._owner, reads, woken), len(frames)
 
     def _any_ready(self) -> bool:
         ready = self._ready
@@ -218,7 +227,7 @@ class Watcher:
         thread = threading.get_ident()
         if thread == self._thread or self.closed or thread not in self._in_code:
             return
-        here = self._place_of(thread, sys._getframe())
+        here = self._place_of(thread, sys._getframe())[0]
         version, moves = self._version, self._look_at_others(thread)
         with self._lock:
             self._note_moves(thread, version, moves)
