@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from otel_replay._record.recorder import Recorder
     from otel_replay._wire.redact import Joiner, StreamRedactor
 
+_A_QUEUE = 2
 _CALL_SIZE = 50
 _LEFT_OUT = object()
 
@@ -343,7 +344,8 @@ class CallWriter:
             sends = run.tape.allowance.is_overdue(run.tape.written, now)
         elif (sends := self.span.is_recording()) and label:
             client_spans.describe(run, self.span, label, run.label_text)
-        if sends and self._tool is None:
+        # Packing a frame lets other threads in. Where they queue already, the next call sends it.
+        if sends and self._tool is None and run.queued < _A_QUEUE:
             run.tape.flush(self.span)
         del run.crossings[self.number]
         self.span.end()

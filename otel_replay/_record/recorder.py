@@ -78,6 +78,8 @@ class Recorder:
         self._looks = Looks()
         self._started = time.monotonic()
         self._lock = threading.RLock()
+        self.queued = 0
+        """How many threads wait to write to the tape."""
         self._busy = self._finished = False
         self._deferred: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
         self._own_work = Flow(self, "opaque", -1)
@@ -93,7 +95,9 @@ class Recorder:
         if not self.active:
             return None
         try:
+            self.queued += 1
             with self._lock:
+                self.queued -= 1
                 if self._busy:  # The garbage collector closed a stream in the middle of our work.
                     self._deferred.append((action, args))
                     return None
