@@ -37,7 +37,7 @@ def spawn_at(owner: Owner, parent: Flow, kind: str, place: Place, name: str) -> 
 
 @dataclass(slots=True, eq=False)
 class Wake:
-    """Something that will let a task or thread go on. A recorder reads only `key` and `delay`."""
+    """Something that will let a task or thread go on."""
 
     key: int
     what: str
@@ -99,7 +99,10 @@ class Schedule(Protocol):
         """This thread has come to the end of a stretch of the run's own code."""
 
     def go_on(self, wake: Wake) -> None:
-        """Others may have run while this thread did something that is not on the tape."""
+        """Others may have run while this thread did something that is not on the tape.
+
+        It is a turn only if the wake-up was `ready` at this point in the recording.
+        """
 
     def wait(self, wake: Wake, live: Ready, waiting: AbstractContextManager[Ready]) -> bool:
         """Block, and give False if time ran out. Within `waiting`, a replay can poll instead."""

@@ -294,7 +294,8 @@ class Watcher:
         return parent.spawn("callback")
 
     def go_on(self, wake: Wake) -> None:
-        self.note(wake.key)
+        if wake.ready():
+            self.note(wake.key)
 
     def wait(self, wake: Wake, live: Ready, waiting: AbstractContextManager[Ready]) -> bool:
         self.seen()

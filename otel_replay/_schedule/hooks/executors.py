@@ -12,6 +12,7 @@ from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
 from otel_replay._run import FLOW, carried, ordered
 from otel_replay._schedule.hooks.threads import Job, outside_the_run, wake_for
+from otel_replay._schedule.protocol import Wake
 
 _LARGEST_DEFAULT = 32
 
@@ -68,8 +69,10 @@ def _shutdown(real: Any, pool: Any, wait: bool = True, **options: Any) -> Any:
 def _add_done_callback(real: Any, future: futures.Future[Any], fn: Any) -> Any:
     """Whether the worker or this thread calls it is a race, so it is a flow of its own."""
     flow = (parent := ordered()) and parent.run.schedule.flow_for_callback(parent)
-    if not flow:
+    if not (parent and flow):
         return real(future, fn)
+    # asyncio gives the result of a job that has ended already in fewer steps.
+    parent.run.schedule.go_on(Wake(parent.next_id("done already"), "a job", ready=future.done))
 
     def callback(done: futures.Future[Any]) -> None:
         flow.thread, token = threading.get_ident(), FLOW.set(flow)
