@@ -184,7 +184,7 @@ class RecordedCrossing:
     @passes_errors
     def close(self, live: Callable[[], object] | None = None) -> None:
         if live is None:
-            as_finalizer(self._run.safely, self._writer.end)
+            self._end()
         else:
             as_finalizer(self._close, live)
 
@@ -214,6 +214,9 @@ class RecordedCrossing:
 
     def _closed(self, visit: Visit) -> None:
         visit.mend()
+        self._end()
+
+    def _end(self) -> None:
         as_finalizer(self._run.safely, self._writer.end)
         self._run.schedule.goes_on()  # That came after the call's turn, and may have blocked.
 
