@@ -34,6 +34,8 @@ class Evidence:
     left_unchanged: dict[str, Any] = field(default_factory=dict)
     """The values that a skipped body had changed in the recording, by their place in words."""
     reordered: bool = False
+    race: str = ""
+    """Says where threads raced, if they did."""
     given_callbacks: dict[str, None] = field(default_factory=dict)
     """The skipped tools that were handed a function."""
 
@@ -63,7 +65,10 @@ def likely(
         )
     sets_are_alike = tape.header["hash_seed"] and not seed_mismatch(tape)
     if any(each.only_in_order for each in found) and not (evidence.reordered or sets_are_alike):
-        yield "Possible cause: the same items in another order, as a set gives them. " + (
+        if evidence.race:  # It gives the same items in another order too.
+            yield evidence.race
+        how = "Less likely" if evidence.race else "Possible cause"
+        yield f"{how}: the same items in another order, as a set gives them. " + (
             seed_mismatch(tape) or "Sort them, or record with a fixed PYTHONHASHSEED."
         )
         return

@@ -95,11 +95,13 @@ class Verdict:
             divergence.location = explain.location(frame) or divergence.location
             self.add_exceptions(divergence)
             found, step = divergence.differences, divergence.step
+            self.evidence.race = race = self.race()
             divergence.causes[:0] = causes.likely(found, step, self._tape, self.evidence)
             divergence.details += [
                 f"The entry's default of {each.in_words()}." for each in self.evidence.defaults
             ]
-            divergence.causes += filter(None, [self.race()])
+            if race and race not in divergence.causes:
+                divergence.causes.append(race)
             divergence.environment = explain.changed_environment(self._tape, self._source_file)
             divergence.causes += explain.other_commit(divergence.environment)
             if stop_here := self._options.on_divergence:
