@@ -10,8 +10,8 @@ the order in which they happened, and each entry is a *turn*.
 **Recording only watches** (watching.py). Everything goes on the moment that it would have without
 us, and the turn is noted as the last thing before the application's next statement.
 
-**Replay steers** (steering.py). One thread runs at a time. Whatever has to wait hands in a `Wake`,
-and the dispatcher (dispatcher.py) lets the one go on that the tape has next.
+**Replay steers** (steering.py, thread_steering.py). One thread runs at a time. Whatever has to wait
+hands in a `Wake`, and the dispatcher (dispatcher.py) lets the one go on that the tape has next.
 
 *asyncio.* A wake-up may come while other callbacks of the run are ready, so its place is a count:
 how many of the run's own callbacks had started since the turn before. Callbacks inside a call do
@@ -23,10 +23,14 @@ ready the turn says "idle" and has no count, so that a cold process or an edit d
 the code from a turn to the thread's next call, sleep or wait usually runs in one piece. It does not
 if the thread waits for a native lock, blocks in C, or is preempted. So whoever takes a turn looks
 where each thread stands that is in the middle of such a stretch (positions.py). Once that thread
-is found to have moved on, it gets a *resume* turn, which holds the place where it had stood. Replay
-traces that stretch, stops the thread at that place (parking.py, hooks/locks.py), and lets it go on
-at the resume. If that is not exact enough, the calls or the outcome differ, and the report names
-the race.
+is found to have moved on, or shows it with a clock or random read, it gets a *resume* turn, which
+holds the place where it had stood. Replay traces that stretch, stops the thread at that place
+(parking.py, hooks/locks.py), and lets it go on at the resume.
+
+A place is an instruction of the user's code. The thread stops after it, or before it if it calls a
+queue, semaphore, event or future that had not yet taken its lock. If that is not exact enough, the
+calls or the outcome differ, and the report names the race. The entry is never run again in another
+order: what the first try left in the process could make a changed program look reproduced.
 
 *Sets.* Tasks and futures lie in sets, ordered by their addresses. The recorder notes those hashes,
 and replay makes objects that have them (hashes.py).

@@ -3,61 +3,32 @@
 from __future__ import annotations
 
 import asyncio
-import math
-import sys
-import threading
-import weakref
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from concurrent import futures
-from contextlib import AbstractContextManager
 from functools import partial
-from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from otel_replay._core.tape import Tape, Turn
-from otel_replay._run import Flow, Unwind
-from otel_replay._run.debugger import at_prompt
-from otel_replay._run.owner import Owner, Place
-from otel_replay._schedule import hashes, pools
-from otel_replay._schedule.dispatcher import Dispatcher, Listener
+from otel_replay._core.tape import Tape
+from otel_replay._run import Flow
+from otel_replay._run.owner import Owner
+from otel_replay._schedule import hashes
+from otel_replay._schedule.dispatcher import Listener
 from otel_replay._schedule.loop_queue import LoopQueue, Timer
-from otel_replay._schedule.order import is_call
-from otel_replay._schedule.parking import Parking, stop_parking
-from otel_replay._schedule.positions import AT_THE_START, position
-from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, at_once, never, spawn_at
-
-if TYPE_CHECKING:
-    from otel_replay._schedule.hooks.threads import Job
+from otel_replay._schedule.parking import stop_parking
+from otel_replay._schedule.protocol import Callback, Wake
+from otel_replay._schedule.thread_steering import ThreadSteering
 
 _EAGER = getattr(asyncio, "eager_task_factory", None)
 
 
-class Steering:
-    dispatcher_class, queue_class = Dispatcher, LoopQueue
+class Steering(ThreadSteering):
+    """It adds event loops: their callbacks, timers, tasks and futures."""
+
+    queue_class = LoopQueue
 
     def __init__(self, tape: Tape, owner: Owner, listener: Listener) -> None:
-        self.dispatcher = self.dispatcher_class(tape, listener)
-        self.order = self.dispatcher.order
-        self.root = threading.get_ident()
+        super().__init__(tape, owner, listener)
         self.queues: dict[asyncio.AbstractEventLoop, LoopQueue] = {}
-        self.closed = False
-        self.races: dict[tuple[str, int, str], None] = {}
-        """The file, line and function near which other threads ran while the tape was not told."""
-        self._tape, self._owner, self._listener = tape, owner, listener
-        self._at_work: set[object] = set()
-        self._when_over: list[Callable[[], None]] = []
-        self._unfinished: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
-        self._ended: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
-        self._parkings: dict[int, Parking] = {}
-        # A place counts instructions, which differ from one version of Python to the next.
-        recorded_on = tape.header["environment"].get("python", "")
-        self._has_places = recorded_on.startswith("{}.{}.".format(*sys.version_info))
         self._expects_cancels = False
-
-    def begin_here(self) -> None:
-        self.root = threading.get_ident()
-        self.dispatcher.begin_here()
-        self._prepare_to_park()
 
     def close(self) -> None:
         """The entry's own loop drops its timers. Others fire, so that their threads can end."""
@@ -71,233 +42,6 @@ class Steering:
             self.dispatcher.close()
             for queue in self.queues.values():
                 queue.arm()
-
-    def when_all_work_is_over(self, action: Callable[[], None]) -> None:
-        """Once the entry has ended: jobs and tasks on other loops may still be running."""
-        self._when_over.append(action)
-        self._forget_finished_tasks()
-        for work in self._at_work.copy():
-            if isinstance(work, asyncio.Task):
-                work.add_done_callback(self._work_ended)
-        self._work_ended(None)
-
-    def _forget_finished_tasks(self) -> None:
-        self._at_work -= {work for work in self._at_work.copy() if _is_finished_task(work)}
-
-    def _work_ended(self, work: object) -> None:
-        self._at_work.discard(work)
-        while self._when_over and not self._at_work:
-            self._when_over.pop()()
-
-    def hash_of(self, key: int) -> int:
-        return self._tape.hashes.get(key, key)
-
-    def spawn(self, parent: Flow, kind: str, place: Place, name: str) -> Flow:
-        return spawn_at(self._owner, parent, kind, place, name)
-
-    def flow_for_callback(self, parent: Flow) -> Flow | None:
-        return parent.spawn("callback")
-
-    # Threads.
-
-    def pause(self, wake: Wake) -> None:
-        """Block until the wake-up's turn."""
-        self.seen()
-        on_tape = is_call(wake.key) or self.order.left(wake.key)
-        if on_tape or self._is_away() or not wake.ready():
-            self._pause(wake)
-
-    def _is_away(self) -> bool:
-        return self.dispatcher.running != threading.get_ident()
-
-    def _pause(self, wake: Wake) -> bool:
-        stop_parking()
-        self._parkings.pop(threading.get_ident(), None)
-        went = self.dispatcher.pause(wake)
-        self._prepare_to_park()
-        return went
-
-    def _prepare_to_park(self) -> None:
-        dispatcher, resume = self.dispatcher, self._next_resume()
-        self._parkings.pop(threading.get_ident(), None)
-        if resume and resume.place and dispatcher.is_in_last_callback():
-            place = resume.place * self._has_places
-            parking = Parking(
-                self._owner, place, dispatcher.reads, self._is_away, self._resume, self._note_race
-            )
-            parking.is_there = not (parking.start() and place)
-            self._parkings[threading.get_ident()] = parking
-
-    def may_take_from(self, thread: int) -> bool:
-        """Whether others ran, in the recording, while this thread stood where it does now."""
-        return (parking := self._parkings.get(thread)) is not None and parking.is_there
-
-    def _next_resume(self) -> Turn | None:
-        resumes = () if self.closed else self.dispatcher.resumes()
-        # A thread that the run's end found in a call or a wait stops there by itself.
-        return next((each for each in resumes if each.place or each.how != "outlived"), None)
-
-    def _note_race(self, frame: FrameType | None) -> None:
-        if frame is not None:
-            place = frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name
-            self.races[place] = self.races.pop(place, None)
-
-    def _resume(self, ready: Ready = at_once, what: str = "other threads") -> None:
-        if (resume := self._next_resume()) is None:
-            return stop_parking()
-        if resume.place:
-            self._note_race(self._owner.user_frame(sys._getframe()))
-        self._pause(Wake(resume.key, what, ready=ready))
-        return None
-
-    def seen(self) -> None:
-        while self._next_resume() and not self._has_callbacks_to_go():
-            self._resume()
-
-    def may_have_outlived(self, reading: FrameType | None = None) -> None:
-        """This thread has left the tape. If the run's end overtook it, it waits for that end."""
-        resumes = self.dispatcher.resumes()
-        if resumes and resumes[-1].how == "outlived" and self._was_reading(resumes[-1], reading):
-            while self._next_resume():
-                self._resume()
-            self._pause(Wake(resumes[-1].key, "the run's end"))
-            raise Unwind
-
-    def _was_reading(self, last: Turn, frame: FrameType | None) -> bool:
-        """Only a read that was under way as the run ended is missing from the tape."""
-        if frame is None or not self._has_places:
-            return frame is None or bool(last.place)
-        reads = self.dispatcher.reads()
-        return last.place in (position(frame, self._owner, each) for each in (reads - 1, reads))
-
-    def _has_callbacks_to_go(self) -> bool:
-        return asyncio._get_running_loop() is not None and self.dispatcher.may_start_callback()
-
-    def go_on(self, wake: Wake) -> None:
-        if self.order.left(wake.key):
-            self.pause(wake)
-
-    def wait(self, wake: Wake, live: Ready, waiting: AbstractContextManager[Ready]) -> bool:
-        if at_prompt(sys._getframe(1)):  # A debugger waits for its user.
-            return live()
-        with waiting as wake.ready:
-            self._look_up(wake)
-            self.pause(wake)
-        if not self.closed:
-            return not wake.timed_out
-        if wake.ready is never:
-            raise Unwind
-        if not (came := wake.ready()):
-            self._unwind_unless(wake.ends_alone)
-        return came or live()
-
-    def _unwind_unless(self, ends_alone: bool) -> None:
-        """The run is over. A long-lived worker goes on waiting, apart from it."""
-        is_worker = threading.current_thread().daemon and threading.get_ident() != self.root
-        if not (ends_alone or is_worker):
-            raise Unwind
-
-    def _look_up(self, wake: Wake) -> None:
-        """Find out how the wait ended in the recording."""
-        if (turn := self.order.turn_of(wake.key)) is None or wake.delay is None:
-            return
-        wake.known = True
-        wake.timed_out = wake.ready is never or turn.timeout is not None
-        if wake.ready is never or turn.timeout is None or not wake.place:
-            return
-        # It is what was left of a timeout, which a race for the queue can shift a little.
-        if wake.place.role == "app" and not math.isclose(turn.timeout, wake.delay, rel_tol=0.05):
-            self._listener.timeout_changed(wake, turn.timeout)
-
-    def acquire(self, flow: Flow, frame: FrameType, wanted: Scarce, timeout: float) -> bool:
-        """The tape shows no lock, only that this thread stood here while others took turns."""
-        resume = self._next_resume()
-        if resume and resume.place and not wanted.is_own() and self._stood_at(frame, wanted):
-            self._resume(wanted.is_free if timeout < 0 else at_once, "a lock")
-            if timeout >= 0 and not self.closed:
-                return wanted.take(0)
-        while not wanted.take(0):
-            if self.closed:
-                self._unwind_unless(wanted.ends_alone)
-                return wanted.take(timeout)
-            wake = Wake(self.dispatcher.spare_key(), "a lock", flow.id, wanted.is_free)
-            wake.delay = None if timeout < 0 else timeout
-            self._pause(wake)
-            if wake.timed_out:
-                return False
-        return True
-
-    def _stood_at(self, frame: FrameType, wanted: Scarce) -> bool:
-        if not self._has_places:
-            return not wanted.is_free()
-        here = position(frame, self._owner, self.dispatcher.reads())
-        return self.dispatcher.is_in_last_callback() and self.dispatcher.resumes()[0].place == here
-
-    def sleep_inside(self, delay: float) -> float:
-        return 0
-
-    def expect_job(self, start: Wake) -> None:
-        self._at_work.add(start)
-        self.dispatcher.expect(start)
-
-    def drop_job(self, start: Wake) -> None:
-        self.dispatcher.withdraw(start)
-        self._work_ended(start)
-
-    def start_job(self, start: Wake) -> bool:
-        self._at_work.add(start)
-        went = self._pause(start)
-        if (resume := self._next_resume()) and resume.place == AT_THE_START:
-            self._resume()
-        return went
-
-    def end_job(self, start: Wake) -> None:
-        stop_parking()
-        self._parkings.pop(threading.get_ident(), None)
-        self.dispatcher.let_go()
-        self._work_ended(start)
-
-    def submit(self, job: Job, pool: Any, submit: Callable[[Any], Any], work: Any) -> Any:
-        unfinished = self._unfinished.setdefault(pool, {})
-
-        def starts() -> bool:
-            return not self.closed and job.start in self._at_work and self.order.comes(job.flow.id)
-
-        future = pools.Future(unfinished, pool._max_workers, starts)
-        self.keep_hash(job.flow.id, future)
-
-        def work_and_be_seen() -> Any:
-            try:
-                return work()
-            finally:
-                self.seen()
-
-        def never_ran(inner: futures.Future[Any]) -> None:
-            if future.cancelled() or not future.done():
-                job.drop()
-                if not inner.cancelled() and (error := inner.exception()) and not future.done():
-                    future.set_exception(error)
-                future.cancel()
-
-        unfinished[future] = None
-        job.start.obsolete = future.cancelled
-        submit(lambda: job.run(partial(future.fulfil, work_and_be_seen))).add_done_callback(
-            never_ran
-        )
-        return future
-
-    def cancel_queued(self, pool: Any) -> bool:
-        left = [each for each in list(self._unfinished.get(pool, ())) if not each.cancel()]
-        return all(each.running() or each.done() for each in left)
-
-    def thread_ends(self, thread: threading.Thread) -> None:
-        self.seen()
-        self._ended.add(thread)
-
-    def has_ended(self, thread: threading.Thread) -> bool:
-        return thread in self._ended
-
-    # Event loops.
 
     def queue(self, loop: asyncio.AbstractEventLoop) -> LoopQueue:
         known = self.queues.get(loop)
@@ -393,9 +137,6 @@ class Steering:
     def create_future(self, key: int, live: Callable[[], Any], loop: Any) -> Any:
         return hashes.Future(self.hash_of(key), loop=loop)
 
-    def keep_hash(self, key: int, future: Any) -> None:
-        hashes.set_hash(future, self.hash_of(key))
-
     def in_set_order(self, flow: Flow, awaitables: Iterable[Any]) -> Iterator[Any]:
         members: dict[Any, Any] = {
             each: each
@@ -408,7 +149,3 @@ class Steering:
             yield from (asyncio.ensure_future(getattr(each, "item", each)) for each in ordered)
         else:
             yield from members
-
-
-def _is_finished_task(work: object) -> bool:
-    return isinstance(work, asyncio.Task) and (work.done() or not work.get_loop().is_running())
