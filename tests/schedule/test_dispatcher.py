@@ -130,3 +130,15 @@ def test_no_turn_is_left_out_before_the_entry_has_begun():
     replay.dispatcher.advance()  # The watchdog does, if the entry's thread is slow to start.
 
     assert replay.run(Wake(WAIT, "a wait"), Wake(TIMER, "a timer")) == [TIMER, WAIT]
+
+
+def test_a_loop_that_polls_beside_a_blocked_thread_soon_stalls(monkeypatch):
+    monkeypatch.setattr("otel_replay._schedule.dispatcher._NAP", 0)
+    monkeypatch.setattr("otel_replay._schedule.dispatcher.activity", lambda _: (False, 0.0))
+    replay = Replay(1)
+    replay.dispatcher.loose.add(1)
+
+    for _ in range(12_000):
+        replay.dispatcher.count_callback()
+
+    assert "stalled" in replay.findings

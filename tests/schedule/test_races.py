@@ -9,7 +9,7 @@ from tests.support.cases import record_and_replay
 
 # A library that does one more piece of work when it is told to, as one does on its first use.
 LIBRARY = """
-import asyncio, select
+import asyncio, select, sys
 from concurrent.futures import ThreadPoolExecutor
 
 POOL = ThreadPoolExecutor(3)
@@ -36,6 +36,24 @@ async def in_a_thread(extra):
 def append_after(items, item, seconds):
     select.select([], [], [], seconds)
     items.append(item)
+
+def preempt(function, seconds, after=0):
+    calls = []
+
+    def hold(frame, event, _):
+        if event == "call" and frame.f_code.co_name == function:
+            calls.append(1)
+            if len(calls) > after:
+                sys.setprofile(None)
+                select.select([], [], [], seconds)
+
+    if seconds:
+        sys.setprofile(hold)
+
+def then(job, items, seconds):
+    select.select([], [], [], seconds)
+    job.add_done_callback(lambda _: items.append("done"))
+    items.append("added")
 """
 
 
@@ -69,6 +87,20 @@ def test_a_race_that_does_not_come_back_is_named_with_its_place(cases):
     assert divergence["kind"] == "outcome"
     [cause] = [cause for cause in divergence["causes"] if "race between threads" in cause]
     assert "near agent.py:" in cause
+    assert cause == divergence["causes"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "items"),
+    [
+        ("preempted_before_a_put", {"put"}),
+        ("preempted_before_a_job", {"job", "entry"}),
+        ("preempted_in_the_next_round", {0, 1, 2, "entry"}),
+        ("preempted_before_a_callback", {"done", "added"}),
+    ],
+)
+def test_a_thread_is_stopped_on_the_same_side_of_what_others_can_see(cases, name, items):
+    assert set(cases[name].reproduced) >= items
 
 
 @pytest.mark.parametrize("work", ["job", "task", "timer", "thread"])

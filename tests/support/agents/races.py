@@ -129,6 +129,64 @@ def raced_in_a_library():
     return done
 
 
+# Only the recording's thread is held up, and outside the user's code, as when it is preempted.
+HELD = 0 if COLD else 0.3
+
+
+@tool
+def numbers():
+    yield from range(3)
+
+
+@replayable
+def preempted_before_a_put():
+    results, seen = queue.Queue(), []
+
+    def work():
+        background.preempt("put", HELD)
+        results.put("put")
+
+    threading.Thread(target=work).start()
+    while "put" not in seen:
+        try:
+            seen.append(results.get(timeout=0.1))
+        except queue.Empty:
+            seen.append("empty")
+    return seen
+
+
+def _beside_the_entry(work, preempted_in, after=0):
+    done = []
+    held = {"initializer": background.preempt, "initargs": [preempted_in, HELD, after]}
+    with ThreadPoolExecutor(1, **held) as pool:
+        pool.submit(work, done)
+        time.sleep(0.1)
+        done.append("entry")
+    return done
+
+
+@replayable
+def preempted_before_a_job():
+    return _beside_the_entry(lambda done: done.append("job"), "work")
+
+
+@replayable
+def preempted_in_the_next_round():
+    def work(done):
+        for number in numbers():
+            done.append(number)
+
+    return _beside_the_entry(work, "step", after=1)
+
+
+@replayable
+def preempted_before_a_callback():
+    done = []
+    with ThreadPoolExecutor(1) as pool:
+        background.then(pool.submit(time.sleep, 0.1), done, HELD)
+    return done
+
+
 def _with_jobs(extra):
     pool = background.POOL
     background.emit(extra)
