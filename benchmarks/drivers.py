@@ -24,8 +24,8 @@ _INSTRUMENTORS = {
 
 @functools.cache
 def installed() -> str:
-    """The folder."""
-    folder = CACHE / f"instrumentations-{_VERSION}"
+    """The folder. Under any other name, otel-replay would take its modules for the user's own."""
+    folder = CACHE / f"instrumentations-{_VERSION}" / "site-packages"
     if not (stamp := folder / "installed").exists():
         print(f"Installing OpenTelemetry's instrumentations into {folder}", file=sys.stderr)
         install = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
