@@ -34,7 +34,10 @@ def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
     if stand_ins := list(verdict.evidence.stand_ins):
         # Whatever such a value went into was compared, so nothing is left unverified by it.
         places = ", ".join(stand_ins[:5])
-        verdict.note(f"Libraries made reads that are not on the tape, and got stand-ins: {places}.")
+        verdict.note(
+            f"Libraries read times or random values that are not on the tape, and got made-up "
+            f"ones: {places}.{'' if run.failed else ' You need do nothing about this.'}"
+        )
 
 
 def _sum_up_changes(run: Replayer) -> None:

@@ -14,7 +14,13 @@ from otel_replay._core.tape import Event, Tape
 from otel_replay._core.text import plural, printable
 from otel_replay._report.as_json import arguments_of, outcome_json, started_at
 from otel_replay._report.said import answered, said
-from otel_replay._report.values import answer_line, answer_text, code_text, raised_lines
+from otel_replay._report.values import (
+    answer_line,
+    answer_text,
+    code_text,
+    raised_lines,
+    request_line,
+)
 
 _COLOURS = {"title": "red", "place": "cyan", "recorded": "red", "replayed": "green"}
 _WIDTH = 110
@@ -28,8 +34,7 @@ def divergence_text(divergence: Divergence) -> str:
 
 
 def timeline(tape: Tape) -> Iterator[str]:
-    given = ", ".join(f"{name}={brief(value)}" for name, value in arguments_of(tape).items())
-    yield click.style(printable(f"{tape.entry}({given})"), bold=True)
+    yield click.style(printable(_heading(tape)), bold=True)
     yield f"trace {tape.trace_id}, run {tape.run_id}, {started_at(tape):%Y-%m-%d %H:%M:%S} UTC"
     yield printable(code_text(tape))
     if conversation := tape.labels.get(names.CONVERSATION):
@@ -66,7 +71,20 @@ def conversation_lines(conversation: str, tapes: Sequence[Tape]) -> Iterator[str
         yield from ("", *timeline(tape))
 
 
+def _heading(tape: Tape) -> str:
+    arguments = arguments_of(tape)
+    if request := request_line(tape.entry, arguments):
+        return f"{request} ({tape.entry})"
+    given = ", ".join(f"{name}={brief(value)}" for name, value in arguments.items())
+    return f"{tape.entry}({given})"
+
+
 def _answer(event: Event) -> str:
+    # A web request's body is stored as if it were a response, under a status that means nothing.
+    if event.kind == "request" and event.request and not event.error:
+        match event.output:
+            case {"body": body}:
+                return brief(body, _WIDTH)
     if event.place or event.error or (event.request and event.kind != "model"):
         return answer_text(event, _WIDTH)
     content = answer_of(event)

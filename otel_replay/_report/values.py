@@ -11,6 +11,7 @@ from otel_replay._core.text import plural, shortened
 from otel_replay._core.values.form import ERROR_TAGS, tag_of
 from otel_replay._core.values.reprs import show
 from otel_replay._core.values.sharing import unshare
+from otel_replay._integrations.kinds import serves_requests
 from otel_replay._report.panels import changed_arguments, is_table
 
 _LINE = 140
@@ -55,6 +56,14 @@ def arguments_text(given: Any, width: int = _LINE) -> str:
     return shortened(
         ", ".join(f"{name}={brief(value, width)}" for name, value in given.items()), width
     )
+
+
+def request_line(entry: str, arguments: Any) -> str:
+    """The method and target of a web request. Empty for any other run."""
+    match arguments:
+        case {"request": {"method": str(method), "target": str(target)}} if serves_requests(entry):
+            return shortened(f"{method} {target}", _LINE)
+    return ""
 
 
 def call_line(event: Event, content: Content) -> tuple[str, str]:
@@ -115,6 +124,8 @@ def _result_line(event: Event, result: Any) -> str:
     match event.kind, result:
         case "db", {"rowcount": int(changed)}:
             return f"{plural(changed, 'row')} changed" if changed >= 0 else "done"
+        case "file", int(size) if event.name == "open":
+            return f"it held {plural(size, 'byte')}"
         case "process", {"exit_code": int(code)}:
             output = result.get("stdout") or result.get("stderr")
             return f"exit code {code}" + f": {brief(output, _LINE)}" * bool(output)

@@ -117,8 +117,17 @@ def test_an_encrypted_tape_gives_no_content_away(recorded, tmp_path):
 def test_find_shows_what_the_user_said(recorded):
     assert [run["said"] for run in recorded.runs[-3:]] == ["By JSON", "By query", "By form"]
     listed = recorded.cli("find", "--file", recorded.tape).out
-    assert 'POST /* "By JSON"  conversation body' in listed
+    assert 'POST /chat "By JSON"  conversation body' in listed
     assert 'turn "Make it four."  conversation chat/7' in listed
+
+
+def test_show_gives_a_requests_path_and_body(recorded):
+    by_json, by_query = (
+        recorded.cli("show", run["trace_id"], "--file", recorded.tape).out
+        for run in recorded.runs[-3:-1]
+    )
+    assert 'request POST body -> {"threadId": "body", "message": "By JSON"}' in by_json
+    assert by_query.startswith("GET /threads/t-17/ask?q=By")
 
 
 def test_show_tells_one_story(recorded):

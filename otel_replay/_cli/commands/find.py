@@ -18,7 +18,7 @@ from otel_replay._core.diff import brief
 from otel_replay._core.text import plural, printable
 from otel_replay._integrations.kinds import serves_requests
 from otel_replay._report.listing import examine
-from otel_replay._report.values import arguments_text
+from otel_replay._report.values import arguments_text, request_line
 from otel_replay._sources.loading import first_span, status_of
 from otel_replay._wire.parts import RunSpans
 
@@ -96,11 +96,12 @@ def _line(row: dict[str, Any]) -> str:
         given = ""  # They are the request's scope, with its headers.
     if row["said"] and (said := brief(row["said"], _SAID)) not in given:
         given = f" {said}"
+    name = request_line(row["entry"], row["arguments"]) or row["entry"].rpartition(":")[2]
     cells = [
         f"{row['trace_id']}  {started:%F %T}",
         click.style(f"{printable(row['status']):<10}", fg=None if row["status"] == "ok" else "red"),
         click.style(f"{printable(verdict):<14}", fg="green" if verdict == _WILL else "yellow"),
-        printable(f"{row['service']} {row['entry'].rpartition(':')[2]}{given}"),
+        printable(f"{row['service']} {name}{given}"),
     ]
     remarks = []
     if row["flagged"]:
