@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import Tape, Turn
 from otel_replay._run import Flow, Unwind
-from otel_replay._run.debugger import at_prompt
+from otel_replay._run.debugger import at_prompt, thread_frames
 from otel_replay._run.owner import Owner, Place
 from otel_replay._schedule import hashes, pools
 from otel_replay._schedule.dispatcher import Dispatcher, Listener
@@ -130,6 +130,8 @@ class ThreadSteering:
             return stop_parking()
         if resume.place:
             self._note_race(self._owner.user_frame(sys._getframe()))
+            if not self.races:  # A job at its start or end. The entry's line is better than none.
+                self._note_race(self._owner.user_frame(thread_frames().get(self.root)))
         self._pause(Wake(resume.key, what, ready=ready))
         return None
 
