@@ -10,6 +10,8 @@ from opentelemetry import trace
 
 from otel_replay._core.calls import Call, End
 from otel_replay._record.call_writer import CallWriter
+from otel_replay._record.http_writer import HttpWriter
+from otel_replay._record.tool_writer import ToolWriter
 from otel_replay._run import (
     FLOW,
     PROCESS,
@@ -60,9 +62,12 @@ class Unrecorded:
 class RecordedCrossing:
     def __init__(self, run: Recorder, flow: Flow, call: Call) -> None:
         self._run, self._http = run, call.request is not None
-        self._writer = writer = CallWriter(run, flow, call)
+        kind = HttpWriter if self._http else CallWriter if call.expendable else ToolWriter
+        writer: Any = kind(run, flow, call)
+        self._writer = writer
         self._inner = Flow(run, "opaque" if self._http or call.opaque else "inside", writer.number)
-        self._inner.on_span = writer.scrub if self._http else None
+        if self._http:
+            self._inner.on_span = writer.scrub
         self._context = None if writer.is_frequent else trace.set_span_in_context(writer.span)
         self._room = _BATCH
         self._flow, self._over, self._first = flow, False, True
@@ -176,9 +181,9 @@ class RecordedCrossing:
             self._run.see_error(sent)
         if error is not None:
             self._run.see_error(error, stored=True)
-        extra = ({} if sent is None else {"sent": sent}) | (
-            {"cancelling": int(cancelling)} if cancelling else {}
-        )
+        extra = {} if sent is None else {"sent": sent}
+        if cancelling:
+            extra["cancelling"] = int(cancelling)
         self._run.safely(self._writer.step, value, error, extra)
 
     @passes_errors

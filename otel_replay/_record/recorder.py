@@ -57,7 +57,7 @@ class Recorder:
         self, span: Span, entry: Entry, tracer: Tracer, settings: Settings, attribute_length: int
     ) -> None:
         self.span, self.entry, self.tracer, self.settings = span, entry, tracer, settings
-        self.salt = span.get_span_context().span_id
+        self.trace_id, self.salt = span.get_span_context()[:2]
         self.tape = TapeWriter(tracer, f"{self.salt:016x}", settings, attribute_length)
         self.owner = Owner({*settings.app_packages, entry.package})
         self.schedule = Watcher(self.owner, self.tape.inbox.append, self._spill_if_full)

@@ -110,7 +110,8 @@ class _Outbox:
     ) -> None:
         """Makes each part a child span of `parent`, now or later. It never waits."""
         make = partial(_make_span, tracer, trace.set_span_in_context(parent), time.time_ns())
-        parcel = _Parcel(deque(parts), _queues_of(tracer), make, size)
+        # A small frame, such as most runs' first, adds no more to the queue than a call does.
+        parcel = _Parcel(deque(parts), _queues_of(tracer) if size > _SMALL else [], make, size)
         if not parcel.send_what_fits():
             # Other processors may label a span from the context that it starts in.
             context = copy_context()
