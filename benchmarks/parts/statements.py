@@ -55,7 +55,7 @@ def _per_statement(
     bench: Bench, workers: dict[str, Worker], driver: str, runs: int, visits: int
 ) -> dict[str, list[float]]:
     """Microseconds in each round, less what as many runs with no statement cost in that round."""
-    bench.interleave(workers, 1, RECORD, driver, 2, visits)
+    bench.interleave(workers, 1, RECORD, driver, 2, 2)
     times: dict[str, list[float]] = {name: [] for name in workers}
     for _ in range(bench.rounds(5, 2)):
         full, empty = (bench.interleave(workers, 1, RECORD, driver, runs, n) for n in (visits, 0))
