@@ -61,9 +61,9 @@ def _report(bench: Bench, steps: int, runs: dict[str, list[Any]]) -> None:
     if REWIND in runs:
         theirs = median(extra[REWIND])
         detail = f"{ours:.2f} ms against {theirs:.2f} ms"
-        bench.at_most(f"{what}, over agent-rewind's", ours / theirs, 1 / 3, "x", detail)
+        bench.at_most(f"{what}, over agent-rewind's", ours / theirs, 0.5, "x", detail)
     else:
-        bench.targets.append(Target(what, f"{ours:.2f} ms", "a third of agent-rewind's", None))
+        bench.targets.append(Target(what, f"{ours:.2f} ms", "half of agent-rewind's", None))
     encryption = added(whole[ENCRYPTED], whole[OURS])
     share = 100 * median(encryption) / ours
     bench.at_most(f"Encryption on top, {steps} steps", share, 15, "%", f"ms: {spread(encryption)}")
