@@ -48,8 +48,8 @@ class EntryKind:
 
     Raises TypeError for the wrong object, and TapeError for a damaged tape.
     """
-    possible_cause: Callable[[Any], str] = lambda result: ""
-    """What the result of a replay that diverged says about the cause."""
+    possible_cause: Callable[[Tape, Any], str] = lambda tape, result: ""
+    """What the tape, and the result of a replay that diverged, say about the cause."""
     serves_requests: bool = False
     """Its arguments hold a client's credentials, and a server's span holds its URL."""
 

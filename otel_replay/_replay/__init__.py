@@ -97,7 +97,7 @@ def _set_up(kind: EntryKind, tape: Tape, app: Any, options: Options) -> Report:
         except TapeError as error:
             return Report("unusable", reason=str(error))
         report = _replay(tape, function, options)
-    if report.divergence and (cause := kind.possible_cause(report.result)):
+    if report.divergence and (cause := kind.possible_cause(tape, report.result)):
         report.divergence.causes.insert(0, cause)
     return replace(report, notes=[*start_up.notes, *report.notes])
 

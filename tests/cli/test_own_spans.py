@@ -12,6 +12,12 @@ def test_the_doctor_names_the_switch_of_what_is_installed(monkeypatch, capsys):
     assert "google-adk: set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=false." in said
 
 
+def test_the_doctor_does_not_warn_if_no_such_package_is_installed(monkeypatch, capsys):
+    monkeypatch.setattr(own_spans, "version_of", {}.get)
+    doctor._warn_of_own_spans()
+    assert not capsys.readouterr().err
+
+
 def test_the_manual_has_each_switch():
     page = (Path(__file__).parents[2] / "docs/reference/other-libraries.md").read_text()
     for switch in own_spans._SWITCHES.values():

@@ -17,6 +17,7 @@ from otel_replay._sources.loading import choose_run, spans_of
 from otel_replay._sources.reference import parse_reference
 from otel_replay._wire.parts import RunSpans, find_runs
 
+_DOCTORS_ENTRY = "otel_replay._cli._doctor.probe:probe"
 _TAPE_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".gz", ".zst"})
 
 
@@ -56,6 +57,15 @@ class _NoTape(TapeError):
 
 def gather(traces: Iterable[str], tapes: Tapes, query: RunQuery) -> Iterator[Found]:
     """What cannot be read comes as its error, and the rest still follows."""
+    return (each for each in _everything(traces, tapes, query) if not _is_the_doctors(each.run))
+
+
+def _is_the_doctors(run: RunSpans | TapeError) -> bool:
+    """Its runs lie in the same store, and no application has their entry."""
+    return isinstance(run, RunSpans) and run.entry == _DOCTORS_ENTRY
+
+
+def _everything(traces: Iterable[str], tapes: Tapes, query: RunQuery) -> Iterator[Found]:
     if tapes.run:
         trace = next(iter(traces), None)
         yield from _guarded(str(trace or tapes.source.file), _chosen(trace, tapes))

@@ -45,11 +45,12 @@ class Workers:
         self._job = {"plan": asdict(plan), "keys": self._keys, "timeout": timeout}
         self._preparer = Preparer() if plan.as_recorded else None
         self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self._has_imported = False
         self.tools: set[str] = set()
         """The names of the tools on the tapes so far, to check `--enter` against."""
 
     def replay(self, run: RunSpans) -> Result:
-        """Raises AppError if the application cannot be imported, which no tape would change."""
+        """Raises AppError if the application cannot be imported, and never has been."""
         try:
             tape = read_tape(run, self._keys)
             code = self._preparer.prepare(tape) if self._preparer else None
@@ -73,7 +74,11 @@ class Workers:
         if len(self._running) > _MOST_WORKERS:
             self._stop(next(iter(self._running)))
         if "fatal" in answer:
-            raise AppError(answer["fatal"])
+            if not self._has_imported:
+                raise AppError(answer["fatal"])
+            # This tape's variables or commit differ from those that worked.
+            return {"entry": tape.entry, **failure("error", answer["fatal"])}
+        self._has_imported |= "result" in answer
         return {"entry": tape.entry, **(answer.get("result") or _died(self._job["timeout"]))}
 
     def _start(self, tape: Tape, code: Recorded | None) -> subprocess.Popen[bytes]:

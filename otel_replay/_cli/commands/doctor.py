@@ -114,8 +114,9 @@ def _own_spans() -> dict[str, object]:
 
 def _warn_of_own_spans() -> None:
     """It is no finding, so it stays out of what a script reads."""
-    _paragraph("Warning", "yellow", own_spans.WARNING, err=True)
-    _paragraph("Cure", None, own_spans.cure(), err=True)
+    if own_spans.switches():
+        _paragraph("Warning", "yellow", own_spans.WARNING, err=True)
+        _paragraph("Cure", None, own_spans.cure(), err=True)
 
 
 def _paragraph(label: str, colour: str | None, text: str, err: bool = False) -> None:
