@@ -49,7 +49,7 @@ class CallWriter:
         self.is_frequent = call.label is not None and call.label.frequent
         self._outer = run.span if within is None else run.crossings.get(within, run).span
         self._span: trace.Span | None = None
-        if self._tool is None or self._has_room(call.input):
+        if self._tool is None or self._has_room(weigh(call.input)):
             self._begin(flow)
             run.crossings[self.number] = self
             run.tape.spill(self._span or self._outer)
@@ -126,8 +126,8 @@ class CallWriter:
             start = time.time_ns() - round((now - began) * 1e6)
             self._start_span(*client_spans.shown(run, label, run.label_text), start)
 
-    def _has_room(self, value: Any) -> bool:
-        if self._run.tape.has_room_inside(_CALL_SIZE + weigh(value)):
+    def _has_room(self, size: int) -> bool:
+        if self._run.tape.has_room_inside(_CALL_SIZE + size):
             return True
         self._leave_out()
         return False
@@ -138,12 +138,12 @@ class CallWriter:
             thinned.add(self._tool)
             self._run.journal().add("thinned", self._tool)
 
-    def _afforded(self, value: Any) -> Any:
+    def _afforded(self, value: Any, size: int) -> Any:
         """An expendable call's result. It is weighed first, since storing it takes far longer."""
         if self._tool is None:
-            if not self._run.tape.has_room_for_result(weigh(value)):
+            if not self._run.tape.has_room_for_result(size):
                 raise OverBudget
-        elif not self._has_room(value):
+        elif not self._has_room(size):
             return _LEFT_OUT
         try:
             return value.make() if type(value) is Bulk else value
@@ -160,7 +160,8 @@ class CallWriter:
         call.input = None  # It may be large, and the call may last.
         if error is not None and call.label:
             self._start_late_span(call.label, True, run.elapsed_ms())
-        if call.expendable and (value := self._afforded(value)) is _LEFT_OUT:
+        size = weigh(value) if type(value) is Bulk else 0
+        if call.expendable and (value := self._afforded(value, size or weigh(value))) is _LEFT_OUT:
             return
         kind, data = self._stored(value, error, "cancelling" in extra)
         if "sent" in extra:
@@ -171,7 +172,7 @@ class CallWriter:
             return
         if self._items:
             self._write_steps("value", self._items.finish())
-        self._write_steps(kind, [(data, extra)])
+        self._write_steps(kind, [(data, extra)], size)
         if kind == "later" and data != "coroutine":
             self._items = run.inputs.joiner(self._taken)
 
@@ -199,11 +200,12 @@ class CallWriter:
             value = run.inputs.redactor.under(call.called, value, self._taken)
         return kind, run.store(value, self._taken, f"The result of {call.name}")
 
-    def _write_steps(self, kind: str, steps: list[tuple[Any, dict[str, Any]]]) -> None:
+    def _write_steps(self, kind: str, steps: list[tuple[Any, Any]], size: int = 0) -> None:
+        """`size` is that of each, if it is known."""
         run = self._run
         for data, extra in steps:
             more = [extra] if extra else []
-            run.journal().add(kind, self.number, data, *more, size=weigh_data(data))
+            run.journal().add(kind, self.number, data, *more, size=size or weigh_data(data))
             run.tape.spill(self._span or self._outer)
 
     def end(self, closed: bool = True) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from otel_replay._core.errors import ours
 from otel_replay._core.values.decoder import Decoder
 from otel_replay._core.values.encoder import Encoder
+from otel_replay._core.values.plain import NOT_PLAIN, plain_copy
 from otel_replay._core.values.restore import restore
 
 
@@ -27,8 +28,10 @@ class Codec:
 
         Never raises. The data is a unit: a part of it may refer to an earlier part.
         """
-        encoder = self._encoder()
         try:
+            if (data := plain_copy(value, self._handles)) is not NOT_PLAIN:
+                return data, []
+            encoder = self._encoder()
             return encoder.encode(value), list(encoder.unstorable)
         except ours(Exception):  # No stack is left, or the class will not even give its name.
             return {"$": "opaque", "type": "builtins:object"}, ["builtins:object"]
