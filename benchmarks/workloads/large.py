@@ -1,7 +1,6 @@
 """A service whose tools return megabytes, and what that does to its event loop and its spans."""
 
 import asyncio
-import base64
 import functools
 import json
 import random
@@ -165,10 +164,9 @@ def hold(shape: str, size: float, rounds: int) -> dict[str, Any]:
 
 
 def burst(runs: int, size: int) -> dict[str, int]:
-    """Each request has ten spans of its own, and a result that compresses badly."""
+    """Each request has ten spans of its own, and a result that does not compress."""
     tracer, chance = trace.get_tracer("application"), random.Random(0)
-    data = (base64.b64encode(chance.randbytes(750)).decode() for _ in range(size // 1024))
-    _held["value"] = [{"id": at, "data": each} for at, each in enumerate(data)]
+    _held["value"] = chance.randbytes(size)
 
     async def request() -> None:
         with tracer.start_as_current_span("request"):
