@@ -24,6 +24,7 @@ from otel_replay._integrations.kinds import serves_requests
 from otel_replay._integrations.workers.sudden_exit import flush_at_exit
 from otel_replay._patch.registry import REGISTRY
 from otel_replay._record import server_spans
+from otel_replay._record.allowance import weigh_data
 from otel_replay._record.call_writer import CallWriter
 from otel_replay._record.conversation import Conversation
 from otel_replay._record.crossing import RecordedCrossing, Unrecorded
@@ -328,7 +329,7 @@ class Recorder:
 
     def _write_yields(self, items: list[tuple[Any, None]]) -> None:
         for data, _ in items:
-            self.journal().add("yield", data, size=len(str(data)))
+            self.journal().add("yield", data, size=weigh_data(data))
             self.tape.spill(self.span)
 
     def resumed(self, how: str, value: Any) -> None:
@@ -393,10 +394,11 @@ class Recorder:
             crossing.end(closed=False)
         for note in REGISTRY.unhooked().values():
             self._findings.note(note, "unhooked", warns=False)
+        self.tape.check_forecast(value, self.inputs.codec)
         data = self.inputs.value(value if error is None else error, "in")[0]
         self._write_yields(self._yields.finish())
         if changed := self._arguments and self._arguments.found():
-            self.journal().add("changed", changed, size=len(str(changed)))
+            self.journal().add("changed", changed, size=weigh_data(changed))
         for name in self.inputs.redactor.drawn.exposed:
             self._findings.exposed(name)
         self._looks.write_held(self)
