@@ -20,6 +20,8 @@ class Order:
         self._at = 0
         self._end = sum(turn.how != "outlived" for turn in turns)
         """The turns after this are never taken. They hold threads back until the run is over."""
+        self.was_outlived = self._end < len(turns)
+        """Some job was still at work when the run ended."""
         self._done = bytearray(len(turns))
         self._left: dict[int, deque[int]] = {}
         self._resumes: dict[int, int] = {}

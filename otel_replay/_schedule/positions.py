@@ -148,9 +148,7 @@ def _takes_its_lock_at(code: CodeType) -> int:
 def _calls_again(frames: list[FrameType], woken: Trail) -> bool:
     """A thread in the same call as when it was woken has yet to return, or is making it again."""
     (user, *called), (code, at) = frames, woken[0]
-    if code is not user.f_code or _settled(code.co_code, at) != _settled(
-        code.co_code, user.f_lasti
-    ):
+    if code is not user.f_code or _settled(code.co_code, at) != instruction(user):
         return False
     if called and _is_on_its_way_in(called, woken):
         return True

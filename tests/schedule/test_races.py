@@ -111,3 +111,7 @@ def test_a_cold_process_may_do_other_work_in_a_library(cases, change, work):
 
 def test_a_job_that_a_worker_had_taken_cannot_be_cancelled(cases):
     assert cases["cancelled_just_too_late"].reproduced == [[False, True], 0]
+
+
+def test_an_answer_that_the_runs_end_overtook_is_not_handed_over(cases):
+    assert cases["ended_just_before_an_answer"].reproduced == 3

@@ -187,6 +187,29 @@ def preempted_before_a_callback():
     return done
 
 
+@tool
+async def ask_slowly():
+    await asyncio.sleep(0.1)
+
+
+@replayable
+def ended_just_before_an_answer():
+    """The answer is on the tape, but its task had not gone on with it when the run ended."""
+
+    async def late():
+        return await ask_slowly(), await ask_later(2)
+
+    async def beside_it():
+        task = asyncio.create_task(late())
+        await asyncio.sleep(0.01)
+        background.preempt("note", HELD * 5)
+        await task
+
+    threading.Thread(target=lambda: asyncio.run(beside_it())).start()
+    time.sleep(0.5)
+    return ask(3)
+
+
 def _with_jobs(extra):
     pool = background.POOL
     background.emit(extra)
