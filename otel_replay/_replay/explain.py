@@ -40,7 +40,8 @@ def cure_for_leak() -> str:
 def location(frame: FrameType | None) -> Location | None:
     if frame is None:
         return None
-    return _location(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+    code = frame.f_code  # A thread may stand at an instruction that is on no line.
+    return _location(code.co_filename, frame.f_lineno or code.co_firstlineno, code.co_name)
 
 
 def definition(function: Any) -> Location | None:

@@ -122,7 +122,8 @@ class ThreadSteering:
 
     def _note_race(self, frame: FrameType | None) -> None:
         if frame is not None:
-            place = frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name
+            code = frame.f_code  # Some instructions are on no line.
+            place = code.co_filename, frame.f_lineno or code.co_firstlineno, code.co_name
             self.races[place] = self.races.pop(place, None)
 
     def _resume(self, ready: Ready = at_once, what: str = "other threads") -> None:
