@@ -131,7 +131,8 @@ def test_the_encrypted_one_needs_its_key(monkeypatch):
 @pytest.mark.parametrize(("name", "version"), STORED)
 def test_it_says_nothing_of_the_machine_that_recorded_it(name, version):
     tape, text = load(tape_file(name, version), key=KEY), tape_file(name, version).read_text()
-    assert (tape.header["variables"], tape.header["zone"]) == (["SAMPLE_API_KEY"], "Asia/Kolkata")
+    assert set(tape.header["variables"]) - {"SAMPLE_TOKEN"} == {"SAMPLE_API_KEY"}
+    assert tape.header["zone"] == "Asia/Kolkata"
     [group] = json.loads(text)["resourceSpans"]
     assert [each["key"] for each in group["resource"]["attributes"]] == ["service.name"]
     events = [(event.input, event.output, event.steps) for event in tape.events]

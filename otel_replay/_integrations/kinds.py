@@ -48,8 +48,8 @@ class EntryKind:
 
     Raises TypeError for the wrong object, and TapeError for a damaged tape.
     """
-    possible_cause: Callable[[Tape, Any], str] = lambda tape, result: ""
-    """What the tape, and the result of a replay that diverged, say about the cause."""
+    is_refusal: Callable[[Any], bool] = lambda result: False
+    """Whether a result says that the client's credentials were refused."""
     serves_requests: bool = False
     """Its arguments hold a client's credentials, and a server's span holds its URL."""
 

@@ -41,9 +41,10 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         run.inputs.name_handle(name, value)
 
     variables, series = _secret_variables(len(os.environ)), "out"
+    same_values = None
     if run.serves_request:
-        series = "request"
-        run.inputs.redactor.leave_unnumbered(os.environ.get(name, "") for name in variables)
+        series, keys = "request", {name: os.environ.get(name, "") for name in variables}
+        same_values = keys and run.inputs.redactor.know_variables(keys, _texts(arguments))
 
     def stored(values: dict[str, Any], what: str, cure: str) -> dict[str, Any]:
         # Each under its own name, so that a parameter called `password` is redacted.
@@ -88,6 +89,8 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         "environment": environment.describe(entry.source_file, entry.package),
         "files": "".join(imported.files),
     }
+    if same_values:
+        header["same_values"] = same_values
     if run.settings.tools:
         header["tools"] = list(run.settings.tools)
     header |= of_the_machine(run)
@@ -103,6 +106,12 @@ def write_header(run: Recorder, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     changes = ArgumentChanges(run.inputs, arguments, receiver, kept.values())
     changes.watch_other_runs()
     return changes
+
+
+def _texts(arguments: dict[str, Any]) -> str:
+    """Where a client can put a key in a request's head."""
+    request = arguments["request"]
+    return f"{request['target']} {request['headers']}"
 
 
 def _cure(arguments: dict[str, Any]) -> str:

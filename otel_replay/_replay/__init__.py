@@ -10,9 +10,10 @@ from otel_replay._boundaries.connections import standing_in
 from otel_replay._boundaries.driver import Driver
 from otel_replay._core.errors import TapeError
 from otel_replay._core.tape import Tape
+from otel_replay._core.values import fields_of
 from otel_replay._integrations.kinds import EntryKind, connection_kinds, entry_kind
 from otel_replay._patch.declaration import FORMAT_1
-from otel_replay._replay import explain, seal
+from otel_replay._replay import explain, seal, service_keys
 from otel_replay._replay.arguments import bind, entry_of
 from otel_replay._replay.jobs import replay_job
 from otel_replay._replay.options import Options, Report
@@ -97,8 +98,10 @@ def _set_up(kind: EntryKind, tape: Tape, app: Any, options: Options) -> Report:
         except TapeError as error:
             return Report("unusable", reason=str(error))
         report = _replay(tape, function, options)
-    if report.divergence and (cause := kind.possible_cause(tape, report.result)):
-        report.divergence.causes.insert(0, cause)
+    if report.divergence:
+        was_refused = bool(tape.outcome and kind.is_refusal(fields_of(tape.outcome.data)))
+        if was_refused != kind.is_refusal(report.result):
+            service_keys.explain(report.divergence, tape, was_refused)
     return replace(report, notes=[*start_up.notes, *report.notes])
 
 

@@ -13,6 +13,7 @@ from otel_replay._core.matching import value_differences
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
 from otel_replay._core.values import canonical
+from otel_replay._replay import service_keys
 from otel_replay._replay.replayer import Replayer
 from otel_replay._run.entry import MARK, Entry
 
@@ -45,7 +46,8 @@ def bind(run: Replayer, function: Callable[..., Any]) -> tuple[tuple[Any, ...], 
         if name in given:
             run.verdict.change(f"argument {name!r} was supplied in place of the recorded one")
         else:
-            values[name] = _decode(run, "Argument", name, data)
+            adapted = service_keys.put_in(data, run.local_keys) if run.local_keys else data
+            values[name] = _decode(run, "Argument", name, adapted)
     receiver = given.get(entry.receiver or "")
     kept = places(entry, receiver)
     for name, data in header["state"].items():

@@ -131,7 +131,8 @@ class Looks:
             and PLACEHOLDER.re.fullmatch(value)
         ):
             own = os.environ.get(look.name, "")  # A real key can sign, and a placeholder cannot.
-            return value if not own or is_stand_in(own) or PLACEHOLDER.re.search(own) else own
+            is_real = own and not is_stand_in(own) and not PLACEHOLDER.re.search(own)
+            return own if is_real or (own and value in run.local_keys) else value
         is_content = look.name == "read" and look.kind == "file" and isinstance(value, str | bytes)
         if is_content and look.called not in self._checked:
             self._checked.add(look.called)

@@ -20,7 +20,7 @@ from otel_replay._core.divergence import Divergence
 from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt, summary
 from otel_replay._core.tape import Event, Read, Step, Tape
-from otel_replay._replay import cookies, ending, exceptions, explain, outcome, seal
+from otel_replay._replay import cookies, ending, exceptions, explain, outcome, seal, service_keys
 from otel_replay._replay.calls import Calls
 from otel_replay._replay.crossing import ReplayedCrossing
 from otel_replay._replay.failures import FailureTracking, FailureTrackingFormat1
@@ -72,6 +72,9 @@ class Replayer:
         recorded_module = tape.entry.partition(":")[0]
         modules = {"__main__": main_module_name(), entry.module: recorded_module}
         self.inputs = Inputs(Redactor(rules), modules, tape.version)
+        self.local_keys = service_keys.local_values(tape)
+        for key in self.local_keys.values():  # So that no report shows them.
+            self.inputs.redactor.data({"secret": key}, "in", listed=False)
         implicit = Implicit(self.inputs, self.owner, entry, self.salt)
         self.bodies = SkippedBodies(tape, implicit, self.inputs, self.owner, self.verdict)
         self.calls = Calls(tape, options, self.verdict, self.inputs.redactor, self.bodies)

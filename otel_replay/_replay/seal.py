@@ -9,10 +9,9 @@ from collections.abc import Iterator, Mapping
 from opentelemetry import trace
 
 from otel_replay._core.tape import Tape
-from otel_replay._integrations.kinds import serves_requests
+from otel_replay._replay import service_keys
 from otel_replay._replay.unwinding import give_back_tracer
 from otel_replay._run import PROCESS, Flow
-from otel_replay._wire.redact.ledger import REDACTED
 
 STAND_IN_KEY = "placeholder"
 
@@ -42,8 +41,8 @@ def hold_until_lifted() -> None:
 def stand_in_keys(tape: Tape) -> dict[str, str]:
     """Clients refuse to start without a key, though replay never sends one."""
     # A request's credentials are redacted, so a key that they must equal is too.
-    key = REDACTED if serves_requests(tape.entry) else STAND_IN_KEY
-    return {name: key for name in tape.header["variables"] if not os.environ.get(name)}
+    keys = dict.fromkeys(tape.header["variables"], STAND_IN_KEY) | service_keys.placeholders(tape)
+    return {name: key for name, key in keys.items() if not os.environ.get(name)}
 
 
 def recorded_span(tape: Tape) -> trace.Span:

@@ -57,6 +57,8 @@ def check_header(header: dict[str, Any]) -> dict[str, Any]:
         and isinstance(job := header.get("job", ["", None]), list)
         and len(job) == 2
         and all(_are_texts(header.get(name, {})) for name in ("places", "at_import"))
+        and _are_texts(same := header.get("same_values", {}))
+        and all(map(SECRET_VARIABLE.fullmatch, same.values()))
         and re.fullmatch(r"[0-9a-f]{16}", header["span"])
         and re.fullmatch(r"(?!.*\.\.)(?!/)[\w+<>:,./-]{0,100}", header["zone"], re.ASCII)
         and re.fullmatch(r"[0-9]{0,10}", header["hash_seed"])

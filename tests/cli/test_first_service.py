@@ -45,9 +45,5 @@ def batch(tmp_path_factory):
 
 def test_a_batch_passes_over_the_doctors_run_and_outlives_a_failed_import(batch):
     runs = batch.json["runs"]
-    assert [run["status"] for run in runs] == ["reproduced", "diverged", "error"]
+    assert [run["status"] for run in runs] == ["reproduced", "reproduced", "error"]
     assert "DESK_API_KEY" in runs[2]["reason"]
-
-
-def test_a_refusal_that_replay_lets_in_names_the_credentials(batch):
-    assert "a wrong key can equal the right one" in str(batch.json["runs"][1]["divergence"])

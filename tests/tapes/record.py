@@ -87,7 +87,8 @@ SAMPLES = {
 }
 
 # Nothing is inherited, since a tape names the zone and the secret variables of its process.
-_ENVIRONMENT = {"PATH": "/usr/bin:/bin", "TZ": "Asia/Kolkata", "SAMPLE_API_KEY": "made-up" * 3}
+_KEYS = dict.fromkeys(("SAMPLE_API_KEY", "SAMPLE_TOKEN"), "made-up" * 3)
+_ENVIRONMENT = {"PATH": "/usr/bin:/bin", "TZ": "Asia/Kolkata", **_KEYS}
 
 _PROGRAM = """
 import asyncio, json, socket, sys, traceback

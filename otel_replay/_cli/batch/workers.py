@@ -33,7 +33,7 @@ Result = dict[str, Any]
 
 _MOST_WORKERS = 4
 # These must be right before the application is imported, so each mix has a worker of its own.
-_START_UP = ("hash_seed", "zone", "offset", "captures", "variables")
+_START_UP = ("hash_seed", "zone", "offset", "captures", "variables", "same_values")
 _SERVE = "from otel_replay._cli.batch.worker import serve; serve()"
 
 
@@ -58,7 +58,7 @@ class Workers:
             return {"entry": run.entry, **failure("unusable", str(error))}
         self.tools.update(event.name for event in tape.events if not event.request)
         package = tape.entry.partition(":")[0].partition(".")[0]  # A worker for each service.
-        shape = is_script(tape.entry), serves_requests(tape.entry), package
+        shape = is_script(tape.entry), serves_requests(tape.entry), tape.version, package
         kind = repr([shape, code, *map(tape.header.get, (*_START_UP, "at_import"))])
         worker = self._running.pop(kind) if kind in self._running else self._start(tape, code)
         self._running[kind] = worker

@@ -84,7 +84,8 @@ def rebuild_headers(request: dict[str, Any]) -> Headers:
     if "authorization" in request:
         scheme, token = request["auth_scheme"], request["authorization"]["values"][0]
         if scheme.lower() == "basic":
-            token = base64.b64encode(f"{token}:{token}".encode()).decode()
+            password = request["authorization"]["values"][-1]
+            token = base64.b64encode(f"{token}:{password}".encode()).decode()
         headers.append(("authorization", f"{scheme} {token}".strip()))
     if "cookies" in request:
         pairs = zip(request["cookie_names"].split(" "), request["cookies"]["values"], strict=False)

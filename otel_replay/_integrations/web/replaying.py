@@ -12,7 +12,6 @@ from otel_replay._core.calls import End
 from otel_replay._core.errors import MALFORMED, TapeError
 from otel_replay._core.tape import Tape
 from otel_replay._core.text import printable
-from otel_replay._core.values import fields_of
 from otel_replay._integrations.kinds import Absent, EntryKind, NotInApp, StartUp
 from otel_replay._integrations.web import asgi, wsgi
 from otel_replay._integrations.web.asgi.client import Connection
@@ -172,21 +171,6 @@ def _chosen(app: Any, tape: Tape) -> tuple[Middleware, Any]:
     return next((pair for pair in found if route in pair[0]._paths()), found[0])
 
 
-def _possible_cause(tape: Tape, response: Any) -> str:
-    cure = "Put @tool on the function that checks them, and record again."
-    if _is_refusal(response):
-        return (
-            "The application refused the request's credentials, which are placeholders on replay. "
-            + cure
-        )
-    if tape.outcome and _is_refusal(fields_of(tape.outcome.data)):
-        return (
-            "The recorded request was refused, and the replay did not come to that refusal. Its "
-            "credentials are placeholders, so a wrong key can equal the right one. " + cure
-        )
-    return ""
-
-
 def _is_refusal(response: Any) -> bool:
     return isinstance(response, dict) and response.get("status") in (401, 403)
 
@@ -197,7 +181,7 @@ KINDS = [
         find=_find,
         is_recorded_from=_is_recorded_from,
         set_up=_set_up,
-        possible_cause=_possible_cause,
+        is_refusal=_is_refusal,
         serves_requests=True,
     )
 ]

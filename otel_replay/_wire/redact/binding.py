@@ -11,6 +11,7 @@ from otel_replay._wire.redact.edits import Lazy
 from otel_replay._wire.redact.ledger import (
     CREDENTIAL,
     NUMBERED,
+    OF_A_VARIABLE,
     PLACEHOLDER,
     PRIVATE,
     REDACTED,
@@ -47,7 +48,9 @@ class Binder:
         unnumbered = []
         for ours, theirs in pairs:
             if ours != theirs and _may_be_any(ours, theirs):
-                unnumbered.append((ours, theirs))
+                # A variable's stand-in is no value of the code's, and leaves nothing unverified.
+                if not OF_A_VARIABLE.re.fullmatch(ours):
+                    unnumbered.append((ours, theirs))
                 continue
             # One stand-in may take the place of many keys.
             if NUMBERED.re.fullmatch(theirs) and is_stand_in(ours):

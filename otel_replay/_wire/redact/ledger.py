@@ -1,6 +1,7 @@
 """A run's memory of what it has redacted, and under which placeholder."""
 
 import json
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from urllib.parse import quote, quote_plus
@@ -13,6 +14,7 @@ CREDENTIAL, FIELD, MATCH, PRIVATE = "REDACTED", "FIELD", "MATCH", "PRIVATE"
 INSIDE = r"REDACTED(?:-\d{1,9})?|(?:EMAIL|PHONE|CARD|FIELD|MATCH|PRIVATE)-[is]?\d{1,9}"
 PLACEHOLDER = Lazy(rf"\[(?:{INSIDE})\]")
 NUMBERED = Lazy(r"\[REDACTED-\d{1,9}\]")
+OF_A_VARIABLE = Lazy(r"\[REDACTED-\d{9}\]")
 
 ANSWERS = ("out", "sub-out")
 # The letter before a number. See `Redactor` for what each series is.
@@ -31,6 +33,11 @@ _STAND_INS = words("""
     required secret set sk string studio test testing token undefined unknown unused used
     value whatever your
 """)
+
+
+def placeholder_of_variable(name: str) -> str:
+    """Made of the name alone, so that one import of a service fits all of its tapes."""
+    return f"[{CREDENTIAL}-{10**8 + zlib.crc32(name.encode()) % (9 * 10**8)}]"
 
 
 def is_distinctive(value: str, doubtful: bool = False) -> bool:
@@ -69,6 +76,8 @@ class Ledger:
         """Told of each value that goes as a credential or by its field's name, once."""
         self.answered: dict[str, str] = {}
         """The placeholders of the credentials that the code was given."""
+        self.variables: dict[str, str] = {}
+        """The name of the secret variable that holds each value. Only a web request has them."""
         self._numbers = 0
         self._own: set[str] = set()
         self._forms: dict[str, str] = {}
@@ -99,6 +108,8 @@ class Ledger:
         if value not in self.placeholders:
             self.placeholders[value] = REDACTED
             self.on_secret(value)
+        if value in self.variables and self.series in (*ANSWERS, "request"):
+            self.answered[value] = placeholder_of_variable(self.variables[value])
         if self.series in ANSWERS:
             if value not in self.answered:
                 self._numbers += 1

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from itertools import filterfalse
 from typing import Any
 from urllib.parse import unquote
@@ -37,8 +37,8 @@ class Redactor:
 
     `series` is "in" for what the code under replay produces (inputs of calls, the run's outcome),
     and "out" for what replay feeds it (arguments, results). Inside a tool they are "sub" and
-    "sub-out". "request" is for a web request, whose credentials get no numbers, since replay sets
-    the keys that they are checked against to the plain placeholder.
+    "sub-out". "request" is for a web request, whose credentials get no numbers, unless they are the
+    value of a secret variable: see `know_variables`.
     `will_compare` keeps what `same_but_for_placeholders` and `assumed` need.
     """
 
@@ -147,9 +147,24 @@ class Redactor:
     ) -> StreamRedactor:
         return open_stream(self._scanner, content_type, content_encoding, series)
 
-    def leave_unnumbered(self, keys: Iterable[str]) -> None:
-        """For keys that a replay sets to the plain placeholder, so that they stay equal to it."""
-        self._ledger.answered |= dict.fromkeys(keys, REDACTED)
+    def know_variables(self, values: Mapping[str, str], request: str) -> dict[str, str]:
+        """From now on, a credential that is one of these variables' values says whose it is.
+
+        Gives the names whose value an earlier one has too, each with that earlier name.
+        """
+        holders, same = self._ledger.variables, {}
+        for name, value in values.items():
+            if (key := value.strip()) and holders.setdefault(key, name) != name:
+                same[name] = holders[key]
+        for value, name in [each for each in holders.items() if "," in each[0]]:
+            for key in filter(None, map(str.strip, value.split(","))):  # An old key and a new one.
+                holders.setdefault(key, name)
+        self._ledger.series = "request"
+        for key, name in holders.items():
+            # The name of a header, or a place in the path, need not show that it holds a key.
+            if key in request and self.is_telling(name):
+                self._ledger.learn(key, CREDENTIAL, doubtful=True)
+        return same
 
     def joiner(self, series: str, encode: Callable[[Any], Any]) -> Joiner:
         """For the items of one generator. `encode` gives an item's tagged form."""
