@@ -3,7 +3,6 @@
 The hook is the innermost middleware of a request, so it sees each redirect and retry.
 """
 
-import inspect
 import sys
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -25,6 +24,7 @@ from otel_replay._integrations.http.http_client import LONGEST_CHUNK, texts
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import around
 from otel_replay._run import Crossing, ordered
+from otel_replay._run.entry import signature_of
 from otel_replay._schedule.turns import in_turn
 
 # aiohttp decodes a body as it parses, so the tape holds it decoded, and this header says so.
@@ -153,7 +153,7 @@ class _Hop:
             "loop": request.loop,
             "session": request.session,
         }
-        if "stream_writer" in inspect.signature(self._aiohttp.ClientResponse).parameters:
+        if "stream_writer" in signature_of(self._aiohttp.ClientResponse).parameters:
             parts["stream_writer"] = SimpleNamespace(output_size=0)
         with off_tape():
             response = request.response_class(request.method, request.original_url, **parts)
