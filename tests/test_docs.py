@@ -74,7 +74,7 @@ def test_one_page_has_every_public_name_argument_option_and_variable():
 
 
 def test_a_report_points_to_the_page_that_explains_it():
-    page = re.search(r"docs/\S+", str(Divergence("stall", "nothing can move.")))[0]
+    page = re.search(r"docs/[^#\s]+", str(Divergence("stall", "nothing can move.")))[0]
     assert prose(ROOT / page).startswith("# Why did my replay diverge?")
 
 

@@ -9,6 +9,16 @@ from otel_replay._core.text import printable
 
 Kind = Literal["unrecorded", "changed", "leftover", "outcome", "stall", "outside"]
 
+SECTIONS: dict[Kind, str] = {
+    "unrecorded": "a-call-is-not-on-the-tape",
+    "changed": "an-input-changed",
+    "leftover": "the-run-ended-early",
+    "outcome": "the-result-differs",
+    "stall": "the-order-or-the-timing-differs",
+    "outside": "a-live-call-was-stopped",
+}
+"""Where docs/diverged.md explains each kind."""
+
 _MOST_DIFFERENCES = 12
 _MOST_DIFFERENCES_IN_JSON = 100
 
@@ -80,7 +90,8 @@ class Divergence:
         if self.environment:
             lines += [("plain", ""), ("plain", "  The environment differs (recorded, now):")]
             lines += [("plain", f"    {name}: {old}, {new}") for name, old, new in self.environment]
-        lines += [("plain", ""), ("plain", "  Help: docs/diverged.md in otel-replay's manual")]
+        section = f"docs/diverged.md#{SECTIONS[self.kind]}"
+        lines += [("plain", ""), ("plain", f"  Help: {section} in otel-replay's manual")]
         return [(role, printable(line)) for role, line in lines]
 
     def _difference_lines(self) -> list[tuple[str, str]]:

@@ -13,6 +13,7 @@ from otel_replay._core.diff import Difference, Shown, brief, differences
 from otel_replay._core.set_order import in_fixed_order
 from otel_replay._core.tape import Event, parse_input, plain_input
 from otel_replay._core.values import canonical, canonical_data, fields_of
+from otel_replay._core.values.display import lines_by_name
 from otel_replay._core.values.reprs import show
 from otel_replay._core.values.sharing import unshare
 
@@ -66,7 +67,7 @@ class Attempt:
         if self.request:
             model = f" {self.name}:" if self.kind == "model" and " " not in self.name else ""
             return f"{self.kind}{model} {self.request.method} {self.request.url[:200]}"
-        given = self.input
+        given = lines_by_name(parse_input(self.body))
         if isinstance(given, dict):
             width = 60 if self.kind == "tool" else 160  # A statement, a path or a command.
             listed = ", ".join(f"{name}={brief(value, width)}" for name, value in given.items())

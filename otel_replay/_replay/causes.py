@@ -3,9 +3,13 @@
 import base64
 import hashlib
 import re
+import shlex
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 from otel_replay._core.diff import ABSENT, Difference, shared_ends
 from otel_replay._core.matching import Attempt
@@ -15,7 +19,9 @@ from otel_replay._wire.redact.ledger import PLACEHOLDER
 
 _WORD = re.compile(r"[\w.:+\[\]-]*")
 _DRAWN = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{8,}|\d{6,}")
-_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d|\d{10}")
+# A clock's stand-in is close to the real time, so a changed day or hour is not its doing.
+_INSTANT = re.compile(r"(?<=\d\d:\d\d:)\d\d(?:\.\d+)?|\d{10}(?:\.?\d+)?")
+_DURATION = re.compile(r"\d+\.\d{4,}")
 _LOGGING_IN = re.compile(r"token|oauth|log_?in|sign_?in|credential|authenticat", re.IGNORECASE)
 _CONVERSATIONS = ("messages", "input", "contents")
 _MOST_LOOKED_AT = 20
@@ -28,7 +34,10 @@ class Evidence:
     """What a replay has met so far that may explain a difference."""
 
     stand_ins: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
-    """For the place of each read that is not on the tape: its kind, and its stand-ins' prefixes."""
+    """For the place of each read that is not on the tape: its kind, and its stand-ins' prefixes.
+
+    The kind is "rng", "clock", or "stopwatch" for a clock that only measures durations.
+    """
     defaults: list[Difference] = field(default_factory=list)
     """Changed defaults of the entry's parameters that the recorded call left out."""
     left_unchanged: dict[str, Any] = field(default_factory=dict)
@@ -39,13 +48,18 @@ class Evidence:
     given_callbacks: dict[str, None] = field(default_factory=dict)
     """The skipped tools that were handed a function."""
 
-    def stood_in(self, place: str, kind: str, value: object) -> None:
+    def stood_in(self, place: str, kind: str, name: str, value: Any) -> None:
+        if kind == "clock" and name.removesuffix("_ns") != "time":
+            self.stand_ins.setdefault(place, ("stopwatch", set()))
+            return
         values = self.stand_ins.setdefault(place, (kind, set()))[1]
-        if (
-            len(start := str(value)[:_PREFIX_LENGTH]) == _PREFIX_LENGTH
-            and len(values) < _MOST_LOOKED_AT
-        ):
+        if len(values) >= _MOST_LOOKED_AT:
+            return
+        if len(start := str(value)[:_PREFIX_LENGTH]) == _PREFIX_LENGTH:
             values.add(start)
+        if kind == "clock":  # The recorded process may have kept a time from days before.
+            with suppress(OverflowError, OSError, ValueError):
+                values.add(time.strftime("%Y-%m-%d", time.localtime(value / 1e9)))
 
 
 def likely(
@@ -128,11 +142,17 @@ def _unrecorded_reads(
     reads = [
         place
         for place, (kind, values) in evidence.stand_ins.items()
-        if _is_replaced(_TIME if kind == "clock" else _DRAWN, parts)
-        or any(value in now for value in values for _, now in parts)
+        if _may_have_made(kind, parts)
+        or any(value in now and value not in old for value in values for old, now in parts)
     ]
     if listed := ", ".join(reads[:5]):
         yield f"Possible cause: these reads are not on the tape, and got stand-ins: {listed}."
+
+
+def _may_have_made(kind: str, parts: list[tuple[str, str]]) -> bool:
+    if kind == "stopwatch":
+        return any(_DURATION.findall(old) not in ([], _DURATION.findall(now)) for old, now in parts)
+    return _is_replaced(_INSTANT if kind == "clock" else _DRAWN, parts)
 
 
 def _is_replaced(form: re.Pattern[str], parts: list[tuple[str, str]]) -> bool:
@@ -197,6 +217,16 @@ def of_new_call(attempt: Attempt) -> str:
     if attempt.kind != "model" and _LOGGING_IN.search(attempt.name):
         return (
             "Possible cause: this looks like a log-in, which a warm process keeps in a cache. Put "
-            "@tool outside the cache and record again, or answer it now with --supply NAME=VALUE."
+            "@tool outside the cache and record again, or answer it now with "
+            f"{_supply(attempt)}"
         )
-    return "To answer this call, and go on: --supply NAME=VALUE."
+    return f"To answer this call, and go on: {_supply(attempt)}"
+
+
+def _supply(attempt: Attempt) -> str:
+    name = attempt.name
+    if attempt.request and attempt.kind != "model":
+        address = urlsplit(attempt.request.url)
+        name = address.path if len(address.path) > 1 else address.netloc
+    name = name.partition("=")[0]
+    return f"--supply {shlex.quote(f'{name}=ANSWER')}, where ANSWER is JSON or text."

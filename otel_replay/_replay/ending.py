@@ -31,7 +31,9 @@ def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
         _sum_up_changes(run)
     for assumption in run.inputs.redactor.assumed:
         verdict.cannot_compare(assumption)
-    if stand_ins := list(verdict.evidence.stand_ins):
+    # Libraries time their own work all the while, as SQLAlchemy does each first compilation.
+    made_up = verdict.evidence.stand_ins.items()
+    if stand_ins := [place for place, (kind, _) in made_up if kind != "stopwatch"]:
         # Whatever such a value went into was compared, so nothing is left unverified by it.
         places = ", ".join(stand_ins[:5])
         verdict.note(

@@ -239,7 +239,7 @@ class Replayer:
         value = self.reads.stand_in(flow, kind, name, place.site.key, skipped)
         if place.role == "library":
             where = f"{name} in {place.site.package}'s {place.site.key}"
-            self.verdict.evidence.stood_in(where, kind, value)
+            self.verdict.evidence.stood_in(where, kind, name, value)
         return value
 
     def _take(self, flow: Flow, kind: str, name: str, place: Place) -> Read | None:

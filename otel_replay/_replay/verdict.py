@@ -16,7 +16,7 @@ from typing import NoReturn
 from otel_replay._core.diff import Difference
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.tape import Tape
-from otel_replay._replay import causes, explain, unwinding
+from otel_replay._replay import causes, explain, import_settings, unwinding
 from otel_replay._replay.options import Options, Report, Status
 from otel_replay._run import FLOW
 from otel_replay._run.debugger import pause
@@ -96,7 +96,10 @@ class Verdict:
             self.add_exceptions(divergence)
             found, step = divergence.differences, divergence.step
             self.evidence.race = race = self.race()
-            divergence.causes[:0] = causes.likely(found, step, self._tape, self.evidence)
+            likely = list(causes.likely(found, step, self._tape, self.evidence))
+            if found and not likely:
+                likely += import_settings.causes(found, self._owner.modules())
+            divergence.causes[:0] = likely
             divergence.details += [
                 f"The entry's default of {each.in_words()}." for each in self.evidence.defaults
             ]

@@ -6,12 +6,13 @@ import click
 
 from otel_replay._boundaries.leak_cure import cure
 from otel_replay._core import spans as names
-from otel_replay._core.content import answer_of
+from otel_replay._core.content import answer_of, stored_arguments
 from otel_replay._core.diff import brief
 from otel_replay._core.divergence import Divergence
 from otel_replay._core.matching import summary
 from otel_replay._core.tape import Event, Tape
 from otel_replay._core.text import plural, printable
+from otel_replay._core.values.display import lines_by_name
 from otel_replay._report.as_json import arguments_of, outcome_json, started_at
 from otel_replay._report.said import answered, said
 from otel_replay._report.values import (
@@ -75,7 +76,8 @@ def _heading(tape: Tape) -> str:
     arguments = arguments_of(tape)
     if request := request_line(tape.entry, arguments):
         return f"{request} ({tape.entry})"
-    given = ", ".join(f"{name}={brief(value)}" for name, value in arguments.items())
+    shown = stored_arguments(tape, opener=lines_by_name)
+    given = ", ".join(f"{name}={brief(value)}" for name, value in shown.items())
     return f"{tape.entry}({given})"
 
 

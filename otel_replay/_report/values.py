@@ -8,6 +8,7 @@ from otel_replay._core.content import Content
 from otel_replay._core.diff import brief
 from otel_replay._core.tape import Event, Tape, stored_output
 from otel_replay._core.text import plural, shortened
+from otel_replay._core.values.display import as_line
 from otel_replay._core.values.form import ERROR_TAGS, tag_of
 from otel_replay._core.values.reprs import show
 from otel_replay._core.values.sharing import unshare
@@ -44,7 +45,9 @@ def answer_text(event: Event, width: int = _LINE) -> str:
     if not event.steps:
         return "no answer before the run ended"
     if event.steps[0].type != "head":
-        return f"raised {event.error[:width]}" if event.error else brief(event.output, width)
+        if event.error:
+            return f"raised {event.error[:width]}"
+        return brief(as_line(stored_output(event)), width)
     chunks = [step.data for step in event.steps if step.type == "chunk"]
     size = plural(sum(map(len, chunks)), "byte") + f" in {len(chunks):,} chunks" * (len(chunks) > 1)
     return f"{event.steps[0].data.status}, {size}" + f", then {event.error}" * bool(event.error)
@@ -126,6 +129,8 @@ def _result_line(event: Event, result: Any) -> str:
             return f"{plural(changed, 'row')} changed" if changed >= 0 else "done"
         case "file", int(size) if event.name == "open":
             return f"it held {plural(size, 'byte')}"
+        case "file", None if event.name in ("write", "append"):
+            return "done"
         case "process", {"exit_code": int(code)}:
             output = result.get("stdout") or result.get("stderr")
             return f"exit code {code}" + f": {brief(output, _LINE)}" * bool(output)

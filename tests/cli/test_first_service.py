@@ -33,6 +33,8 @@ os.environ["DESK_API_KEY"] = key
 request("wrong-4be1c07d93aa5f20")
 request(key)
 probe(10)
+del os.environ["DESK_API_KEY"]
+request(key)  # The newest, with which the batch begins.
 """
 
 
@@ -45,5 +47,5 @@ def batch(tmp_path_factory):
 
 def test_a_batch_passes_over_the_doctors_run_and_outlives_a_failed_import(batch):
     runs = batch.json["runs"]
-    assert [run["status"] for run in runs] == ["reproduced", "reproduced", "error"]
-    assert "DESK_API_KEY" in runs[2]["reason"]
+    assert [run["status"] for run in runs] == ["error", "reproduced", "reproduced", "error"]
+    assert "variable DESK_API_KEY. Set it on this machine." in runs[0]["reason"]

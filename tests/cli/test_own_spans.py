@@ -14,8 +14,17 @@ def test_the_doctor_names_the_switch_of_what_is_installed(monkeypatch, capsys):
 
 def test_the_doctor_does_not_warn_if_no_such_package_is_installed(monkeypatch, capsys):
     monkeypatch.setattr(own_spans, "version_of", {}.get)
+    monkeypatch.setattr(own_spans, "entry_points", lambda group: [])
     doctor._warn_of_own_spans()
     assert not capsys.readouterr().err
+
+
+def test_the_doctor_names_an_instrumentation(tmp_path, monkeypatch):
+    (info := tmp_path / "acme_spans-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: acme-spans\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[opentelemetry_instrumentor]\nacme = acme:Spans\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "acme-spans" in own_spans.writers() and "otel-replay" not in own_spans.writers()
 
 
 def test_the_manual_has_each_switch():

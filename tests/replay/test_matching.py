@@ -71,7 +71,7 @@ def test_a_report_reads_well(cases):
         "",
         "  To go on past this with the recorded answer: --ignore body.temperature",
         "",
-        "  Help: docs/diverged.md in otel-replay's manual",
+        "  Help: docs/diverged.md#an-input-changed in otel-replay's manual",
     ]
 
 

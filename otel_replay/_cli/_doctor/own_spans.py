@@ -1,5 +1,7 @@
 """Frameworks write spans of their own to the application's provider, and we do not touch those."""
 
+from importlib.metadata import entry_points
+
 from otel_replay._patch.installed import version_of
 
 WARNING = (
@@ -29,6 +31,12 @@ _SWITCHES = {
 def switches() -> dict[str, str]:
     """For each that is installed, how to keep content off its spans."""
     return {name: switch for name, switch in _SWITCHES.items() if version_of(name)}
+
+
+def writers() -> list[str]:
+    """The installed packages that are known to write spans: those above, and instrumentations."""
+    found = entry_points(group="opentelemetry_instrumentor")
+    return sorted({*switches(), *(each.dist.name for each in found if each.dist)} - {"otel-replay"})
 
 
 def cure() -> str:

@@ -15,6 +15,10 @@ from otel_replay._core.tape import Tape
 from otel_replay._integrations.kinds import worker_kinds
 
 
+class ImportRaised(AppError):
+    """The application's code raised. With another tape's variables, it may not."""
+
+
 def import_object(name: str) -> Any:
     """`module` or `path.py`, and what follows a colon. The current directory comes first."""
     if name.endswith("()") and ":" in name:
@@ -34,7 +38,8 @@ def import_object(name: str) -> Any:
     try:
         module = _import(target)
     except (Exception, SystemExit) as error:
-        raise AppError(f"{target} cannot be imported: {_import_failure(error, target)}") from None
+        kind = AppError if isinstance(error, ImportError | SyntaxError) else ImportRaised
+        raise kind(f"{target} cannot be imported: {_import_failure(error, target)}") from None
     try:
         return functools.reduce(getattr, filter(None, attributes.split(".")), module)
     except AttributeError as error:
@@ -111,4 +116,14 @@ def _import_failure(error: BaseException, target: str) -> str:
     hint = (
         "" if frames or isinstance(error, SyntaxError) else " Run this from the project's folder."
     )
+    if name := _missing_variable(error):
+        hint = (
+            f" The tape has no value for the environment variable {name}. Set it on this machine."
+        )
     return f"{type(error).__name__}{where}: {str(error).rstrip('.')}.{hint}"
+
+
+def _missing_variable(error: BaseException) -> str:
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    is_read = any(each.f_code.co_qualname == "_Environ.__getitem__" for each in frames)
+    return str(error.args[0]) if is_read and isinstance(error, KeyError) and error.args else ""

@@ -20,6 +20,7 @@ import click
 from otel_replay._cli.app import AppError
 from otel_replay._cli.app.choosing import NoSuchApp, apps_for, import_app
 from otel_replay._cli.app.entries import find_entry
+from otel_replay._cli.app.importing import ImportRaised
 from otel_replay._cli.batch.snapshot import Snapshot
 from otel_replay._cli.batch.workers import Result, failure
 from otel_replay._cli.outcome import report_json, report_text
@@ -66,8 +67,9 @@ def serve() -> NoReturn:
                 with lent_to_application(keep_stdout=False), seal.gatekeeper.importing():
                     app = import_app(apps, tape)
         except AppError as error:
-            answer = {"fatal": error.message}
-            if isinstance(error, NoSuchApp) or plan.as_recorded:  # Other runs may still replay.
+            answer = {"raised" if isinstance(error, ImportRaised) else "fatal": error.message}
+            # Other runs may still replay. So may those that need only the apps imported so far.
+            if isinstance(error, NoSuchApp) or plan.as_recorded or app is not None:
                 answer = {"result": failure("error", error.message)}
         else:
             replay = partial(_replay, seal, watches, app, tape, plan, job["timeout"])

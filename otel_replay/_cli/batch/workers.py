@@ -1,7 +1,8 @@
 """Replays many runs, each in a process that no other run has touched.
 
 Runs that need the same start-up share a worker. It is sent each run with `marshal`, and answers
-with a line of JSON: a `result` or a `fatal` error, and `again` if it can take another run.
+with a line of JSON: a `result`, what the import `raised`, or a `fatal` error; and `again` if it can
+take another run.
 """
 
 import contextlib
@@ -46,11 +47,13 @@ class Workers:
         self._preparer = Preparer() if plan.as_recorded else None
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._has_imported = False
+        self._raised: dict[str, str] = {}
+        """What the import raised, by start-up and entry, so that it is tried once for each."""
         self.tools: set[str] = set()
         """The names of the tools on the tapes so far, to check `--enter` against."""
 
     def replay(self, run: RunSpans) -> Result:
-        """Raises AppError if the application cannot be imported, and never has been."""
+        """Raises AppError if the application cannot be found or imported, whatever the tape."""
         try:
             tape = read_tape(run, self._keys)
             code = self._preparer.prepare(tape) if self._preparer else None
@@ -60,6 +63,8 @@ class Workers:
         package = tape.entry.partition(":")[0].partition(".")[0]  # A worker for each service.
         shape = is_script(tape.entry), serves_requests(tape.entry), tape.version, package
         kind = repr([shape, code, *map(tape.header.get, (*_START_UP, "at_import"))])
+        if raised := self._raised.get(kind + tape.entry):
+            return {"entry": tape.entry, **failure("error", raised)}
         worker = self._running.pop(kind) if kind in self._running else self._start(tape, code)
         self._running[kind] = worker
         assert worker.stdin and worker.stdout
@@ -73,6 +78,9 @@ class Workers:
             self._stop(kind)
         if len(self._running) > _MOST_WORKERS:
             self._stop(next(iter(self._running)))
+        if "raised" in answer:
+            self._raised[kind + tape.entry] = answer["raised"]
+            return {"entry": tape.entry, **failure("error", answer["raised"])}
         if "fatal" in answer:
             if not self._has_imported:
                 raise AppError(answer["fatal"])

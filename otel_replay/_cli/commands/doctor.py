@@ -114,8 +114,9 @@ def _own_spans() -> dict[str, object]:
 
 def _warn_of_own_spans() -> None:
     """It is no finding, so it stays out of what a script reads."""
-    if own_spans.switches():
-        _paragraph("Warning", "yellow", own_spans.WARNING, err=True)
+    if writers := own_spans.writers():
+        text = f"{own_spans.WARNING} Installed here: {', '.join(writers)}."
+        _paragraph("Warning", "yellow", text, err=True)
         _paragraph("Cure", None, own_spans.cure(), err=True)
 
 

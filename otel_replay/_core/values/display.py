@@ -38,6 +38,27 @@ def as_written(data: Any) -> Any:
     return _Faithful(expand=True).simplify(unshare(data))
 
 
+def as_line(data: Any) -> Shown:
+    """As `plain` in JSON, but a repr has no quotes, so that a date is not taken for text."""
+    return Shown(_line(_Faithful(expand=False).simplify(unshare(data))))
+
+
+def lines_by_name(data: Any) -> Any:
+    """For arguments: `as_line` of each, if they are a dict."""
+    simple = _Faithful(expand=False).simplify(unshare(data))
+    if type(simple) is not dict:
+        return simple
+    return {name: Shown(_line(value)) for name, value in simple.items()}
+
+
+def _line(value: Any) -> str:
+    if type(value) is list:
+        return f"[{', '.join(map(_line, value))}]"
+    if type(value) is dict:
+        return f"{{{', '.join(f'{_line(key)}: {_line(each)}' for key, each in value.items())}}}"
+    return value if type(value) is Shown else json.dumps(value, ensure_ascii=False)
+
+
 class _Simplifier:
     def __init__(self, *, expand: bool) -> None:
         self._expand = expand

@@ -54,7 +54,10 @@ def _explain(report: Report, divergence: Divergence) -> None:
     if divergence.kind == "leftover" and divergence.error is None:
         divergence.details.insert(0, f"The entry returned {brief(plain_value(report.result))}")
     elif divergence.kind == "unrecorded" and divergence.call:
-        divergence.causes = ["To answer this call too, and go on: --supply NAME=VALUE."]
+        hints = (each.partition("--supply ")[2] for each in divergence.causes)
+        divergence.causes = [
+            f"To answer this call too, and go on: --supply {hint}" for hint in hints if hint
+        ]
 
 
 def _answer(tape: Tape, wanted: int | str, answer: Any, enter: Sequence[str]) -> tuple[Tape, str]:
