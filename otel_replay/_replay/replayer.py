@@ -165,7 +165,7 @@ class Replayer:
                 self.overtaking.begins(answer, flow, lambda: bool(self.calls.matcher.find(attempt)))
         if isinstance(answer, Divergence):
             if all(event.flow != flow.id for event in self.calls.matcher.left(None)):
-                self.schedule.may_have_outlived()
+                self.schedule.may_have_outlived_a_call()
             if answer.kind == "unrecorded" and self._past_the_cut():
                 self.verdict.cut()
             answer.location = call.function and explain.definition(call.function)

@@ -31,6 +31,8 @@ ON_ITS_WAY = 2
 """No more of the user's code comes before the thread's next call, or the result of its job."""
 NOT_BEGUN = 1
 """Added to an instruction's offset, which is even: the thread stops before it, and not after."""
+WAS_WAITING = 0
+"""As the `after` of a thread that outlived its run: its place is that of a call or a wait."""
 
 AS_RECORDED: dict[int, tuple[dict[int, int], CodeType]] = {}
 """By the id of code that `--watch` has added calls to, each instruction's offset without them."""

@@ -22,7 +22,7 @@ from otel_replay._schedule import hashes, pools
 from otel_replay._schedule.dispatcher import Dispatcher, Listener
 from otel_replay._schedule.order import is_call
 from otel_replay._schedule.parking import Parking, stop_parking
-from otel_replay._schedule.positions import AT_THE_START, position
+from otel_replay._schedule.positions import AT_THE_START, ON_ITS_WAY, WAS_WAITING, position
 from otel_replay._schedule.protocol import Ready, Scarce, Wake, at_once, never, spawn_at
 
 if TYPE_CHECKING:
@@ -89,6 +89,8 @@ class ThreadSteering:
         on_tape = is_call(wake.key) or self.order.left(wake.key)
         if on_tape or self._is_away() or not wake.ready():
             self._pause(wake)
+        if not on_tape:
+            self._stop_if_left_here()
 
     def _is_away(self) -> bool:
         return self.dispatcher.running != threading.get_ident()
@@ -118,7 +120,7 @@ class ThreadSteering:
     def _next_resume(self) -> Turn | None:
         resumes = () if self.closed else self.dispatcher.resumes()
         # A thread that the run's end found in a call or a wait stops there by itself.
-        return next((each for each in resumes if each.place or each.how != "outlived"), None)
+        return next((each for each in resumes if not _was_left_waiting(each)), None)
 
     def _note_race(self, frame: FrameType | None) -> None:
         if frame is not None:
@@ -142,12 +144,32 @@ class ThreadSteering:
 
     def may_have_outlived(self, reading: FrameType | None = None) -> None:
         """This thread has left the tape. If the run's end overtook it, it waits for that end."""
-        resumes = self.dispatcher.resumes()
-        if resumes and resumes[-1].how == "outlived" and self._was_reading(resumes[-1], reading):
+        if (last := self._end_of_thread()) and self._was_reading(last, reading):
             while self._next_resume():
                 self._resume()
-            self._pause(Wake(resumes[-1].key, "the run's end"))
+            self._pause(Wake(last.key, "the run's end"))
             raise Unwind
+
+    def may_have_outlived_a_call(self) -> None:
+        """Only a call that the thread was about to make as the run ended is missing."""
+        if (last := self._end_of_thread()) is None:
+            return
+        is_exact = self._has_places and last.place > ON_ITS_WAY and not asyncio._get_running_loop()
+        if not is_exact or self.may_take_from(threading.get_ident()) or self._stands_at(last):
+            self.may_have_outlived()
+
+    def _stop_if_left_here(self) -> None:
+        """The run's end found this thread in a wait, which is over sooner now."""
+        last = None if self.closed else self._end_of_thread()
+        if last and last.place and last.after == WAS_WAITING and self._stands_at(last):
+            self._pause(Wake(last.key, "the run's end"))
+
+    def _end_of_thread(self) -> Turn | None:
+        resumes = self.dispatcher.resumes()
+        return resumes[-1] if resumes and resumes[-1].how == "outlived" else None
+
+    def _stands_at(self, turn: Turn) -> bool:
+        return turn.place == position(sys._getframe(), self._owner, self.dispatcher.reads())
 
     def _was_reading(self, last: Turn, frame: FrameType | None) -> bool:
         """Only a read that was under way as the run ended is missing from the tape."""
@@ -162,6 +184,8 @@ class ThreadSteering:
     def go_on(self, wake: Wake) -> None:
         if self.order.left(wake.key):
             self.pause(wake)
+        else:
+            self._stop_if_left_here()
 
     def wait(self, wake: Wake, live: Ready, waiting: AbstractContextManager[Ready]) -> bool:
         if at_prompt(sys._getframe(1)):  # A debugger waits for its user.
@@ -282,6 +306,10 @@ class ThreadSteering:
 
     def has_ended(self, thread: threading.Thread) -> bool:
         return thread in self._ended
+
+
+def _was_left_waiting(turn: Turn) -> bool:
+    return turn.how == "outlived" and (turn.after == WAS_WAITING or not turn.place)
 
 
 def _is_finished_task(work: object) -> bool:

@@ -18,11 +18,13 @@ from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
 from otel_replay._run.debugger import thread_frames
 from otel_replay._schedule.positions import (
     ON_ITS_WAY,
+    WAS_WAITING,
     Glance,
     Trail,
     glance,
     inward,
     place_of,
+    position,
     trail,
 )
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, spawn_at
@@ -268,11 +270,19 @@ class Watcher:
             jobs = self._jobs.copy()
             threads = [each for each in self._last_turn_of if each != me and each in jobs.values()]
             for index, thread in enumerate(threads, self._turns):
-                key, place = self._last_turn_of[thread] - index, self._in_code.get(thread) or 0
-                self._write((Turn(key, None, "outlived", None, place), None))
+                self._write((self._outlived(thread, index), None))
             for key in (key for key, thread in jobs.items() if thread is None):
                 self._write((Turn(key, None, "outlived"), None))
             self.close()
+
+    def _outlived(self, thread: int, index: int) -> Turn:
+        key = self._last_turn_of[thread] - index
+        if place := self._in_code.get(thread):
+            return Turn(key, None, "outlived", None, place)
+        frames = thread_frames()
+        place = position(frames.get(thread), self._owner, self._reads.get(thread, 0))
+        frames.clear()
+        return Turn(key, WAS_WAITING, "outlived", None, place)
 
     def close(self) -> None:
         self.closed = True
@@ -329,6 +339,7 @@ class Watcher:
                 thread = threading.get_ident()
                 self._in_code[thread], self._finishing[thread] = None, future
                 self._version += 1
+            self.goes_on()  # Or they did already, since it was seen.
 
     def submit(self, job: Job, pool: Any, submit: Callable[[Any], Any], work: Any) -> Any:
         future = submit(lambda: job.run(work))

@@ -115,3 +115,9 @@ def test_a_job_that_a_worker_had_taken_cannot_be_cancelled(cases):
 
 def test_an_answer_that_the_runs_end_overtook_is_not_handed_over(cases):
     assert cases["ended_just_before_an_answer"].reproduced == 3
+
+
+@pytest.mark.parametrize("held_up", ["starting_a_thread", "blocking_in_c"])
+def test_the_runs_end_excuses_no_call_that_comes_before_where_it_found_a_job(cases, held_up):
+    assert cases[f"outlived_{held_up}"].reproduced == 3
+    assert cases[f"changed_{held_up}"].divergence["kind"] == "changed"

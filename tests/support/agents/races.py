@@ -210,6 +210,33 @@ def ended_just_before_an_answer():
     return ask(3)
 
 
+def _outlived_in(held_up, extra):
+    """The run ends while a job is held up after a call, which changed code makes twice."""
+
+    def work():
+        for _ in range(1 + extra):
+            ask(1)
+        held_up()
+        ask(2)
+
+    threading.Thread(target=work).start()
+    time.sleep(0.5)
+    return ask(3)
+
+
+def _outliving(held_up, extra):
+    return lambda: _outlived_in(held_up, extra)
+
+
+def _starting_a_thread():
+    background.preempt("outside_the_run", HELD * 5)
+    threading.Thread(target=dict).start()
+
+
+def _blocking_in_c():
+    select.select([], [], [], HELD * 5)
+
+
 def _with_jobs(extra):
     pool = background.POOL
     background.emit(extra)
@@ -237,3 +264,6 @@ _either_way("job", _with_jobs)
 _either_way("task", lambda extra: asyncio.run(_with_tasks(extra, background.in_a_task)))
 _either_way("timer", lambda extra: asyncio.run(_with_tasks(extra, background.after_a_timer)))
 _either_way("thread", lambda extra: asyncio.run(_with_tasks(extra, background.in_a_thread)))
+for _held_up in (_starting_a_thread, _blocking_in_c):
+    for _name, _extra in (("outlived", False), ("changed", COLD)):
+        CASES[_name + _held_up.__name__] = (replayable(_outliving(_held_up, _extra)),) * 2
