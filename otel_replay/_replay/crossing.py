@@ -100,6 +100,8 @@ class ReplayedCrossing:
                 except Exception as error:
                     actual = None, error
         if wake:
+            if step and type(cancels := step.extra.get("cancelling")) is int:
+                wake.cancels = max(cancels, 1)
             cancellation = await self._run.schedule.await_turn(wake) or cancellation
             if step and step.type == "cancelled" and not cancellation:
                 cancellation = await self._late_cancellation(wake)

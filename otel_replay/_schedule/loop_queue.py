@@ -22,17 +22,20 @@ class Gate(asyncio.Future[None]):
     """Holds a task until its turn. A cancellation is noted, and takes effect in turn."""
 
     cancellation: tuple[Any, ...] | None = None
+    cancels_left = 1
+    """A call that cleans up after one cancellation can be cancelled again meanwhile."""
     _wake_task: Callable[[], object] | None = None
 
     def cancel(self, msg: Any = None) -> bool:
         if self.done():
             return False
         self.cancellation = () if msg is None else (msg,)
+        self.cancels_left -= 1
         return True
 
     def done(self) -> bool:
         """A cancelled future is done, and AnyIO does not cancel the task that waits for one."""
-        return self.cancellation is not None or super().done()
+        return self.cancels_left <= 0 or super().done()
 
     def add_done_callback(self, fn: Any, /, *, context: Context | None = None) -> None:
         self._wake_task = partial((context or Context()).run, fn, self)
@@ -118,6 +121,7 @@ class LoopQueue:
             self._prepare_to_park()
             return None
         gate = Gate(loop=self.loop)
+        gate.cancels_left = wake.cancels
         wake.queue, wake.action = self, gate.open
         self._dispatcher.expect(wake)
         self.arm()

@@ -59,6 +59,8 @@ class Wake:
     action: Callable[[], object] | None = None
     """What delivers it on its event loop. A thread needs none."""
     timed_out: bool = False
+    cancels: int = 1
+    """How many cancellations its task can be given while it waits."""
 
 
 class Callback(NamedTuple):

@@ -121,3 +121,7 @@ def test_an_answer_that_the_runs_end_overtook_is_not_handed_over(cases):
 def test_the_runs_end_excuses_no_call_that_comes_before_where_it_found_a_job(cases, held_up):
     assert cases[f"outlived_{held_up}"].reproduced == 3
     assert cases[f"changed_{held_up}"].divergence["kind"] == "changed"
+
+
+def test_a_call_gets_as_many_cancellations_as_it_did(cases):
+    assert cases["cancelled_again_while_cleaning_up"].reproduced in ("moved on", "timed out")

@@ -11,6 +11,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import background
 
 from otel_replay import replayable, tool
@@ -235,6 +236,25 @@ def _starting_a_thread():
 
 def _blocking_in_c():
     select.select([], [], [], HELD * 5)
+
+
+@tool
+async def slow_to_clean_up():
+    try:
+        await asyncio.sleep(60)
+    finally:
+        await asyncio.sleep(60)
+
+
+@replayable
+async def cancelled_again_while_cleaning_up():
+    with anyio.move_on_after(0.3):
+        try:
+            async with asyncio.timeout(0.01):
+                await slow_to_clean_up()
+        except TimeoutError:
+            return "timed out"
+    return "moved on"
 
 
 def _with_jobs(extra):
