@@ -76,7 +76,7 @@ def test_what_was_sent_before_an_exception_is_compared(replayed):
 
 
 def test_refused_placeholders_are_named_as_the_cause(replayed):
-    assert "Put @tool on the function that checks them" in " ".join(replayed["guarded"].split())
+    assert "put @tool on the function that checks them" in " ".join(replayed["guarded"].split())
 
 
 def test_a_receive_that_times_out_loses_nothing(replayed):

@@ -130,7 +130,7 @@ def use_ssl():
     def listen():
         with serving.wrap_socket(far, server_side=True) as secure:
             secure.sendall(b"go")
-            return secure.makefile("rb").read()
+            return secure.makefile("rb").read(2)  # At an abrupt end, newer OpenSSL answers.
 
     with futures.ThreadPoolExecutor() as pool:
         heard = pool.submit(listen)
