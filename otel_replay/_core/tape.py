@@ -22,7 +22,7 @@ FIRST_WAKE_KEY = 2**48
 MOST_UNCOUNTED = 1000
 """A turn that says "idle" comes after fewer callbacks than this."""
 
-How = Literal["woken", "at once", "interrupted", "outlived", "stolen"]
+How = Literal["woken", "at once", "spared", "interrupted", "outlived", "stolen"]
 StepType = Literal["head", "chunk", "value", "later", "error", "cancelled", "end"]
 
 

@@ -121,7 +121,8 @@ class LoopQueue:
             self._prepare_to_park()
             return None
         gate = Gate(loop=self.loop)
-        gate.cancels_left = wake.cancels
+        turn = self._dispatcher.order.turn_of(wake.key)
+        gate.cancels_left = 0 if turn and turn.how == "spared" else wake.cancels
         wake.queue, wake.action = self, gate.open
         self._dispatcher.expect(wake)
         self.arm()

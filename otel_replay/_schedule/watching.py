@@ -15,6 +15,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
+from otel_replay._run import PROCESS
 from otel_replay._run.debugger import thread_frames
 from otel_replay._schedule.positions import (
     ON_ITS_WAY,
@@ -363,7 +364,10 @@ class Watcher:
         except asyncio.CancelledError:
             self.note(wake.key)
             raise
-        self.note(wake.key, "woken" if suspended else "at once")
+        if not suspended:
+            self.note(wake.key, "at once")
+        else:
+            self.note(wake.key, "spared" if PROCESS.cancellation_pending() else "woken")
 
     async def await_resumption(self, wake: Wake) -> None:
         self.note(wake.key)

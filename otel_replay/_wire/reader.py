@@ -333,7 +333,11 @@ def _turn(key: int, mark: Any) -> Turn:
     match mark:
         case int() | None:
             return Turn(int(key), mark)
-        case [int() | None as after, "at once" | "interrupted" | "outlived" as how, int(place)]:
+        case [
+            int() | None as after,
+            "at once" | "spared" | "interrupted" | "outlived" as how,
+            int(place),
+        ]:
             return Turn(int(key), after, how, place=place)
         case [int() | None as after, "woken", int() | float() as timeout]:
             return Turn(int(key), after, timeout=timeout)

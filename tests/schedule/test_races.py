@@ -125,3 +125,7 @@ def test_the_runs_end_excuses_no_call_that_comes_before_where_it_found_a_job(cas
 
 def test_a_call_gets_as_many_cancellations_as_it_did(cases):
     assert cases["cancelled_again_while_cleaning_up"].reproduced in ("moved on", "timed out")
+
+
+def test_a_close_that_a_cancellation_spared_is_spared_again(cases):
+    assert cases["spared_while_closing"].reproduced in ("moved on", "timed out")

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import background
+import httpx
 
 from otel_replay import replayable, tool
 
@@ -252,6 +253,29 @@ async def cancelled_again_while_cleaning_up():
         try:
             async with asyncio.timeout(0.01):
                 await slow_to_clean_up()
+        except TimeoutError:
+            return "timed out"
+    return "moved on"
+
+
+class _SlowToClose(httpx.AsyncByteStream):
+    async def __aiter__(self):
+        await asyncio.sleep(60)
+        yield b""
+
+    async def aclose(self):
+        with anyio.CancelScope(shield=True):  # As httpcore does.
+            await asyncio.sleep(0.5)
+
+
+@replayable
+async def spared_while_closing():
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, stream=_SlowToClose()))
+    client = httpx.AsyncClient(transport=transport)
+    with anyio.move_on_after(0.3):
+        try:
+            async with asyncio.timeout(0.01):
+                await client.get("http://localhost/")
         except TimeoutError:
             return "timed out"
     return "moved on"
