@@ -106,13 +106,18 @@ def simple_queue():
     def serve(name):
         while (number := questions.get()) is not None:
             answers.put([name, ask(number)])
+            ask(-number)  # So that the servers come back to the queue in a random order.
 
-    servers = [threading.Thread(target=serve, args=[name]) for name in "ab"]
+    servers = [threading.Thread(target=serve, args=[name]) for name in "abc"]
     for server in servers:
         server.start()
-    for number in (*range(6), None, None):
-        questions.put(number)
-    return [answers.get() for _ in range(6)]
+    # One at a time: two servers that took an item each could be preempted before they ask.
+    found = [questions.put(number) or answers.get() for number in range(6)]
+    for _ in servers:
+        questions.put(None)
+    for server in servers:
+        server.join()
+    return found
 
 
 @replayable
