@@ -15,8 +15,8 @@ from otel_replay._core.divergence import Location
 from otel_replay._core.tape import Tape
 from otel_replay._replay.failures import Failure, first_member
 from otel_replay._run import environment
-from otel_replay._run.debugger import thread_frames
 from otel_replay._run.owner import Owner
+from otel_replay._run.stacks import thread_frames
 from otel_replay._schedule.order import is_call
 from otel_replay._schedule.protocol import never
 from otel_replay._schedule.steering import Steering

@@ -33,9 +33,10 @@ from otel_replay._replay.redacted import Yields
 from otel_replay._replay.skipped import SkippedBodies
 from otel_replay._replay.verdict import Verdict
 from otel_replay._run import FLOW, PROCESS, Flow, Unwind, passes_errors, running_task
-from otel_replay._run.debugger import at_prompt, pause, thread_frames
+from otel_replay._run.debugger import at_prompt, pause
 from otel_replay._run.entry import Entry
 from otel_replay._run.owner import Place, main_module_name, owner_of
+from otel_replay._run.stacks import thread_frames
 from otel_replay._schedule.order import is_call
 from otel_replay._schedule.protocol import Wake
 from otel_replay._wire.inputs import Inputs

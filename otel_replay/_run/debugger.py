@@ -1,13 +1,11 @@
 """Tell a run that is paused in a debugger from one that is stuck, and a prompt from the run."""
 
-import gc
-import operator
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
 
 from otel_replay._run.owner import begins_replay, site_of
+from otel_replay._run.stacks import caller_of, thread_frames
 
 _PAUSES = frozenset(
     {"interact", "mainloop", "interaction", "do_wait_suspend", "_do_wait_suspend", "trace_dispatch"}
@@ -26,7 +24,7 @@ def at_prompt(frame: FrameType | None) -> bool:
     """Whether this code runs under a debugger's pause: a prompt, a hook or a trace function."""
     hook = getattr(sys.breakpointhook, "__code__", None)
     while frame is not None and not begins_replay(frame):
-        code, below, site = frame.f_code, frame.f_back, site_of(frame)
+        code, below, site = frame.f_code, caller_of(frame), site_of(frame)
         tracer = site.package != "otel_replay" and below and below.f_trace
         if code is hook or code is _PAUSE or (tracer and getattr(tracer, "__code__", None) is code):
             return True
@@ -38,13 +36,3 @@ def at_prompt(frame: FrameType | None) -> bool:
 
 def any_thread_paused() -> bool:
     return any(map(at_prompt, thread_frames().values()))
-
-
-def thread_frames() -> dict[int, FrameType]:
-    """Each thread's innermost frame. Before 3.11.9, a collection in this call can deadlock."""
-    if not gc.isenabled():
-        return sys._current_frames()
-    # As one call into C, so that no other thread ever finds the collector off.
-    steps: Any = map(operator.call, (gc.disable, sys._current_frames, gc.enable))
-    frames: dict[int, FrameType] = list(steps)[1]
-    return frames

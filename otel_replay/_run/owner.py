@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from otel_replay._core.text import words
 from otel_replay._run.distribution import shipped_with
+from otel_replay._run.stacks import caller_of
 
 if TYPE_CHECKING:
     from otel_replay._core.tape import Tape
@@ -292,7 +293,7 @@ class Owner:
         while frame is not None and not begins_replay(frame):
             if self.shows(frame):
                 return frame
-            frame = frame.f_back
+            frame = caller_of(frame)
         return None
 
 
@@ -303,9 +304,10 @@ def owner_of(tape: "Tape", *more_app: str) -> Owner:
 
 def is_a_tasks_first(frame: FrameType) -> bool:
     """A coroutine that no other awaits."""
-    back = frame.f_back
-    is_awaited = back is not None and back.f_code.co_flags & _SUSPENDABLE
-    return bool(frame.f_code.co_flags & CO_COROUTINE) and not is_awaited
+    if not frame.f_code.co_flags & CO_COROUTINE:
+        return False
+    back = caller_of(frame)
+    return back is None or not back.f_code.co_flags & _SUSPENDABLE
 
 
 def begins_replay(frame: FrameType) -> bool:

@@ -7,6 +7,7 @@ from opcode import opmap
 from types import CodeType, FrameType
 
 from otel_replay._run.owner import Owner, is_a_tasks_first, site_of
+from otel_replay._run.stacks import caller_of
 
 _CACHE, _CALL, _PRECALL = opmap["CACHE"], opmap["CALL"], opmap.get("PRECALL")
 _SEND, _RESUME = opmap["SEND"], opmap["RESUME"]
@@ -67,7 +68,7 @@ def position(frame: FrameType | None, owner: Owner, reads: int, at: int | None =
     while frame is not None and not _is_floor(frame):
         if owner.is_users(site_of(frame)):
             users.append(frame)
-        frame = None if is_a_tasks_first(frame) else frame.f_back
+        frame = None if is_a_tasks_first(frame) else caller_of(frame)
     if not users:
         return 0
     mark = zlib.crc32(f"{site_of(users[0]).key}/{len(users)}/{reads}".encode(errors="replace"))
@@ -85,7 +86,7 @@ def inward(frame: FrameType | None, owner: Owner) -> list[FrameType]:
             may_be_first and (_is_floor(frame) or is_a_tasks_first(frame))
         ):
             break
-        frame = frame.f_back
+        frame = caller_of(frame)
     frames.reverse()
     return frames
 
@@ -98,7 +99,7 @@ def glance(frame: FrameType | None, depth: int, reads: int) -> Glance:
     """Looks only at the first and the last of the `depth` frames that `inward` gave."""
     outer, left = frame, depth - 1
     while left > 0 and outer is not None:
-        outer, left = outer.f_back, left - 1
+        outer, left = caller_of(outer), left - 1
     if frame is None or outer is None or not depth:
         return None
     return depth, reads, frame.f_lasti, outer.f_lasti, frame.f_code, outer.f_code

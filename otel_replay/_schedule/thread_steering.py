@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import Tape, Turn
 from otel_replay._run import Flow, Unwind
-from otel_replay._run.debugger import at_prompt, thread_frames
+from otel_replay._run.debugger import at_prompt
 from otel_replay._run.owner import Owner, Place
+from otel_replay._run.stacks import thread_frames
 from otel_replay._schedule import hashes, pools
 from otel_replay._schedule.dispatcher import Dispatcher, Listener
 from otel_replay._schedule.order import is_call

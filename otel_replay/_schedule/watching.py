@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
 from otel_replay._run import PROCESS
-from otel_replay._run.debugger import thread_frames
+from otel_replay._run.stacks import thread_frames
 from otel_replay._schedule.positions import (
     ON_ITS_WAY,
     WAS_WAITING,
