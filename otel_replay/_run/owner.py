@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from otel_replay._core.text import words
 from otel_replay._run.distribution import shipped_with
-from otel_replay._run.stacks import caller_of
+from otel_replay._run.stacks import caller_of, outward
 
 if TYPE_CHECKING:
     from otel_replay._core.tape import Tape
@@ -290,10 +290,11 @@ class Owner:
 
     def user_frame(self, frame: FrameType | None) -> FrameType | None:
         """The innermost frame to point at, above the point where a replay began."""
-        while frame is not None and not begins_replay(frame):
-            if self.shows(frame):
-                return frame
-            frame = caller_of(frame)
+        for each in outward(frame):
+            if begins_replay(each):
+                break
+            if self.shows(each):
+                return each
         return None
 
 

@@ -1,20 +1,19 @@
 """Reads the stacks of threads that go on running.
 
 Python 3.11 may collect garbage while it makes a frame's object. A finalizer can then let the other
-thread leave that frame, and the result is freed memory. So the collector is off for each step.
+thread leave that frame, and the result is freed memory. So the collector is off meanwhile.
 """
 
 import gc
 import sys
 from collections.abc import Callable
 from functools import partial
-from operator import attrgetter, call
+from itertools import accumulate, islice, repeat, takewhile
+from operator import call
 from types import FrameType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-
-_back: Callable[[FrameType], FrameType | None] = attrgetter("f_back")
 
 
 def _uncollected(action: Callable[[], T]) -> T:
@@ -31,9 +30,11 @@ def thread_frames() -> dict[int, FrameType]:
     return _uncollected(sys._current_frames)
 
 
-def _back_uncollected(frame: FrameType) -> FrameType | None:
-    return _uncollected(partial(_back, frame))
+def outward(frame: FrameType | None, most: int | None = None) -> list[FrameType]:
+    """The frame and those that called it, innermost first."""
+    callers: Any = accumulate(repeat("f_back"), getattr, initial=frame)
+    return _uncollected(partial(list, islice(takewhile(bool, callers), most)))
 
 
-caller_of = _back_uncollected if sys.version_info < (3, 12) else _back
-"""`f_back`, for a frame that may be another thread's."""
+def caller_of(frame: FrameType) -> FrameType | None:
+    return next(iter(outward(frame, 2)[1:]), None)

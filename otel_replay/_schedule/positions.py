@@ -7,7 +7,7 @@ from opcode import opmap
 from types import CodeType, FrameType
 
 from otel_replay._run.owner import Owner, is_a_tasks_first, site_of
-from otel_replay._run.stacks import caller_of
+from otel_replay._run.stacks import outward
 
 _CACHE, _CALL, _PRECALL = opmap["CACHE"], opmap["CALL"], opmap.get("PRECALL")
 _SEND, _RESUME = opmap["SEND"], opmap["RESUME"]
@@ -65,20 +65,23 @@ def _settled(code: bytes, at: int) -> int:
 def position(frame: FrameType | None, owner: Owner, reads: int, at: int | None = None) -> int:
     """0 if it runs none of the user's code. `reads` tells the rounds of a loop apart."""
     users = []
-    while frame is not None and not _is_floor(frame):
-        if owner.is_users(site_of(frame)):
-            users.append(frame)
-        frame = None if is_a_tasks_first(frame) else caller_of(frame)
+    for each in outward(frame):
+        if _is_floor(each):
+            break
+        if owner.is_users(site_of(each)):
+            users.append(each)
+        if is_a_tasks_first(each):
+            break
     if not users:
         return 0
     mark = zlib.crc32(f"{site_of(users[0]).key}/{len(users)}/{reads}".encode(errors="replace"))
     return (mark | 1) << 16 | (instruction(users[0]) if at is None else at) & _OFFSET
 
 
-def inward(frame: FrameType | None, owner: Owner) -> list[FrameType]:
+def inward(innermost: FrameType | None, owner: Owner) -> list[FrameType]:
     """The frames from the user's innermost, or else the stretch's first, to this one."""
     frames = []
-    while frame is not None:
+    for frame in outward(innermost):
         frames.append(frame)
         code = frame.f_code  # This runs at every turn, so most frames are spared two calls.
         may_be_first = code.co_flags & CO_COROUTINE or code.co_qualname in _FLOORS
@@ -86,7 +89,6 @@ def inward(frame: FrameType | None, owner: Owner) -> list[FrameType]:
             may_be_first and (_is_floor(frame) or is_a_tasks_first(frame))
         ):
             break
-        frame = caller_of(frame)
     frames.reverse()
     return frames
 
@@ -97,11 +99,10 @@ def trail(frame: FrameType | None, owner: Owner) -> Trail:
 
 def glance(frame: FrameType | None, depth: int, reads: int) -> Glance:
     """Looks only at the first and the last of the `depth` frames that `inward` gave."""
-    outer, left = frame, depth - 1
-    while left > 0 and outer is not None:
-        outer, left = caller_of(outer), left - 1
-    if frame is None or outer is None or not depth:
+    frames = [frame] if frame and depth == 1 else outward(frame, depth)
+    if frame is None or not depth or len(frames) < depth:
         return None
+    outer = frames[-1]
     return depth, reads, frame.f_lasti, outer.f_lasti, frame.f_code, outer.f_code
 
 
