@@ -32,6 +32,8 @@ def thread_frames() -> dict[int, FrameType]:
 
 def outward(frame: FrameType | None, most: int | None = None) -> list[FrameType]:
     """The frame and those that called it, innermost first."""
+    if frame is None:
+        return []
     callers: Any = accumulate(repeat("f_back"), getattr, initial=frame)
     return _uncollected(partial(list, islice(takewhile(bool, callers), most)))
 

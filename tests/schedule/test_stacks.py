@@ -1,5 +1,7 @@
 """The watcher reads the stacks of threads that go on running."""
 
+from otel_replay._run.stacks import outward
+
 PROGRAM = """
     import gc, sys, threading, time
     from otel_replay._run.stacks import thread_frames
@@ -40,3 +42,7 @@ def test_a_collection_in_the_middle_of_a_walk_does_no_harm(app):
     done = app.python(PROGRAM)
     assert done.code == 0, done.err
     assert int(done.out) >= 40
+
+
+def test_a_thread_that_has_ended_has_no_frames():
+    assert outward(None) == []
