@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 from otel_replay._core.errors import ours
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
-from otel_replay._run import Flow, at_boundary, passes_errors
+from otel_replay._run import FLOW, Flow, at_boundary, passes_errors
 from otel_replay._run.owner import Owner, begins_replay, site_of
+from otel_replay._run.setting import setting
 
 Describe = Callable[..., str] | str
 """What a call is, such as "a connection to db:5432", or a function of its arguments that says."""
@@ -76,6 +77,7 @@ def forbidden(
     *,
     optional: bool = False,
     unless: Callable[..., bool] | None = None,
+    forks: bool = False,
 ) -> Target:
     """A call that goes out unrecorded. `unless(frame, *args)` tells the calls that do not."""
 
@@ -84,6 +86,10 @@ def forbidden(
         matters = flow.run.watches(flow) if flow else Gate.keeper
         if matters and not (unless and unless(caller(), *args)):
             reach(lambda: _described(describe, args, kwargs), caller())
+        if forks:
+            # In the child, others' fork handlers may run before ours has let go of the run's locks.
+            with setting(FLOW, None):
+                return real(*args, **kwargs)
         return real(*args, **kwargs)
 
     return Target(path, hook, "forbidden on replay", optional=optional, always=True)
@@ -167,7 +173,10 @@ _TARGETS = {
     ],
     "ssl": _each("ssl:SSLSocket.", "send write", _send),
     "asyncio": _each("asyncio:StreamWriter.", "write writelines", _write, unless=_is_taped),
-    "os": _each("os:", "fork forkpty posix_spawn posix_spawnp", "a new process", optional=True),
+    "os": [
+        *_each("os:", "fork forkpty", "a new process", optional=True, forks=True),
+        *_each("os:", "posix_spawn posix_spawnp", "a new process", optional=True),
+    ],
     "multiprocessing.process": [
         forbidden("multiprocessing.process:BaseProcess.start", "a new process")
     ],

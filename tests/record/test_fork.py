@@ -113,6 +113,19 @@ def test_a_fork_while_another_thread_holds_the_runs_lock(app):
     assert [bool(tape.cut) for tape in tapes(app)] == [False, False]
 
 
+def test_a_fork_handler_that_comes_before_ours_writes_nothing_on_the_parents_tape(app):
+    before = "import os; os.register_at_fork(after_in_child=lambda: agent.echo('in the child'))"
+
+    recorded = app.write(AGENT).record("print(agent.in_a_tool())", before=before, exporter=SIMPLE)
+
+    assert recorded.json == [1, 0, 3]
+    run = next(each for each in app.spans() if each.name == "invoke_agent in_a_tool")
+    tools = [each for each in app.spans() if each.parent_id == run.span_id and "tool" in each.name]
+    inner = [each.name for each in app.spans() if each.parent_id == tools[1].span_id]
+    assert inner == ["invoke_agent small"]
+    assert app.replay("--run", run.span_id[:8]).reproduced == [1, 0, 3]
+
+
 def test_a_run_imports_nothing_that_the_unrecorded_one_does_not(app):
     # A child that is forked during an import in another thread would wait for it for ever.
     script = "old = {*sys.modules}; agent.small(0); print(json.dumps([*{*sys.modules} - old]))"
