@@ -228,6 +228,7 @@ class CallWriter:
         del run.crossings[self.number]
         if self._span is not None:
             self._span.end()
+        self._span, self._outer = None, trace.INVALID_SPAN  # A response may be kept for long.
 
     def _write_rest(self) -> None:
         if self._items:

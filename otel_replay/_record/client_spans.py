@@ -1,7 +1,8 @@
 """Our spans for calls to other systems, and those that other instrumentations open for them."""
 
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from opentelemetry.sdk.trace import Span
@@ -78,6 +79,14 @@ def set_kind(span: Any, kind: SpanKind) -> None:
     sdk_span(span)._kind = kind  # The SDK has no public way to set it later.
 
 
+def method_of(span: Span, name: str) -> Callable[..., None]:
+    """For a function that is put on the span itself. In a cycle, the span would be freed late."""
+    if earlier := vars(span).get(name):
+        return cast(Callable[..., None], earlier)
+    method, alive = getattr(type(span), name), weakref.ref(span)
+    return lambda *args: None if (held := alive()) is None else method(held, *args)
+
+
 def scrub(span: Span, url: str, message: Callable[[str], str]) -> None:
     """Give an HTTP instrumentation's span the redacted URL, and keep raw exception text off it."""
     parts = urlsplit(url)
@@ -90,11 +99,11 @@ def scrub(span: Span, url: str, message: Callable[[str], str]) -> None:
     }
     for key in safe.keys() & (span.attributes or {}).keys():
         span.set_attribute(key, safe[key])
-    set_status = span.set_status
+    set_status, add_event = method_of(span, "set_status"), method_of(span, "add_event")
 
     def record_exception(exception: BaseException, *args: Any, **kwargs: Any) -> None:
         described = {"exception.type": type(exception).__qualname__}
-        span.add_event("exception", {**described, "exception.message": message(str(exception))})
+        add_event("exception", {**described, "exception.message": message(str(exception))})
 
     def set_scrubbed_status(status: Any, description: str | None = None) -> None:
         if isinstance(status, Status):

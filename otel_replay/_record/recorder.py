@@ -83,7 +83,7 @@ class Recorder:
         """How many threads wait to write to the tape."""
         self._busy = self._finished = False
         self._deferred: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
-        self._own_work = Flow(self, "opaque", -1)
+        self._own_work: Flow | None = Flow(self, "opaque", -1)
         self._findings = Findings(entry.name, self.journal)
         self.conversation = Conversation(reads_content=not settings.recipients)
         self._let_go = REGISTRY.hold(settings.captures)
@@ -373,9 +373,16 @@ class Recorder:
             self.safely(self.mark_error, self.span, error)
         self.safely(self._write_end, value, error)
         self._end_span(labels, error if failed else None)
-        del self.inputs, self.implicit, self._arguments, self._yields
-        self.opened, self._looks = {}, Looks()
+        self._lighten()
+
+    def _lighten(self) -> None:
+        """Connections and responses keep a run alive, and the collector pays for all it holds."""
+        del self.inputs, self.implicit, self._arguments, self._yields, self.conversation
+        self.opened, self._looks, self._handed_out = {}, Looks(), []
+        self.span = trace.NonRecordingSpan(self.span.get_span_context())
+        self._draws.clear()
         self.tape.let_go()
+        self._findings, self._own_work = Findings(self.entry.name, Journal), None  # Two cycles.
 
     def _end_span(self, labels: dict[str, Any], error: BaseException | None = None) -> None:
         try:

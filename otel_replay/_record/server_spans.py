@@ -28,7 +28,7 @@ def scrub(span: Span, redactor: Redactor, lock: Callable[[], RLock], encrypted: 
     The span outlives the run, so it holds the run's redactor itself. A fork replaces the lock.
     """
     span = client_spans.sdk_span(span)
-    set_attribute = span.set_attribute
+    set_attribute = client_spans.method_of(span, "set_attribute")
 
     def redacted(redact: Callable[[str, str], str], text: str) -> str:
         with lock(), ignoring(Exception):

@@ -111,6 +111,5 @@ class TapeWriter:
             OUTBOX.send(self._tracer, span, parts, size)
 
     def let_go(self) -> None:
-        """Tasks and connections keep a run alive through their context, but need not its bulk."""
         del self.journal, self._frames
         self.inbox.clear()

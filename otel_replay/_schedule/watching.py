@@ -286,7 +286,7 @@ class Watcher:
         return Turn(key, WAS_WAITING, "outlived", None, place)
 
     def close(self) -> None:
-        self.closed = True
+        self.closed, self._spill = True, lambda: None
         self._ready.clear()
         self._jobs.clear()
         self._futures.clear()

@@ -49,3 +49,33 @@ def test_the_inbox_is_emptied_though_no_call_is_made(app):
     """)
 
     assert app.record(options="max_bytes=200_000").json < 20_000
+
+
+def test_a_finished_run_is_freed_without_the_collector(app):
+    app.write("""
+        import uuid, httpx
+        from opentelemetry.instrumentation.httpx import SyncOpenTelemetryTransport
+        from otel_replay import replayable, tool
+
+        mock = httpx.MockTransport(lambda request: httpx.Response(200, json={}))
+        client = httpx.Client(transport=SyncOpenTelemetryTransport(mock))
+
+        @tool
+        def echo(value):
+            return value
+
+        @replayable
+        def run():
+            return echo(str(uuid.uuid4())), client.get("http://localhost/").status_code
+    """)
+    script = """
+        import gc
+        agent.run(), provider.force_flush(), gc.collect()
+        gc.disable()
+        agent.run(), provider.force_flush()
+        print(json.dumps(sorted({type(each).__name__ for each in gc.get_objects()})))
+    """
+
+    left = app.record(script).json
+
+    assert {"_Span", "Ledger", "Draw", "Conversation"}.isdisjoint(left)

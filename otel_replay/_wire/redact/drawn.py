@@ -6,6 +6,7 @@ that one, and it is redacted where the real one was.
 
 import hashlib
 import uuid
+import weakref
 from collections import deque
 from collections.abc import Iterator
 from itertools import pairwise
@@ -50,7 +51,7 @@ class Drawn:
         self.fresh: deque[Draw] = deque(maxlen=_MOST_KEPT)
         self.exposed: list[str] = []
         """The names of draws that became secrets only after they were stored."""
-        self._ledger = ledger
+        self._ledger: Ledger = weakref.proxy(ledger)  # The redactor holds both.
         ledger.on_secret = self._check
         self._draws: deque[Draw] = deque(maxlen=_MOST_KEPT)
         self._by_mark: dict[str, list[Draw]] = {}
