@@ -161,6 +161,9 @@ def test_a_header_with_a_weak_name_is_dropped_alike_with_a_stand_in():
 def test_places_that_hold_a_secret(form):
     assert text(form.replace("§", KEY)) == form.replace("§", R)
     assert json.loads(text(json.dumps([form.replace("§", KEY)]))) == [form.replace("§", R)]
+    for gap in (1, 140, 290, 900):  # A long text is searched only near each rule's own words.
+        long = ("\nplain one" * gap + "\n").join(["", form, form, ""])
+        assert text(long.replace("§", KEY)) == long.replace("§", R)
 
 
 def test_a_key_in_the_place_of_a_user():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,9 @@ _OPTIONS = r"(?: (?:[^\n|;&]|(?<=\\)\n){0,300}?)?"
 _SHORT_NAMES = ("PW", "SALT", "PEPPER")
 _VARIABLE = Lazy(rf"(?<=[A-Z\d])_(?:{'|'.join(_SHORT_NAMES)})={_WORD}")
 
-# Each is tried only if the text holds its first item. A `name` in it decides in place of the label.
+_REACH = 1500
+"""Longer than any match of the expressions below."""
+# Each is tried only near its first item. A `name` in it decides in place of the label.
 _PLACES = (
     (" -p", CREDENTIAL, Lazy(rf"(?:mysql|mariadb)[\w-]{{0,9}}{_OPTIONS} -p{_WORD}")),
     (" -p", CREDENTIAL, Lazy(rf"(?:sshpass|(?:docker|podman|az) login{_OPTIONS}) -p ?{_WORD}")),
@@ -103,10 +106,25 @@ def in_commands(text: str, scanner: Scanner) -> Iterator[Found]:
             if not cell[1] and scanner.verdict(names.WEAK, cell[0]):
                 yield Found(*cell.span(), cell[0], CREDENTIAL)
     # An expression that is listed under two needles runs once.
-    places = {place: fixed for needle, fixed, place in _PLACES if needle in text}
-    for place, fixed in places.items():
-        for found in place.re.finditer(text):
-            value = found["value"]
-            label = scanner.verdict(fixed or scanner.rules.label(found["name"]), value)
-            if label and not is_template(value):
-                yield Found(*found.span("value"), value, label)
+    needles: dict[tuple[Lazy[str], str], list[str]] = {}
+    for needle, fixed, place in _PLACES:
+        if needle in text:
+            needles.setdefault((place, fixed), []).append(needle)
+    for (place, fixed), present in needles.items():
+        for stretch in _stretches_near(present, text):
+            for found in place.re.finditer(text, *stretch):
+                value = found["value"]
+                label = scanner.verdict(fixed or scanner.rules.label(found["name"]), value)
+                if label and not is_template(value):
+                    yield Found(*found.span("value"), value, label)
+
+
+def _stretches_near(needles: list[str], text: str) -> list[list[int]]:
+    """Few of the expressions begin with a literal, so they are slow to run over a long text."""
+    stretches: list[list[int]] = []
+    for at in sorted(m.start() for each in needles for m in re.finditer(re.escape(each), text)):
+        if stretches and at - _REACH <= stretches[-1][1]:
+            stretches[-1][1] = at + _REACH
+        else:
+            stretches.append([max(at - _REACH, 0), at + _REACH])
+    return stretches
