@@ -27,6 +27,7 @@ from otel_replay._boundaries.sql.housekeeping import (
 from otel_replay._boundaries.sql.result import READ_AHEAD, Result, Unread, empty_answer
 from otel_replay._core import sql
 from otel_replay._core.values.kinds.rows.drivers import name_columns
+from otel_replay._integrations.data.sqlite_authorizer import authorizing
 from otel_replay._patch.additions import assign
 from otel_replay._patch.c_types import wrapped_in_c_type
 from otel_replay._patch.declaration import Effect, Integration, Target
@@ -135,11 +136,12 @@ def statement(name: str, real: Any, holder: Any, connection: Any, *args: Any) ->
         cursors.append(real(holder, text, *rest))
         return _read(cursors[0], text, unread)
 
-    if name == "executemany" and isinstance(args[-1], Iterator) and (flow := taped()):
-        result = database.execute_lazily(flow, text, args[-1], live)
-    else:
-        given, args = _parameters(name, args)
-        result = database.execute(text, given, partial(live, *args[1:]))
+    with authorizing(connection, text):
+        if name == "executemany" and isinstance(args[-1], Iterator) and (flow := taped()):
+            result = database.execute_lazily(flow, text, args[-1], live)
+        else:
+            given, args = _parameters(name, args)
+            result = database.execute(text, given, partial(live, *args[1:]))
     return _hold(cursors[0] if cursors else _cursor_of(holder), text, unread, result)
 
 
@@ -244,7 +246,8 @@ async def queued(real: Any, connection: Any, function: Any, *args: Any, **kwargs
                 cursors.append(function(*args))
                 return _read(cursors[0], args[0], unread)
 
-        result = await _database(inner).aexecute(args[0], given, partial(real, connection, job))
+        with authorizing(inner, args[0]):
+            result = await _database(inner).aexecute(args[0], given, partial(real, connection, job))
         cursor = cursors[0] if cursors else _cursor_of(holder)
         return _hold(cursor, args[0], unread, result)
     if name.startswith("fetch") and id(holder) in _unread:

@@ -35,6 +35,7 @@ def refused(connect, *args, **kwargs):
 def use_sqlite3():
     with closing(sqlite3.connect("scenario.db")) as database:
         database.create_function("act", 0, act)
+        database.set_authorizer(lambda *question: sqlite3.SQLITE_OK)
         database.executescript("SELECT act()")
         return database.execute("SELECT act()").fetchall()
 
