@@ -1,12 +1,17 @@
 """Microsoft Agent Framework: tools, sessions, history providers and workflow checkpoints."""
 
+import gc
+from functools import partial
+from types import FunctionType
 from typing import Any
 
+from otel_replay._boundaries.framework_tool import Repeats, tool_did
 from otel_replay._boundaries.history import keeps_history
 from otel_replay._boundaries.results import stored_without
 from otel_replay._boundaries.storage import storage
 from otel_replay._boundaries.tool_methods import ToolUse, tool_method
-from otel_replay._patch.declaration import Integration
+from otel_replay._patch.declaration import Integration, Target
+from otel_replay._run import at_boundary
 
 _SESSION = ("state", "_session_id", "service_session_id")
 _DATA = ("Content", "Message", "AgentResponse", "AgentResponseUpdate", "ChatResponse")
@@ -33,9 +38,66 @@ def _tool(
     state = getattr(getattr(context, "session", None), "state", None)
     contexts = getattr(context, "kwargs", {}) | {"session": state}
     given = getattr(context, "arguments", more) if arguments is None else arguments
+    offered = getattr(context, "tools", None)
     return ToolUse(
-        tool.name, dict(given), call_id=tool_call_id, contexts=contexts, function=tool.func
+        tool.name,
+        dict(given),
+        call_id=tool_call_id,
+        contexts=contexts,
+        function=tool.func,
+        repeats=Repeats(id(offered), {"offer": partial(_offer, context, type(tool))}),
     )
+
+
+def _changing_tools(real: Any, context: Any, /, *args: Any, **kwargs: Any) -> Any:
+    before = list(context.tools or ())
+    result = real(context, *args, **kwargs)
+    were, are = set(map(id, before)), set(map(id, context.tools))
+    added = [_reference(each) for each in context.tools if id(each) not in were]
+    removed = [_reference(each) for each in before if id(each) not in are]
+    tool_did(id(context.tools), "offer", added, removed)
+    return result
+
+
+def _reference(tool: Any) -> Any:
+    """Code cannot be stored, so a tool is named. A hosted tool is a dict, and stays one."""
+    if isinstance(tool, dict):
+        return tool
+    return [getattr(tool, "name", None), *_place_of(getattr(tool, "func", None))]
+
+
+def _place_of(function: Any) -> list[Any]:
+    return [getattr(function, name, None) for name in ("__qualname__", "__module__")]
+
+
+def _offer(context: Any, cls: type, added: list[Any], removed: list[Any]) -> None:
+    """Repeats a change to the tools that the model is offered. Its next request compares them."""
+    context.tools[:] = [each for each in context.tools if _reference(each) not in removed]
+    base = next(each for each in reversed(cls.__mro__) if each.__name__ == "FunctionTool")
+    for reference in added:
+        if reference in map(_reference, context.tools):
+            continue
+        if (
+            found := reference if isinstance(reference, dict) else _find(base, *reference)
+        ) is not None:
+            context.add_tools([found])
+        elif flow := at_boundary():
+            flow.run.note(
+                f"A tool added the tool {reference[0]}, which this process has not built. Build it "
+                "outside the tool that adds it, whose body does not run on replay."
+            )
+
+
+def _find(base: type, name: str, qualname: str, module: str) -> Any:
+    """Among what is loaded, wherever the application keeps it: the tool, or else its function."""
+    found = []
+    for each in gc.get_objects():
+        if type(each) is FunctionType and each.__qualname__ == qualname:
+            found.append((False, each.__module__ == module, each))
+        elif issubclass(type(each), base) and _reference(each)[:2] == [name, qualname]:
+            found.append((True, _place_of(each.func)[1] == module, each))
+    # The module only decides between namesakes, since a script may be replayed by its name.
+    return max(found, key=lambda each: (each[1], each[0]))[2] if found else None
 
 
 def _read(provider: Any, /, session_id: Any, **more: Any) -> Any:
@@ -56,6 +118,14 @@ INTEGRATIONS = [
         "agent_framework",
         [
             tool_method("agent_framework:FunctionTool.invoke", _tool, subclasses=True),
+            *(
+                Target(
+                    f"agent_framework:FunctionInvocationContext.{name}",
+                    _changing_tools,
+                    optional=True,
+                )
+                for name in ("add_tools", "remove_tools")
+            ),
             *keeps_history(
                 "agent_framework:AgentSession",
                 _SESSION,

@@ -37,6 +37,26 @@ async def parallel_tools(question):
     return await stream.get_final_response(), session.state["seen"]
 
 
+def cancel(order: str) -> str:
+    """Cancel an order."""
+    return effect(f"cancelled {order}")
+
+
+LOCKED = {"clerk": [tool(name="void", description="Void an order.")(cancel), refund]}
+
+
+def unlock(context: FunctionInvocationContext) -> str:
+    """Get the clerk's tools."""
+    context.add_tools(LOCKED["clerk"])
+    context.remove_tools("unlock")
+    return effect("unlocked")
+
+
+@replayable
+async def changing_tools(question):
+    return (await Agent(client, STYLE, tools=[unlock]).run(question)).text
+
+
 def staff():
     return [Agent(client, STYLE, name="clerk", tools=[track]), Agent(client, name="critic")]
 

@@ -1,13 +1,19 @@
 """It runs in the corpus's environment for Microsoft Agent Framework."""
 
-from agent_framework import Agent, SessionStore
+from agent_framework import Agent, FunctionInvocationContext, SessionStore
 from agent_framework.openai import OpenAIChatCompletionClient
 
 from tests.patch.scenarios.world import act
 
 
-def look_up() -> str:
+def spare() -> None:
+    """Do nothing."""
+
+
+def look_up(context: FunctionInvocationContext) -> str:
     """Look something up."""
+    context.add_tools([spare])
+    context.remove_tools("spare")
     return act("looked up")
 
 
