@@ -29,3 +29,15 @@ def test_edges_have_no_order_but_values_do():
 @pytest.mark.parametrize("kind", ["model", "checkpointer"])
 def test_other_bodies_stay_as_they_are(kind, body):
     assert in_fixed_order(kind, body) is body
+
+
+@pytest.mark.parametrize("form", [lambda tool: tool, lambda tool: {"function": tool}])
+def test_only_handoffs_may_change_places_among_the_tools(form):
+    def fixed(*names):
+        request = {"tools": [form({"name": name}) for name in names]}
+        return in_fixed_order("model", json.dumps(request).encode())
+
+    a, b = "handoff_to_a", "handoff_to_b"
+    assert fixed("track", a, b) == fixed("track", b, a)
+    assert fixed("track", a, b) != fixed(a, b, "track")
+    assert fixed("track", "refund") != fixed("refund", "track")
