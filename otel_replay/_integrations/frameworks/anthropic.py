@@ -4,12 +4,15 @@ from functools import partial
 from typing import Any
 
 from otel_replay._boundaries.call_ids import models_call_id
+from otel_replay._boundaries.storage import storage
 from otel_replay._boundaries.tool_methods import ToolUse, tool_method
 from otel_replay._patch.declaration import Integration
 
 _TOOLS = "anthropic.lib.tools"
 _CLASSES = ("FunctionTool", "BuiltinFunctionTool")
 _TOOLSETS = ("BetaRunnableToolset", "BetaAsyncRunnableToolset")
+_MEMORY = f"{_TOOLS}._beta_builtin_memory_tool"
+_COMMANDS = "view create str_replace insert delete rename clear_all_memory"
 
 
 def _tool(tool: Any, /, input: Any) -> ToolUse:
@@ -38,6 +41,17 @@ INTEGRATIONS = [
         [
             tool_method(f"{_TOOLS}._toolsets._runnable:{name}.tool_result", _member)
             for name in _TOOLSETS
+        ],
+        acts_past_the_seal=True,
+    ),
+    # The application may use the model's memory too. Its files are opened relative to a folder's
+    # descriptor, and so are not on the tape themselves.
+    _integration(
+        _MEMORY,
+        [
+            change
+            for form in ("Beta", "BetaAsync")
+            for change in storage(f"{_MEMORY}:{form}LocalFilesystemMemoryTool", "memory", _COMMANDS)
         ],
         acts_past_the_seal=True,
     ),

@@ -1,5 +1,6 @@
 from anthropic import Anthropic, AsyncAnthropic, beta_async_tool, beta_tool
 from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
+from anthropic.types.beta import BetaMemoryTool20250818ViewCommand
 from shop.world import STYLE, effect
 
 from otel_replay import replayable
@@ -45,3 +46,11 @@ async def streamed(question):
 def memory(question):
     tools = [BetaLocalFilesystemMemoryTool(base_path="./memory"), track]
     return list(client.beta.messages.tool_runner(tools=tools, **asked(question)))
+
+
+@replayable
+def memory_read_by_the_application(question):
+    notes = BetaLocalFilesystemMemoryTool(base_path="./notes")
+    client.beta.messages.tool_runner(tools=[notes, track], **asked(question)).until_done()
+    view = BetaMemoryTool20250818ViewCommand(command="view", path="/memories")
+    return notes.execute(view), notes.clear_all_memory(), notes.view(view)

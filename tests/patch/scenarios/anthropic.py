@@ -2,6 +2,7 @@
 
 from anthropic import beta_tool
 from anthropic.lib.tools._toolsets._runnable import BetaRunnableToolset
+from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 from anthropic.types.beta import BetaToolUseBlock
 
 from tests.patch.scenarios.world import act
@@ -25,4 +26,5 @@ class Browser(BetaRunnableToolset):
 
 def use_anthropic():
     use = BetaToolUseBlock(id="1", name="click", input={}, type="tool_use", toolset_name="browser")
-    return look_up.call({}), Browser().tool_result(use)
+    cleared = BetaLocalFilesystemMemoryTool().clear_all_memory()
+    return look_up.call({}), Browser().tool_result(use), cleared
