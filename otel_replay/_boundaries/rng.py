@@ -179,6 +179,12 @@ def uuid_maker(path: str, *, optional: bool = False) -> Target:
     return Target(path, hook, optional=optional)
 
 
+def _is_a_librarys_own(flow: Flow, place: Place) -> bool:
+    """SQLAlchemy's keys stay in memory. A key made at import mostly precedes the run anyway."""
+    at_import = place.frame.f_code.co_name == "<module>" and not flow.run.owner.is_users(place.site)
+    return at_import or place.site.package == "sqlalchemy"
+
+
 def _urandom(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs or len(args) != 1 or type(size := args[0]) is not int or size < 0:
         return real(*args, **kwargs)
@@ -192,7 +198,7 @@ def _urandom(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     if "secrets" in flow.run.captures:
         name = f"urandom({size})"
         return bytes.fromhex(flow.run.read(flow, "rng", name, place, lambda: real(size).hex()))
-    if flow.mode == "ordered" and place.site.package != "sqlalchemy":  # Its keys stay in memory.
+    if flow.mode == "ordered" and not _is_a_librarys_own(flow, place):
         flow.run.note(
             f"{place.site.key} {READ_SECRETS}, which make keys and so are not "
             'recorded. Add "secrets" to the processor\'s capture option if it should be.'

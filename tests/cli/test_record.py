@@ -232,3 +232,14 @@ def test_wrong_usage_runs_nothing(app, arguments, env, message):
     done = app.write("print('ran')").cli("record", *arguments, env=env)
     assert (done.code, done.out) == (2, "")
     assert message in done.err
+
+
+def test_a_key_that_a_library_makes_at_import_casts_no_doubt_on_the_tape(tmp_path):
+    app = App(tmp_path / "app").write("import os\nKEY = os.urandom(8)", "signing.py")
+    app.env["PYTHONPATH"] = str(app.install())
+    (app.folder / "signing.py").unlink()
+    app.write("import os, signing\nOWN = os.urandom(8)")
+    assert app.cli("record", "--out", app.tape, "agent.py").code == 0
+    said = app.cli("replay", app.tape, "--app", "agent.py")
+    notes = [line for line in (said.out + said.err).splitlines() if "os.urandom" in line]
+    assert len(notes) == 1 and "signing" not in notes[0]
