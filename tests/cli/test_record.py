@@ -243,3 +243,10 @@ def test_a_key_that_a_library_makes_at_import_casts_no_doubt_on_the_tape(tmp_pat
     said = app.cli("replay", app.tape, "--app", "agent.py")
     notes = [line for line in (said.out + said.err).splitlines() if "os.urandom" in line]
     assert len(notes) == 1 and "signing" not in notes[0]
+
+
+def test_a_scripts_sets_come_back_in_the_recorded_order(tmp_path):
+    app = App(tmp_path / "app").write("print(input(), *set('abcdefghijklmnopqrstuvwxyz'))")
+    done = app.cli("record", "--out", app.tape, "agent.py", stdin="once\n")
+    assert done.out.startswith("once")
+    assert app.replay(app="agent.py").reproduced["stdout"] == done.out

@@ -1,6 +1,7 @@
 """`otel-replay record`."""
 
 import os
+import secrets
 import shlex
 import sys
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ from otel_replay._cli.endpoint import Endpoint, endpoint_options, exporter_varia
 from otel_replay._cli.files import writing
 from otel_replay._cli.output import tell
 from otel_replay._cli.own_runs import settings_from_environment
+from otel_replay._cli.process import editors_debugger
 from otel_replay._cli.script import script_entry
 from otel_replay._cli.script.terminal import describe_terminal
 from otel_replay._core import spans as names
@@ -55,6 +57,7 @@ def command(
     name = script if is_module else Path(script).stem
     if not is_module and not os.path.exists(script):
         raise click.UsageError(f"{script} does not exist. For a module's name, put -m before it.")
+    _restart_with_known_hash_seed()
     settings_from_environment()
     if out and (endpoint or protocol):
         raise click.UsageError("The tape goes to one place. Give --out or --endpoint.")
@@ -86,6 +89,17 @@ def command(
     provider.shutdown()
     tell(_summary(exporter, script, out, shares_file))
     sys.exit(status)
+
+
+def _restart_with_known_hash_seed() -> None:
+    """Python does not tell the seed that it drew, and replay needs it for the order of sets."""
+    if os.environ.get("PYTHONHASHSEED") or sys.flags.ignore_environment or os.name != "posix":
+        return
+    # A restart would lose a debugger, and repeat a program that calls this command itself.
+    if sys.gettrace() or editors_debugger() or sys.argv[1:2] != ["record"]:
+        return
+    seed = {"PYTHONHASHSEED": str(1 + secrets.randbelow(2**32 - 1))}
+    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | seed)
 
 
 class _TapeExporter(SpanExporter):
