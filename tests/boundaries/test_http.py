@@ -108,7 +108,7 @@ def test_compressed_and_binary_bodies(case):
     bodies = dict(case("encoded").reproduced)
     assert list(bodies) == list(PACKERS)
     assert all(bodies[name].startswith("b'plain ") for name in ("gzip", "deflate", "br"))
-    assert case("raw_gzip").reproduced.startswith(r"b'\x1f\x8b")
+    assert case("raw_gzip").reproduced[2:].startswith(r"\x1f\x8b")  # repr() picks its quotes.
     assert case("binary").reproduced[0] == 100_000
     assert case("head").reproduced == ["100000", "b''"]
 
