@@ -59,6 +59,7 @@ def _system_zone() -> str:
     return os.path.realpath("/etc/localtime")
 
 
+@functools.cache
 def hash_seed() -> str:
     """PYTHONHASHSEED, if it fixes the order of sets in this process."""
     seed = "" if sys.flags.ignore_environment else os.environ.get("PYTHONHASHSEED", "")

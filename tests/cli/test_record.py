@@ -245,6 +245,12 @@ def test_a_key_that_a_library_makes_at_import_casts_no_doubt_on_the_tape(tmp_pat
     assert len(notes) == 1 and "signing" not in notes[0]
 
 
+def test_a_script_does_not_see_the_hash_seed_that_was_drawn_for_it(tmp_path):
+    app = App(tmp_path / "app")
+    app.write("import os; print([n for n in os.environ if 'HASH' in n or 'RESTART' in n])")
+    assert app.cli("record", "--out", app.tape, "agent.py").out == app.run("agent.py").out
+
+
 def test_a_scripts_sets_come_back_in_the_recorded_order(tmp_path):
     app = App(tmp_path / "app").write("print(input(), *set('abcdefghijklmnopqrstuvwxyz'))")
     done = app.cli("record", "--out", app.tape, "agent.py", stdin="once\n")

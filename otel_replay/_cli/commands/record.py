@@ -25,8 +25,11 @@ from otel_replay._cli.script.terminal import describe_terminal
 from otel_replay._core import spans as names
 from otel_replay._record.file_exporter import FileSpanExporter
 from otel_replay._record.processor import ReplaySpanProcessor
+from otel_replay._run import environment
 
 Send = Callable[[Sequence[ReadableSpan]], None]
+
+_RESTARTED = "_OTEL_REPLAY_RESTARTED"
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
@@ -93,12 +96,16 @@ def command(
 
 def _restart_with_known_hash_seed() -> None:
     """Python does not tell the seed that it drew, and replay needs it for the order of sets."""
+    if os.environ.pop(_RESTARTED, None):
+        environment.hash_seed()  # It is remembered, so the script need not see the variable.
+        del os.environ["PYTHONHASHSEED"]
+        return
     if os.environ.get("PYTHONHASHSEED") or sys.flags.ignore_environment or os.name != "posix":
         return
     # A restart would lose a debugger, and repeat a program that calls this command itself.
     if sys.gettrace() or editors_debugger() or sys.argv[1:2] != ["record"]:
         return
-    seed = {"PYTHONHASHSEED": str(1 + secrets.randbelow(2**32 - 1))}
+    seed = {"PYTHONHASHSEED": str(1 + secrets.randbelow(2**32 - 1)), _RESTARTED: "1"}
     os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | seed)
 
 
