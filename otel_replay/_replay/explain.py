@@ -114,9 +114,10 @@ def race(schedule: Steering) -> str:
     if not places:
         return ""
     return (
-        "If the code is unchanged, this is a race between threads. While it was recorded, others "
-        f"ran at a point that no boundary marks, near {' or '.join(reversed(places))}. Read shared "
-        "results in a fixed order, such as that of pool.map, or put @tool on what blocks there."
+        "If the code is unchanged, this may be a race between threads. While it was recorded, "
+        f"others ran at a point that no boundary marks, near {' or '.join(reversed(places))}. Read "
+        "shared results in a fixed order, such as that of pool.map, or put @tool on what blocks "
+        "there."
     )
 
 
