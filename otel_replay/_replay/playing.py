@@ -74,7 +74,12 @@ def _play(run: Replayer, driver: Driver) -> None:
             report.result = driver.call_plain()
             shape = driver.resumable
         if shape == "coroutine":
-            report.result = _on_new_loop(run, driver.acall)
+
+            async def call() -> None:
+                # Here, since work that outlives the run may unwind the loop as it shuts down.
+                report.result = await driver.acall()
+
+            _on_new_loop(run, call)
         elif shape == "generator":
             report.result = items = []
             while type(item := driver.advance(*_resumption(run))) is not End:

@@ -546,3 +546,35 @@ def test_anyio_spares_a_call_that_is_already_cancelled(app):
     live = app.record(RUN_ASYNC).json
 
     assert app.replay().reproduced == live == 0
+
+
+def test_the_result_is_kept_though_a_task_will_not_end_with_the_run(app):
+    app.write("""
+        import asyncio
+        from otel_replay import replayable
+
+        async def stubborn():
+            while True:
+                try:
+                    await asyncio.Event().wait()
+                except asyncio.CancelledError:
+                    pass
+
+        @replayable
+        async def run():
+            run.task = asyncio.create_task(stubborn())
+            await asyncio.sleep(0)
+            return "done"
+    """)
+    app.record("""
+        import os
+        asyncio.new_event_loop().run_until_complete(agent.run())
+        provider.shutdown(), os._exit(0)
+    """)
+    script = """
+        import agent, otel_replay, os
+        print(otel_replay.replay(otel_replay.load("tape.jsonl"), agent.run), flush=True)
+        os._exit(0)
+    """
+
+    assert app.python(script).out == "done\n"
