@@ -97,7 +97,7 @@ class RecordedCrossing:
                 if attached:
                     self._detach(attached)
                 FLOW.reset(token)
-                self._write(value, error, sent, False)
+                self._write(value, error, sent)
                 if is_ordered:
                     run.schedule.note(self._writer.number)
         except BaseException as raised:
@@ -130,7 +130,7 @@ class RecordedCrossing:
                 if attached:
                     self._detach(attached)
                 restore(token)
-            cancelling = not (in_body and type(value) is bytes) and self._cancelling(cancels)
+            cancelling = None if in_body and type(value) is bytes else self._cancelling(cancels)
             self._write(value, error, sent, cancelling)
             if flow is not None and flow.run is run and flow.mode == "ordered":
                 run.schedule.note(self._writer.number, "woken" if suspended else "at once")
@@ -157,18 +157,22 @@ class RecordedCrossing:
 
     def interject(self, value: Any) -> bool:
         if self._run.active:
-            self._write(value, None, None, False)
+            self._write(value, None, None)
             if self._flow.mode == "ordered":
                 self._run.schedule.note(self._writer.number)
         return True
 
-    def _cancelling(self, earlier: int) -> int:
-        """How many cancellations came while the call was made."""
+    def _cancelling(self, earlier: int) -> int | None:
+        """How many cancellations came during the call. 0 if AnyIO has one, and spared the call."""
         if (task := running_task()) is None:
-            return 0
-        return max(task.cancelling() - earlier, not self._http and PROCESS.cancellation_pending())
+            return None
+        if (count := task.cancelling() - earlier) > 0:
+            return count
+        return 0 if not self._http and PROCESS.cancellation_pending() else None
 
-    def _write(self, value: Any, error: BaseException | None, sent: Any, cancelling: int) -> None:
+    def _write(
+        self, value: Any, error: BaseException | None, sent: Any, cancelling: int | None = None
+    ) -> None:
         if self._http and isinstance(value, _CHUNKS):
             self._writer.chunks.append(value if type(value) is bytes else bytes(value))
             self._room -= len(value) + _CHUNK_OVERHEAD
@@ -182,8 +186,8 @@ class RecordedCrossing:
         if error is not None:
             self._run.see_error(error, stored=True)
         extra = {} if sent is None else {"sent": sent}
-        if cancelling:
-            extra["cancelling"] = int(cancelling)
+        if cancelling is not None:
+            extra["cancelling"] = cancelling
         self._run.safely(self._writer.step, value, error, extra)
 
     @passes_errors

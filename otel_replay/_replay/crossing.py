@@ -113,12 +113,13 @@ class ReplayedCrossing:
             # AnyIO spares a task whose answer has just come, and tries again in the next callback.
             expected = step.extra.get("cancelling", 0)
             if task and cancellation and type(expected) is int and PROCESS.cancellation_pending():
-                while task.cancelling() > earlier + max(expected, 1):
+                while task.cancelling() > earlier + max(expected, 0):
                     task.uncancel()
             if step.type == "cancelled" and cancellation:
                 raise cancellation
             busy = turn is not None and turn.after is not None
-            if cancellation and not (expected or (busy and PROCESS.cancellation_pending())):
+            was_due = "cancelling" in step.extra or (busy and PROCESS.cancellation_pending())
+            if cancellation and not was_due:
                 self._diverge(CANCELLED)
         return self._hand_over(step, actual)
 

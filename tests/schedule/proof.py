@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 BATCH = 250
 AT_ONCE = 3
 HUNG_AFTER = 60
-_RACE = re.compile(r"race between threads.* near \S+\.py:\d+")
+_RACE = re.compile(r"race between threads.* near .*\.py:\d+")
 
 
 def record(seeds, folder, loop, threads):

@@ -129,3 +129,7 @@ def test_a_call_gets_as_many_cancellations_as_it_did(cases):
 
 def test_a_close_that_a_cancellation_spared_is_spared_again(cases):
     assert cases["spared_while_closing"].reproduced in ("moved on", "timed out")
+
+
+def test_a_tool_that_a_cancellation_spared_leaves_its_task_uncancelled(cases):
+    assert cases["spared_in_a_tool"].reproduced == 0

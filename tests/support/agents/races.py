@@ -286,6 +286,20 @@ async def spared_while_closing():
     return "moved on"
 
 
+@tool
+async def _shielded():
+    with anyio.CancelScope(shield=True):
+        await asyncio.sleep(0.01)
+
+
+@replayable
+async def spared_in_a_tool():
+    with anyio.CancelScope() as scope:
+        scope.cancel()
+        await _shielded()
+        return asyncio.current_task().cancelling()  # asyncio.timeout goes by this count.
+
+
 def _with_jobs(extra):
     pool = background.POOL
     background.emit(extra)
