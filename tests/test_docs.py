@@ -65,7 +65,7 @@ def test_one_page_has_every_public_name_argument_option_and_variable():
     for file in (ROOT / "otel_replay").rglob("*.py"):
         source = file.read_text(encoding="utf-8")
         public |= set(re.findall(r"OTEL_REPLAY_[A-Z_]+[A-Z](?![\w*])|--replay-[a-z-]+", source))
-    # The command sets the first for its own restart, and the second is only a prefix.
+    # The command sets the first two for its own restarts, and the last is only a prefix.
     public -= {"OTEL_REPLAY_AS_RECORDED", "OTEL_REPLAY_RESTARTED", "OTEL_REPLAY_ATTRIBUTE"}
     page = prose(ROOT / "docs/reference/api.md")
     listed = re.findall(r"[\w-]+", " ".join(re.findall(r"`(.*?)`", page)))
