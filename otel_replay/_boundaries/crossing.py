@@ -2,17 +2,20 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
+from contextvars import copy_context
 from typing import Any
 
 from otel_replay._boundaries.shapes import shape_given
 from otel_replay._core.calls import Call, End, Later, Shape
 from otel_replay._run import Crossing, Flow
+from otel_replay._run.collection import collecting
 from otel_replay._run.generators import apush, async_relay, push, relay
 
 
 def cross(flow: Flow, call: Call, live: Callable[[], Any]) -> Any:
     """One blocking call. If it gives a coroutine or a generator, that is followed too."""
-    return through(flow.run.open(flow, call), live)
+    crossing = flow.run.open(flow, call)
+    return copy_context().run(through, crossing, live) if collecting() else through(crossing, live)
 
 
 async def across(flow: Flow, call: Call, live: Callable[[], Awaitable[Any]]) -> Any:

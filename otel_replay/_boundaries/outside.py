@@ -10,9 +10,8 @@ from typing import Any, ClassVar
 from otel_replay._core.errors import ours
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
-from otel_replay._run import FLOW, Flow, at_boundary, passes_errors
+from otel_replay._run import Flow, at_boundary, outside_the_run, passes_errors
 from otel_replay._run.owner import Owner, begins_replay, site_of
-from otel_replay._run.setting import setting
 
 Describe = Callable[..., str] | str
 """What a call is, such as "a connection to db:5432", or a function of its arguments that says."""
@@ -88,8 +87,7 @@ def forbidden(
             reach(lambda: _described(describe, args, kwargs), caller())
         if forks:
             # In the child, others' fork handlers may run before ours has let go of the run's locks.
-            with setting(FLOW, None):
-                return real(*args, **kwargs)
+            return outside_the_run(real, *args, **kwargs)
         return real(*args, **kwargs)
 
     return Target(path, hook, "forbidden on replay", optional=optional, always=True)

@@ -14,7 +14,7 @@ from otel_replay._boundaries import own_random
 from otel_replay._core.wording import READ_SECRETS
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
-from otel_replay._run import FLOW, Flow, current, passes_errors
+from otel_replay._run import FLOW, Flow, current, outside_the_run, passes_errors
 from otel_replay._run.owner import Place, site_of
 
 _SHARED = vars(random)["_inst"]
@@ -43,15 +43,6 @@ def draw(frame: FrameType, name: str, live: Callable[[], Any]) -> Any:
 @lru_cache(maxsize=1024)
 def _through(helper: str, name: str) -> str:
     return f"{helper}/{name}" if helper.isidentifier() and not helper.startswith("_") else name
-
-
-def apart(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Calls `real` outside the run, since its result is stored and not the reads that make it."""
-    token = FLOW.set(None)
-    try:
-        return real(*args, **kwargs)
-    finally:
-        FLOW.reset(token)
 
 
 def _needs_no_tape(generator: random.Random) -> bool:
@@ -100,7 +91,7 @@ def _getrandbits(frame: FrameType, real: Any, /, *args: Any, **kwargs: Any) -> A
 
 def _gauss(frame: FrameType, real: Any, mu: Any = 0.0, sigma: Any = 1.0) -> Any:
     # It makes two values at a time, and another run may have left one behind.
-    return _scaled(mu, sigma, draw(frame, "gauss", lambda: apart(real, 0.0, 1.0)))
+    return _scaled(mu, sigma, draw(frame, "gauss", lambda: outside_the_run(real, 0.0, 1.0)))
 
 
 @passes_errors
@@ -114,10 +105,12 @@ def _randbelow(real: Any, self: Any, n: Any) -> Any:
         return real(self, n)
     frame = caller()
     if n >= _EXACT:
-        digits = draw(frame, f"bits({n.bit_length()})", lambda: f"{apart(real, self, n):x}")
+        digits = draw(
+            frame, f"bits({n.bit_length()})", lambda: f"{outside_the_run(real, self, n):x}"
+        )
         return int(digits, 16) % n
     low = _range_start(frame)
-    drawn = draw(frame, _range_name(low, n), lambda: low + apart(real, self, n))
+    drawn = draw(frame, _range_name(low, n), lambda: low + outside_the_run(real, self, n))
     # A stand-in knows nothing of the range.
     return (drawn - low if isinstance(drawn, int) else zlib.crc32(str(drawn).encode())) % n
 
@@ -170,7 +163,7 @@ def uuid_maker(path: str, *, optional: bool = False) -> Target:
         made: list[Any] = []
 
         def live() -> str:
-            made.append(apart(real, *args, **kwargs))
+            made.append(outside_the_run(real, *args, **kwargs))
             return str(made[0])
 
         drawn = draw(caller(), name, live)

@@ -43,8 +43,11 @@ def restart_with_hash_seed(tape: Tape) -> None:
             "debugger, so set that variable in its launch settings if the order of a set matters."
         )
         return
-    arguments = [sys.executable, *sys.orig_argv[1:]]
-    os.execve(sys.executable, arguments, os.environ | hash_seed_variable(tape))
+    restart_with(hash_seed_variable(tape))
+
+
+def restart_with(variables: dict[str, str]) -> NoReturn:
+    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | variables)
 
 
 def prepare_process(tape: Tape) -> None:

@@ -7,12 +7,14 @@ step of a call, or from a signal handler. Any other is a fault of the hook's own
 import inspect
 import sys
 from collections.abc import Callable
+from contextvars import copy_context
 from types import FrameType
 from typing import Any
 
 from otel_replay._core.errors import from_signal_handler
 from otel_replay._patch.declaration import Target
 from otel_replay._run import FLOW, PROCESS, Flow, at_boundary, came_through_a_call
+from otel_replay._run.collection import collecting
 from otel_replay._run.log import warn_once
 
 
@@ -90,6 +92,8 @@ def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]
         real = _Real()
         real.__wrapped__ = function
         try:
+            if collecting():  # As `as_finalizer`, but with no frame between a hook and its caller.
+                return copy_context().run(target.hook, real, *args, **kwargs)
             return target.hook(real, *args, **kwargs)
         except BaseException as error:
             _after(error, flow)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from otel_replay._schedule.protocol import Schedule
     from otel_replay._wire.redact import Rules
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 Mode = Literal["ordered", "inside", "opaque"]
 
@@ -185,6 +186,8 @@ class _Thread(threading.local):
     """The flow of the pool job or thread that this thread is running."""
     leaving: Job | None = None
     """A finished job whose worker has yet to hand the result to an event loop."""
+    is_worker = False
+    """A daemon that a run started. It may serve later runs, and Python does not wait for it."""
 
 
 PROCESS = _Process()
@@ -224,6 +227,15 @@ def at_boundary() -> Flow | None:
     if flow.run.active and flow.thread == get_ident():
         return flow
     return carried() or PROCESS.seal
+
+
+def outside_the_run(action: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Its reads and waits are not noted, and what it starts takes nothing of the run along."""
+    token = FLOW.set(None)
+    try:
+        return action(*args, **kwargs)
+    finally:
+        FLOW.reset(token)
 
 
 def restore(token: Token[Any]) -> None:

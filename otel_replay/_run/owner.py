@@ -117,6 +117,8 @@ def site_of(frame: FrameType) -> Site:
     elif code.co_name == "__init__" and code.co_filename.startswith("<"):
         # Written by dataclasses or attrs, to call a default factory.
         role, package, loose = "through", "dataclasses", False
+    elif module.startswith("namedtuple_") and code.co_filename.startswith("<"):
+        role, package, loose = "through", "collections", False
     # Comprehensions have frames of their own before Python 3.12.
     names = code.co_qualname.split(".")
     function = ".".join(n for n in names if n != "<locals>" and not n.endswith("comp>"))

@@ -1,5 +1,6 @@
 """What a thread is doing, for a replay that has to tell blocked from busy. Only Linux tells."""
 
+import _thread
 import threading
 import time
 from pathlib import Path
@@ -25,3 +26,10 @@ def waits_for_input(native_id: int) -> bool:
     except OSError:
         return False
     return call not in ("", "0") and "futex" not in call
+
+
+def nap(seconds: float) -> None:
+    """`time.sleep` is patched, and would take a turn."""
+    lock = _thread.allocate_lock()
+    lock.acquire()
+    lock.acquire(True, seconds)

@@ -8,7 +8,7 @@ import threading
 from typing import TYPE_CHECKING, Any, Protocol
 
 from otel_replay._core.tape import MOST_UNCOUNTED, Event, Tape, Turn
-from otel_replay._schedule.activity import activity
+from otel_replay._schedule.activity import activity, nap
 from otel_replay._schedule.order import Order, is_call
 from otel_replay._schedule.protocol import Wake, never
 
@@ -201,9 +201,7 @@ class Dispatcher:
         most = _NAPS_BESIDE_WORK if at_work else _NAPS if self.something_is_coming() else 0
         if self._naps >= most:
             return self._listener.cannot_move()
-        nap = _thread.allocate_lock()  # `time.sleep` is patched, and would take a turn.
-        nap.acquire()
-        nap.acquire(True, _NAP)
+        nap(_NAP)
         loose = [self.native_ids.get(each, 0) for each in self.loose.copy()]
         self._naps += not any(activity(each)[0] for each in loose)  # Computing is no stall.
         return None

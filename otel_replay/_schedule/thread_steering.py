@@ -15,11 +15,12 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import Tape, Turn
-from otel_replay._run import Flow, Unwind
+from otel_replay._run import THREAD, Flow, Unwind
 from otel_replay._run.debugger import at_prompt
 from otel_replay._run.owner import Owner, Place
 from otel_replay._run.stacks import thread_frames
 from otel_replay._schedule import hashes, pools
+from otel_replay._schedule.activity import nap
 from otel_replay._schedule.dispatcher import Dispatcher, Listener
 from otel_replay._schedule.order import is_call
 from otel_replay._schedule.parking import Parking, stop_parking
@@ -28,6 +29,8 @@ from otel_replay._schedule.protocol import Ready, Scarce, Wake, at_once, never, 
 
 if TYPE_CHECKING:
     from otel_replay._schedule.hooks.threads import Job
+
+_NAP, _LAST_NAPS = 0.002, 500
 
 
 class ThreadSteering:
@@ -145,6 +148,8 @@ class ThreadSteering:
 
     def may_have_outlived(self, reading: FrameType | None = None) -> None:
         """This thread has left the tape. If the run's end overtook it, it waits for that end."""
+        if not self.dispatcher.is_in_last_callback():  # It had got past this one by then.
+            return
         if (last := self._end_of_thread()) and self._was_reading(last, reading):
             while self._next_resume():
                 self._resume()
@@ -199,14 +204,8 @@ class ThreadSteering:
         if wake.ready is never:
             raise Unwind
         if not (came := wake.ready()):
-            self._unwind_unless(wake.ends_alone)
+            _unwind_unless_soon(wake.ready, wake.ends_alone)
         return came or live()
-
-    def _unwind_unless(self, ends_alone: bool) -> None:
-        """The run is over. A long-lived worker goes on waiting, apart from it."""
-        is_worker = threading.current_thread().daemon and threading.get_ident() != self.root
-        if not (ends_alone or is_worker):
-            raise Unwind
 
     def _look_up(self, wake: Wake) -> None:
         """Find out how the wait ended in the recording."""
@@ -229,7 +228,7 @@ class ThreadSteering:
                 return wanted.take(0)
         while not wanted.take(0):
             if self.closed:
-                self._unwind_unless(wanted.ends_alone)
+                _unwind_unless_soon(wanted.is_free, wanted.ends_alone)
                 return wanted.take(timeout)
             wake = Wake(self.dispatcher.spare_key(), "a lock", flow.id, wanted.is_free)
             wake.delay = None if timeout < 0 else timeout
@@ -307,6 +306,17 @@ class ThreadSteering:
 
     def has_ended(self, thread: threading.Thread) -> bool:
         return thread in self._ended
+
+
+def _unwind_unless_soon(ready: Ready, ends_alone: bool) -> None:
+    """The run is over, and what is waited for may have been stopped. Only a worker waits on."""
+    if THREAD.is_worker:
+        return
+    for _ in range(_LAST_NAPS if ends_alone else 0):
+        if ready():
+            return
+        nap(_NAP)
+    raise Unwind
 
 
 def _was_left_waiting(turn: Turn) -> bool:

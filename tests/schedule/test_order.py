@@ -242,6 +242,105 @@ def test_work_that_outlives_a_run_goes_on_live_and_never_on_replay(app):
     assert not (app.folder / "notified-late").exists()
 
 
+@pytest.mark.parametrize(
+    "wait", ["results.get()", "simple.get()", "helper.join()", "held.acquire()"]
+)
+def test_python_exits_after_a_replay_that_left_a_job_waiting(app, wait):
+    app.write(
+        TOOLS
+        + f"""
+    def job():
+        results, simple, held = queue.Queue(), queue.SimpleQueue(), threading.Lock()
+        held.acquire()
+
+        def produce():
+            results.put(fetch("a")), results.put(0), simple.put(0), held.release()
+
+        threading.Thread(target=produce).start()
+        (helper := threading.Thread(target=results.get, daemon=True)).start()
+        {wait}
+
+    @replayable
+    def run():
+        # A pool that a daemon starts has daemons, and Python waits for those all the same.
+        pool = ThreadPoolExecutor(1)
+        (starter := threading.Thread(target=lambda: pool.submit(job).result(), daemon=True)).start()
+        starter.join()
+    """
+    ).record()
+    app.edit('fetch("a")', 'fetch("b")')
+
+    replayed = app.python(
+        "import agent, otel_replay; otel_replay.replay(otel_replay.load('tape.jsonl'), agent.run)",
+        timeout=60,
+    )
+
+    assert replayed.code == 1
+    assert "ReplayDivergence" in replayed.err
+
+
+@pytest.mark.parametrize("closes", ["loop.create_task(asyncio.sleep(0))", "forget()"])
+def test_a_finalizer_in_the_middle_of_setting_a_variable_crashes_nothing(app, closes):
+    app.write(
+        TOOLS
+        + f"""
+    import contextvars, gc
+
+    VARIABLES = [contextvars.ContextVar(str(number)) for number in range(40)]
+
+    @tool
+    def forget():
+        pass
+
+    class Client:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            loop = asyncio.get_running_loop()
+            {closes}
+
+    @replayable
+    async def run():
+        for number in range(400):
+            gc.set_threshold(2 + number % 7)
+            Client()
+            for variable in VARIABLES:
+                variable.set([number])
+            gc.set_threshold(700)
+            await asyncio.sleep(0)
+        gc.collect()
+        return [variable.get() for variable in VARIABLES]
+    """
+    )
+
+    assert app.record(RUN_ASYNC, env={"PYTHONMALLOC": "debug"}).json == [[399]] * 40
+
+
+def test_a_task_that_a_finalizer_starts_is_no_part_of_the_run(app):
+    app.write(
+        TOOLS
+        + """
+    import gc, os
+
+    class Client:
+        def __del__(self):
+            asyncio.get_running_loop().create_task(asyncio.sleep(0.001))
+
+    @replayable
+    async def run():
+        if "WARM" in os.environ:
+            client = Client()
+            client.cycle, client = client, None
+        gc.collect()
+        return [await each for each in asyncio.as_completed([afetch(n) for n in range(6)])]
+    """
+    )
+    live = app.record(RUN_ASYNC, env={"WARM": "1"}, options="capture=['clock']").json
+
+    assert app.replay().reproduced == live
+
+
 def test_waits_take_no_real_time_on_replay(app):
     app.write(
         TOOLS

@@ -123,6 +123,11 @@ def test_the_runs_end_excuses_no_call_that_comes_before_where_it_found_a_job(cas
     assert cases[f"changed_{held_up}"].divergence["kind"] == "changed"
 
 
+def test_the_runs_end_excuses_no_call_in_a_callback_that_a_loop_had_got_past(cases):
+    assert cases["outlived_on_a_loop"].reproduced == 3
+    assert cases["changed_on_a_loop"].divergence["kind"] == "unrecorded"
+
+
 def test_a_call_gets_as_many_cancellations_as_it_did(cases):
     assert cases["cancelled_again_while_cleaning_up"].reproduced in ("moved on", "timed out")
 

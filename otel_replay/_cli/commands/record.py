@@ -19,7 +19,7 @@ from otel_replay._cli.endpoint import Endpoint, endpoint_options, exporter_varia
 from otel_replay._cli.files import writing
 from otel_replay._cli.output import tell
 from otel_replay._cli.own_runs import settings_from_environment
-from otel_replay._cli.process import editors_debugger
+from otel_replay._cli.process import editors_debugger, restart_with
 from otel_replay._cli.script import script_entry
 from otel_replay._cli.script.terminal import describe_terminal
 from otel_replay._core import spans as names
@@ -105,8 +105,7 @@ def _restart_with_known_hash_seed() -> None:
     # A restart would lose a debugger, and repeat a program that calls this command itself.
     if sys.gettrace() or editors_debugger() or sys.argv[1:2] != ["record"]:
         return
-    seed = {"PYTHONHASHSEED": str(1 + secrets.randbelow(2**32 - 1)), _RESTARTED: "1"}
-    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | seed)
+    restart_with({"PYTHONHASHSEED": str(1 + secrets.randbelow(2**32 - 1)), _RESTARTED: "1"})
 
 
 class _TapeExporter(SpanExporter):

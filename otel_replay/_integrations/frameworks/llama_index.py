@@ -5,13 +5,14 @@ from typing import Any
 
 from otel_replay._boundaries.framework_tool import Repeats, tool_doing
 from otel_replay._boundaries.history import keeps_history
-from otel_replay._boundaries.rng import apart, draw
+from otel_replay._boundaries.rng import draw
 from otel_replay._boundaries.storage import storage
 from otel_replay._boundaries.tool_methods import ToolUse, gives_call_id, tool_method
 from otel_replay._core.values import register_for_now
 from otel_replay._core.values.classes import ClassFinder, type_name
 from otel_replay._patch.declaration import Effect, Integration, Target
 from otel_replay._patch.guard import caller
+from otel_replay._run import outside_the_run
 
 _CORE = "llama_index.core"
 _CHAT_STORE = f"{_CORE}.storage.chat_store.base:BaseChatStore"
@@ -61,7 +62,7 @@ def _effect(name: str) -> Target:
 
 def _run_id(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     """It is drawn from `secrets`, but is no key."""
-    return draw(caller(), "nanoid", lambda: apart(real, *args, **kwargs))
+    return draw(caller(), "nanoid", lambda: outside_the_run(real, *args, **kwargs))
 
 
 def _store_waiters() -> Any:

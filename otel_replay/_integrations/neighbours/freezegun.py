@@ -14,11 +14,11 @@ from types import FrameType
 from typing import Any
 
 from otel_replay._boundaries import clock
-from otel_replay._boundaries.rng import apart
 from otel_replay._boundaries.wall_clock import NATIVE, moment
 from otel_replay._patch import displacement
 from otel_replay._patch.declaration import Effect, Integration, Replacement, Target
 from otel_replay._patch.guard import caller
+from otel_replay._run import outside_the_run
 
 _API = "freezegun.api"
 _FUNCTIONS = ("time", "time_ns", "localtime", "gmtime", *clock.STEADY)
@@ -39,7 +39,7 @@ def _read(
     given: list[Any] = []
 
     def live() -> int:
-        given.append(apart(frozen))
+        given.append(outside_the_run(frozen))
         return to_ns(given[0])
 
     nanoseconds = clock.read(frame, "time", live)

@@ -8,8 +8,8 @@ from typing import Any
 
 from otel_replay._patch.declaration import Effect, InOwnCode, Integration, Target
 from otel_replay._patch.guard import caller
-from otel_replay._run import PROCESS, carried, ordered
-from otel_replay._schedule.hooks.threads import Job, outside_the_run
+from otel_replay._run import PROCESS, carried, ordered, outside_the_run
+from otel_replay._schedule.hooks.threads import Job
 
 _BACKEND = "anyio._backends._asyncio"
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
-from otel_replay._run import FLOW, carried, ordered
-from otel_replay._schedule.hooks.threads import Job, outside_the_run, wake_for
+from otel_replay._run import FLOW, carried, ordered, outside_the_run
+from otel_replay._schedule.hooks.threads import Job, wake_for
 from otel_replay._schedule.protocol import Wake
 
 _LARGEST_DEFAULT = 32

@@ -7,7 +7,8 @@ from typing import Any
 from otel_replay._core.errors import ignoring
 from otel_replay._patch.declaration import Target
 from otel_replay._patch.guard import caller
-from otel_replay._run import FLOW, current, ordered
+from otel_replay._run import FLOW, current, ordered, outside_the_run
+from otel_replay._run.collection import collecting
 
 # Those that asyncio makes for any other purpose never reach a set.
 _HANDED_OUT_BY = frozenset({"wrap_future", "shield", "gather"})
@@ -17,6 +18,8 @@ def create_task(real: Any, loop: Any, coro: Any, *args: Any, **options: Any) -> 
     flow = current()
     if flow is None or flow.mode == "opaque" or loop.is_closed() or args:
         return real(loop, coro, *args, **options)
+    if collecting():  # As an unclosed client's finalizer does, at another point in every process.
+        return outside_the_run(real, loop, coro, **options)
     run = flow.run
     place = run.owner.waiter(caller(), flow.app)
     child = run.schedule.spawn(flow, "task", place, getattr(coro, "__name__", ""))

@@ -7,8 +7,8 @@ from typing import Any
 
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
-from otel_replay._run import Flow, Unwind, carried, ordered, passes_errors
-from otel_replay._schedule.hooks.threads import Job, is_timeout, outside_the_run, wake_for
+from otel_replay._run import Flow, Unwind, carried, ordered, outside_the_run, passes_errors
+from otel_replay._schedule.hooks.threads import Job, is_timeout, wake_for
 
 _AT_HAND = (list, tuple, range, str, set, dict)
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from otel_replay._patch.declaration import Integration, Target
 from otel_replay._patch.guard import caller
-from otel_replay._run import FLOW, THREAD, Flow, carried, ordered
+from otel_replay._run import FLOW, THREAD, Flow, carried, ordered, outside_the_run
 from otel_replay._run.generators import scope
 from otel_replay._schedule.protocol import Ready, Wake, never
 
@@ -93,15 +93,6 @@ def _name_of(function: Any, args: tuple[Any, ...]) -> str:
             return str(getattr(function, "__name__", "a thread"))
 
 
-def outside_the_run(action: Callable[..., T], *args: Any) -> T:
-    """Its waits take no turns, and a thread that it starts takes nothing of the run along."""
-    token = FLOW.set(None)
-    try:
-        return action(*args)
-    finally:
-        FLOW.reset(token)
-
-
 def wake_for(flow: Flow, frame: FrameType, what: str, timeout: Any = None) -> Wake:
     place = flow.run.owner.waiter(frame)
     key = flow.next_id(f"{what} {place.site.key} {place.via}")
@@ -133,6 +124,7 @@ def _start(real: Any, thread: threading.Thread, *args: Any, **kwargs: Any) -> An
     as_method: MethodType | None = None
 
     def work() -> None:
+        THREAD.is_worker = thread.daemon
         try:
             run()
         finally:

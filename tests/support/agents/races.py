@@ -231,6 +231,30 @@ def _outlived_in(held_up, extra):
     return ask(3)
 
 
+def _outlived_on_a_loop(extra):
+    """The job's loop has run more callbacks since the call that changed code makes twice."""
+
+    async def branch():
+        for _ in range(1 + extra):
+            await ask_later(1)
+        await asyncio.create_task(asyncio.sleep(0))
+        await asyncio.sleep(1)
+
+    threading.Thread(target=lambda: asyncio.run(branch())).start()
+    time.sleep(0.5)
+    return ask(3)
+
+
+@replayable
+def outlived_on_a_loop():
+    return _outlived_on_a_loop(False)
+
+
+@replayable
+def changed_on_a_loop():
+    return _outlived_on_a_loop(COLD)
+
+
 def _outliving(held_up, extra):
     return lambda: _outlived_in(held_up, extra)
 

@@ -1,6 +1,7 @@
 """Runs that a signal handler interrupts: at each place in turn, or by a timer at random."""
 
 import dataclasses
+import gc
 import logging
 import random
 import signal
@@ -167,7 +168,11 @@ def at_random(times):
     for _ in range(5):
         blocking()
     length = (time.perf_counter() - start) / 5
+    gc.freeze()
     for _ in range(times):
+        # An interrupted attempt may leave an open file, and Python drops what is raised while the
+        # collector closes that.
+        gc.collect()
         delay = moments.uniform(1e-6, length)
         wrong, trace_id = _attempt(
             blocking,
