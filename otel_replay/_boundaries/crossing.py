@@ -14,6 +14,7 @@ from otel_replay._run.generators import apush, async_relay, push, relay
 
 def cross(flow: Flow, call: Call, live: Callable[[], Any]) -> Any:
     """One blocking call. If it gives a coroutine or a generator, that is followed too."""
+    call.ends_at_once = True
     crossing = flow.run.open(flow, call)
     return copy_context().run(through, crossing, live) if collecting() else through(crossing, live)
 

@@ -85,6 +85,8 @@ class Call:
     """A library's write, which may be filling a cache. Off the tape it is listed, and goes on."""
     look: int = 0
     """For a `Look`: how many times it has been made, this one included."""
+    ends_at_once: bool = False
+    """Its first step is its last, unless that gives `Later`."""
 
 
 UNKNOWN: Any = object()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
-from otel_replay._core.calls import Call, End
+from otel_replay._core.calls import Call, End, Later
 from otel_replay._record.call_writer import CallWriter
 from otel_replay._record.http_writer import HttpWriter
 from otel_replay._record.tool_writer import ToolWriter
@@ -71,6 +71,7 @@ class RecordedCrossing:
         self._context = None if writer.is_frequent else trace.set_span_in_context(writer.span)
         self._room = _BATCH
         self._flow, self._over, self._first = flow, False, True
+        self._ends_at_once, self._has_ended = call.ends_at_once, False
 
     # These two run for every chunk of a stream, so what a chunk does not need is kept off its path.
 
@@ -98,6 +99,8 @@ class RecordedCrossing:
                     self._detach(attached)
                 FLOW.reset(token)
                 self._write(value, error, sent)
+                if self._ends_at_once:
+                    self._end_unless_more_follows(value)
                 if is_ordered:
                     run.schedule.note(self._writer.number)
         except BaseException as raised:
@@ -145,6 +148,13 @@ class RecordedCrossing:
             raise_as_it_is(error)
         finally:
             del error
+
+    def _end_unless_more_follows(self, value: Any) -> None:
+        """Before the turn, since writing may block, and other threads would then overtake."""
+        self._ends_at_once = False
+        if type(value) is not Later:
+            self._run.safely(self._writer.end)
+            self._has_ended = True
 
     def _interrupted(
         self, error: BaseException, flow: Flow | None, outer: otel_context.Context | None
@@ -226,8 +236,9 @@ class RecordedCrossing:
         self._end()
 
     def _end(self) -> None:
-        as_finalizer(self._run.safely, self._writer.end)
-        self._run.schedule.goes_on()  # That came after the call's turn, and may have blocked.
+        if not self._has_ended:
+            as_finalizer(self._run.safely, self._writer.end)
+            self._run.schedule.goes_on()  # That came after the call's turn, and may have blocked.
 
     def _attach(self) -> Any:
         assert self._context is not None

@@ -188,8 +188,9 @@ class ReplayedCrossing:
         if flow is None or (step is not None and not run.schedule.order.left(event.step)):
             if event.step:
                 run.schedule.may_have_outlived()
-            never_closed = self._at == len(event.steps) and event.end_ms is None
-            if not (flow and event.step and never_closed and run.schedule.order.was_outlived):
+            was_open = event.end_ms is None or self._call.ends_at_once
+            is_last = flow and event.step and was_open and self._at == len(event.steps)
+            if not (is_last and run.schedule.order.was_outlived):
                 return step, None
             step = None  # It was written just as the run ended, and its caller had yet to get it.
         return step, Wake(event.step, f"{event.kind} {event.name}", flow.id)

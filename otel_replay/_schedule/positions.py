@@ -2,13 +2,20 @@
 
 import functools
 import zlib
+from collections.abc import Callable
 from inspect import CO_COROUTINE, CO_GENERATOR
 from opcode import opmap
+from operator import attrgetter
 from types import CodeType, FrameType
+from typing import Any, TypeVar
 
 from otel_replay._run.owner import Owner, is_a_tasks_first, site_of
 from otel_replay._run.stacks import outward
 
+T = TypeVar("T")
+
+_CODE_OF, _OFFSET_OF = attrgetter("f_code"), attrgetter("f_lasti")
+_MOST_KNOWN = 64
 _CACHE, _CALL, _PRECALL = opmap["CACHE"], opmap["CALL"], opmap.get("PRECALL")
 _SEND, _RESUME = opmap["SEND"], opmap["RESUME"]
 _NEXT_ITEM = (_RESUME, opmap["JUMP_BACKWARD"])
@@ -40,7 +47,7 @@ AS_RECORDED: dict[int, tuple[dict[int, int], CodeType]] = {}
 
 Trail = list[tuple[CodeType, int]]
 """The code and the offset of each frame. It keeps none of their variables alive."""
-Glance = tuple[int, int, int, int, CodeType, CodeType] | None
+Glance = tuple[int, int, int, CodeType, int, CodeType] | None
 """While it stays the same, a thread still blocks in the same line of the user's code."""
 
 
@@ -93,8 +100,49 @@ def inward(innermost: FrameType | None, owner: Owner) -> list[FrameType]:
     return frames
 
 
-def trail(frame: FrameType | None, owner: Owner) -> Trail:
-    return [(each.f_code, each.f_lasti) for each in inward(frame, owner)]
+class Stacks:
+    """Trails and places, worked out once for each stack, since a pool's threads all stand alike."""
+
+    def __init__(self, owner: Owner) -> None:
+        self._owner = owner
+        self._known: dict[Any, tuple[Any, object]] = {}
+        """Each answer is kept with the objects whose ids are in its key."""
+
+    def trail(self, frame: FrameType) -> Trail:
+        return self._once(frame, None, None, _trail)
+
+    def place(self, frame: FrameType | None, reads: int, woken: Trail) -> tuple[int, int]:
+        """With it, how many frames a glance has to take in."""
+
+        def find(frames: list[FrameType]) -> tuple[int, int]:
+            return place_of(frames, self._owner, reads, woken), len(frames)
+
+        return self._once(frame, reads, woken or None, find)
+
+    def _once(
+        self,
+        frame: FrameType | None,
+        reads: int | None,
+        woken: Trail | None,
+        find: Callable[[list[FrameType]], T],
+    ) -> T:
+        frames = outward(frame)
+        codes, offsets = [*map(_CODE_OF, frames)], [*map(_OFFSET_OF, frames)]
+        if (known := self._known.get(key := (reads, id(woken), *map(id, codes), *offsets))) is None:
+            known = find(inward(frame, self._owner)), (codes, woken)
+            if len(self._known) >= _MOST_KNOWN:
+                self._known.clear()
+            if offsets == [*map(_OFFSET_OF, outward(frame))]:  # Or its thread moved on meanwhile.
+                self._known[key] = known
+        answer: T = known[0]
+        return answer
+
+    def forget(self) -> None:
+        self._known.clear()
+
+
+def _trail(frames: list[FrameType]) -> Trail:
+    return [(each.f_code, each.f_lasti) for each in frames]
 
 
 def glance(frame: FrameType | None, depth: int, reads: int) -> Glance:
@@ -103,7 +151,7 @@ def glance(frame: FrameType | None, depth: int, reads: int) -> Glance:
     if frame is None or not depth or len(frames) < depth:
         return None
     outer = frames[-1]
-    return depth, reads, frame.f_lasti, outer.f_lasti, frame.f_code, outer.f_code
+    return depth, reads, frame.f_lasti, frame.f_code, outer.f_lasti, outer.f_code
 
 
 def place_of(frames: list[FrameType], owner: Owner, reads: int, woken: Trail) -> int:

@@ -21,12 +21,10 @@ from otel_replay._schedule.positions import (
     ON_ITS_WAY,
     WAS_WAITING,
     Glance,
+    Stacks,
     Trail,
     glance,
-    inward,
-    place_of,
     position,
-    trail,
 )
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, spawn_at
 
@@ -110,6 +108,7 @@ class Watcher:
         self._last_turn_of = {self._thread: -1}
         self._in_code: dict[int, int | None] = {self._thread: None}
         """The threads that run the run's own code, and where others last found each standing."""
+        self._stacks = Stacks(owner)
         self._glances: dict[int, Glance] = {}
         self._futures: dict[int, weakref.ref[Any]] = {}
         self._finishing: dict[int, weakref.ref[Any]] = {}
@@ -131,7 +130,7 @@ class Watcher:
         if not self._turns & 255:
             self._spill()
         thread = threading.get_ident()
-        here = trail(sys._getframe(), self._owner) if self._jobs else []
+        here = self._stacks.trail(sys._getframe()) if self._jobs else []
         version, moves = self._version, self._look_at_others(thread)
         with self._lock:
             self._note_moves(thread, version, moves)
@@ -176,8 +175,12 @@ class Watcher:
             for other, known in self._in_code.copy().items():
                 frame, read = frames.get(other), reads.get(other, 0)
                 # Nearly all still stand where they did, and a run may have many.
-                last = known and glances.get(other)
-                if other != thread and not (last and last == glance(frame, last[0], read)):
+                if known and frame and (last := glances.get(other)):
+                    depth, then_read, offset, code, _, _ = last
+                    is_same = frame.f_lasti == offset and frame.f_code is code and read == then_read
+                    if is_same and (depth == 1 or last == glance(frame, depth, read)):
+                        continue
+                if other != thread:
                     place, depth = self._place_of(other, frame)
                     moves.append((other, place, glance(frame, depth, read)))
             if not moves or _still_stand(frames, moves):
@@ -201,8 +204,7 @@ class Watcher:
         if future := self._finishing.get(thread):  # It may be at another run's job by now.
             return ON_ITS_WAY if getattr(future(), "_state", "") == "RUNNING" else 0, 0
         reads, woken = self._reads.get(thread, 0), self._woken_at.get(thread, [])
-        frames = inward(frame, self._owner)
-        return place_of(frames, self._owner, reads, woken), len(frames)
+        return self._stacks.place(frame, reads, woken)
 
     def _any_ready(self) -> bool:
         ready = self._ready
@@ -290,6 +292,7 @@ class Watcher:
         self._ready.clear()
         self._jobs.clear()
         self._futures.clear()
+        self._stacks.forget()
 
     def _note_hash(self, key: int, made: Any) -> Any:
         if not self.closed:
