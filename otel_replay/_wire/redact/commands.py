@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -84,7 +83,7 @@ _PLACES = (
     ("@", names.WEAK, Lazy(r"://(?P<value>[\w.~-]{16,500}+):?@")),
     ("webhookb2/", CREDENTIAL, Lazy(r"/IncomingWebhook/(?P<value>[\w/-]{20,500}+)")),
 )
-
+_NEEDLES = {needle for needle, _, _ in _PLACES}
 
 # A private key in a program, as one literal for each line.
 _KEY_LINES = Lazy(
@@ -105,13 +104,14 @@ def in_commands(text: str, scanner: Scanner) -> Iterator[Found]:
         for cell in _CELL.re.finditer(text, *row.span(1)):
             if not cell[1] and scanner.verdict(names.WEAK, cell[0]):
                 yield Found(*cell.span(), cell[0], CREDENTIAL)
+    present = {needle: at for needle in _NEEDLES if (at := _offsets(needle, text))}
     # An expression that is listed under two needles runs once.
-    needles: dict[tuple[Lazy[str], str], list[str]] = {}
-    for needle, fixed, place in _PLACES:
-        if needle in text:
-            needles.setdefault((place, fixed), []).append(needle)
-    for (place, fixed), present in needles.items():
-        for stretch in _stretches_near(present, text):
+    near: dict[tuple[Lazy[str], str], list[int]] = {}
+    for needle, fixed, place in _PLACES if present else ():
+        if needle in present:
+            near.setdefault((place, fixed), []).extend(present[needle])
+    for (place, fixed), offsets in near.items():
+        for stretch in _stretches_near(offsets):
             for found in place.re.finditer(text, *stretch):
                 value = found["value"]
                 label = scanner.verdict(fixed or scanner.rules.label(found["name"]), value)
@@ -119,10 +119,17 @@ def in_commands(text: str, scanner: Scanner) -> Iterator[Found]:
                     yield Found(*found.span("value"), value, label)
 
 
-def _stretches_near(needles: list[str], text: str) -> list[list[int]]:
+def _offsets(needle: str, text: str) -> list[int]:
+    offsets, at = [], -1
+    while (at := text.find(needle, at + 1)) >= 0:
+        offsets.append(at)
+    return offsets
+
+
+def _stretches_near(offsets: list[int]) -> list[list[int]]:
     """Few of the expressions begin with a literal, so they are slow to run over a long text."""
     stretches: list[list[int]] = []
-    for at in sorted(m.start() for each in needles for m in re.finditer(re.escape(each), text)):
+    for at in sorted(offsets):
         if stretches and at - _REACH <= stretches[-1][1]:
             stretches[-1][1] = at + _REACH
         else:

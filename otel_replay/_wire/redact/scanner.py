@@ -27,9 +27,12 @@ from otel_replay._wire.redact.rules import Rules
 T = TypeVar("T")
 
 _DEEPEST = 24
-_JSON_START = Lazy(r'\A\s*+\[(?=\s*+["\[{])|\{(?=\s*+"(?:[^"\\\n]|\\.){0,200}+"\s*+:)')
+# Two expressions, since one that begins with a literal is searched for many times faster.
+_LIST_START = Lazy(r'\A\s*+\[(?=\s*+["\[{])')
+_OBJECT_START = Lazy(r'\{(?=\s*+"(?:[^"\\\n]|\\.){0,200}+"\s*+:)')
 _ENCODED_PLACEHOLDER = Lazy(rf"%(?:25)*+5[Bb]({INSIDE})%(?:25)*+5[Dd]")
 _COMPONENT = Lazy(r"""[^\s&=?/#"'<>]++""")
+_ESCAPE = Lazy(r"[%+]")
 _ESCAPED_COMPONENT = Lazy(r"""(?<![^\s&=?/#"'<>])[^\s&=?/#"'<>%+]*+[%+][^\s&=?/#"'<>]*+""")
 _PERCENT = Lazy(
     r"(?i)%[0-7][0-9a-f]|%[cd][0-9a-f]%[89ab][0-9a-f]|%e[0-9a-f](?:%[89ab][0-9a-f]){2}"
@@ -111,7 +114,9 @@ class Scanner:
         done = 0
         self._depth += 1
         try:
-            while opening := _JSON_START.re.search(text, done):
+            while opening := _LIST_START.re.match(text, done) or _OBJECT_START.re.search(
+                text, done
+            ):
                 start = opening.end() - 1
                 edits += shifted(self.prose(text[done:start]), done)
                 walk = JsonWalk(self, text)
@@ -208,7 +213,7 @@ class Scanner:
             yield Edit(found.start(), found.end(), f"[{found[1]}]")
         if self._depth > _DEEPEST:
             return
-        for component in (_COMPONENT if each else _ESCAPED_COMPONENT).re.finditer(text):
+        for component in _COMPONENT.re.finditer(text) if each else _escaped_components(text):
             raw = component[0]
             before = text[max(component.start() - 2, 0) : component.start()]
             spaced = query or before.endswith("=")
@@ -220,6 +225,17 @@ class Scanner:
                     first, last = (component.start() + place(at) for at in (start, end))
                     safe = "[]" if PLACEHOLDER.re.search(name) else ""
                     yield Edit(first, last, quote(name, safe, errors="replace"))
+
+
+def _escaped_components(text: str) -> Iterator[re.Match[str]]:
+    """The expression is slow, so it starts at the word that holds the next escape."""
+    done = 0
+    while escape := _ESCAPE.re.search(text, done):
+        word = max(text.rfind(" ", done, escape.start()), done)
+        if not (component := _ESCAPED_COMPONENT.re.search(text, word)):
+            return
+        yield component
+        done = component.end()
 
 
 def _decoded(escape: re.Match[str]) -> str:
