@@ -189,8 +189,8 @@ class ReplayedCrossing:
             if event.step:
                 run.schedule.may_have_outlived()
             was_open = event.end_ms is None or self._call.ends_at_once
-            is_last = flow and event.step and was_open and self._at == len(event.steps)
-            if not (is_last and run.schedule.order.was_outlived):
+            is_last = event.step and was_open and self._at == len(event.steps)
+            if not (flow and is_last and run.schedule.order.was_outlived):
                 return step, None
             step = None  # It was written just as the run ended, and its caller had yet to get it.
         return step, Wake(event.step, f"{event.kind} {event.name}", flow.id)

@@ -224,6 +224,7 @@ def _labelled(system: str, operation: str, table: str, outline: str) -> tuple[st
 
 
 def _cross(flow: Flow, call: Call, live: Callable[[], Bulk]) -> Any:
+    call.ends_at_once = True
     crossing = flow.run.open(flow, call)
     try:
         return crossing.step(live)
