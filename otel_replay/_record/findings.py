@@ -71,6 +71,10 @@ class Findings:
         self.note(text)
         warn_once(f"{self._entry} {text}", f"recorded a secret in a run of {self._entry}. {text}")
 
+    def let_go(self) -> None:
+        """The way to the journal leads through the run, which holds this."""
+        del self._journal
+
     def labels(self) -> dict[str, Any]:
         labels: dict[str, Any] = {names.REPLAYABLE: not self.reason, names.LEAKS: len(self._leaks)}
         if self.reason:

@@ -382,7 +382,8 @@ class Recorder:
         self.span = trace.NonRecordingSpan(self.span.get_span_context())
         self._draws.clear()
         self.tape.let_go()
-        self._findings, self._own_work = Findings(self.entry.name, Journal), None  # Two cycles.
+        self._findings.let_go()
+        self._own_work = None  # It closes a cycle.
 
     def _end_span(self, labels: dict[str, Any], error: BaseException | None = None) -> None:
         try:

@@ -24,7 +24,7 @@ class Sample(NamedTuple):
     status: str = "reproduced"
     module: str = "sample_agents"
     app: str = ""
-    """The object in the module that `--app` must name, for a web service."""
+    """The object in the module that `--app` must name, for a web service. Or a script's file."""
     environment: str = ""
     """A family of the corpus or a trace store, if it needs that one's packages."""
 
@@ -83,12 +83,15 @@ SAMPLES = {
         "asyncio.run(second_turn())", module="history_agents", environment="agent_framework"
     ),
     "prompt": Sample("greet(url, 'Ann')", module="prompt_agents", environment="langfuse"),
+    "script": Sample("run_script('script_agent.py', 'Ann')", app="script_agent.py"),
     "real_model": Sample("plan_outing(model_url, 'Lisbon')", module="real_model_agent"),
 }
 
 # Nothing is inherited, since a tape names the zone and the secret variables of its process.
 _KEYS = dict.fromkeys(("SAMPLE_API_KEY", "SAMPLE_TOKEN"), "made-up" * 3)
 _ENVIRONMENT = {"PATH": "/usr/bin:/bin", "TZ": "Asia/Kolkata", **_KEYS}
+
+_TYPED = "Lisbon\ntrams tiles\n"
 
 _PROGRAM = """
 import asyncio, json, socket, sys, traceback
@@ -120,6 +123,12 @@ def break_a_hook(entry):
     Watcher.wait = None
     entry()
 
+def run_script(file, *arguments):
+    from otel_replay._cli.script import script_entry
+    from otel_replay._cli.script.terminal import describe_terminal
+
+    return script_entry(file)([*arguments], [False] * 3, describe_terminal())
+
 async def drain(items):
     return [item async for item in items]
 
@@ -134,7 +143,7 @@ def _run(python, *arguments, cwd):
     command = [python, *map(str, arguments)]
     env = _ENVIRONMENT | {"PYTHONPATH": str(ROOT)}
     options = {"env": env, "stdout": subprocess.PIPE, "text": True, "timeout": 600}
-    return subprocess.run(command, cwd=cwd, check=True, **options).stdout
+    return subprocess.run(command, cwd=cwd, check=True, input=_TYPED, **options).stdout
 
 
 def _words_of_this_machine(text, folder):
@@ -148,6 +157,7 @@ def record(name, folder, addresses):
     public_key = KEY.read_text().partition("# public: ")[2].split()[0]
     given = json.dumps(addresses | {"spans": str(spans), "public_key": public_key})
     live = _run(sample.python, "-c", _PROGRAM.format(**sample._asdict()), given, cwd=folder)
+    live = live.splitlines()[-1] if live else ""  # A script prints too.
     if live.startswith('{"error"') and name != "raises":
         sys.exit(f"{name} failed, and its files are unchanged: {live}")
     _run(sys.executable, "-m", "otel_replay", "pull", spans, "--out", pulled, cwd=folder)
@@ -158,7 +168,8 @@ def record(name, folder, addresses):
     replay = json.dumps({"status": sample.status, **outcome})
     events = ",\n".join(f"  {json.dumps(row)}" for row in listed(otel_replay.load(pulled, key=KEY)))
     shutil.copyfile(pulled, tape_file(name, NEWEST))
-    app = f"{sample.module}:{sample.app}".removesuffix(":")
+    is_script = sample.app.endswith(".py")
+    app = sample.app if is_script else f"{sample.module}:{sample.app}".removesuffix(":")
     expected_file(name, NEWEST).write_text(
         f'{{"app": "{app}",\n "replay": {replay},\n "events": [\n{events}\n]}}\n'
     )
