@@ -27,6 +27,9 @@ class Reads:
                 self.served(read, 0.0)
         self._clocks["time"] = tape.header["started"] / 1e9, 0.0
 
+    def has(self, flow: Flow, name: str, site: str) -> bool:
+        return flow.id in self._queues.get((flow.within, name, site), {})
+
     def take(self, flow: Flow, name: str, site: str, any_flow: bool) -> Read | None:
         flows = self._queues.get((flow.within, name, site), {})
         queue = flows.get(flow.id)

@@ -245,9 +245,14 @@ class Replayer:
 
     def _take(self, flow: Flow, kind: str, name: str, place: Place) -> Read | None:
         own = place.role == "app" and not self.reads.at_import(place.site.key)
+        frame = None if kind == "timer" else place.frame
+        # A read that the run's end overtook must not use up another flow's. Nothing tells that
+        # of a timer, so it may do so while its own flow is unknown.
+        if own and (frame or flow.recognised) and not self.reads.has(flow, name, place.site.key):
+            self.schedule.may_have_outlived(frame)
         read = self.reads.take(flow, name, place.site.key, own)
         if read is None and own:
-            self.schedule.may_have_outlived(None if kind == "timer" else place.frame)
+            self.schedule.may_have_outlived(frame)
             if self._past_the_cut():
                 self.verdict.cut()
             what = f"a {kind} ({name})" if kind == "timer" else f"a {kind} read ({name})"

@@ -128,6 +128,12 @@ def test_the_runs_end_excuses_no_call_in_a_callback_that_a_loop_had_got_past(cas
     assert cases["changed_on_a_loop"].divergence["kind"] == "unrecorded"
 
 
+@pytest.mark.parametrize("calls", [0, 1])
+def test_a_read_that_the_runs_end_overtook_does_not_stand_in_for_one_that_is_gone(cases, calls):
+    assert cases[f"outlived_reading_after_{calls}"].reproduced == 3
+    assert cases[f"changed_reading_after_{calls}"].divergence["kind"] == "leftover"
+
+
 def test_a_call_gets_as_many_cancellations_as_it_did(cases):
     assert cases["cancelled_again_while_cleaning_up"].reproduced in ("moved on", "timed out")
 

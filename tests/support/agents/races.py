@@ -255,6 +255,29 @@ def changed_on_a_loop():
     return _outlived_on_a_loop(COLD)
 
 
+def _outlived_in_a_read(first_reads, calls):
+    """The run ends during one thread's read, at the line where another had made its own."""
+
+    def now():
+        return time.time()
+
+    def late():
+        for _ in range(calls):
+            ask(1)
+        background.preempt("read", 0 if COLD else 1)
+        now()
+
+    (first := threading.Thread(target=lambda: first_reads and now())).start()
+    first.join()
+    threading.Thread(target=late).start()
+    time.sleep(0.5)
+    return ask(3)
+
+
+def _reading(first_reads, calls):
+    return lambda: _outlived_in_a_read(first_reads, calls)
+
+
 def _outliving(held_up, extra):
     return lambda: _outlived_in(held_up, extra)
 
@@ -354,3 +377,6 @@ _either_way("thread", lambda extra: asyncio.run(_with_tasks(extra, background.in
 for _held_up in (_starting_a_thread, _blocking_in_c):
     for _name, _extra in (("outlived", False), ("changed", COLD)):
         CASES[_name + _held_up.__name__] = (replayable(_outliving(_held_up, _extra)),) * 2
+for _calls in (0, 1):
+    for _name, _reads in (("outlived", True), ("changed", not COLD)):
+        CASES[f"{_name}_reading_after_{_calls}"] = (replayable(_reading(_reads, _calls)),) * 2
