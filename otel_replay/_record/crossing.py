@@ -152,7 +152,7 @@ class RecordedCrossing:
     def _end_unless_more_follows(self, value: Any) -> None:
         """Before the turn, since writing may block, and other threads would then overtake."""
         self._ends_at_once = False
-        if type(value) is not Later:
+        if type(value) is not Later and not self._run.schedule.closed:
             self._run.safely(self._writer.end)
             self._has_ended = True
 
@@ -183,6 +183,8 @@ class RecordedCrossing:
     def _write(
         self, value: Any, error: BaseException | None, sent: Any, cancelling: int | None = None
     ) -> None:
+        if self._run.schedule.closed:  # It gets no turn, so the tape must show the call as open.
+            return
         if self._http and isinstance(value, _CHUNKS):
             self._writer.chunks.append(value if type(value) is bytes else bytes(value))
             self._room -= len(value) + _CHUNK_OVERHEAD
@@ -236,7 +238,7 @@ class RecordedCrossing:
         self._end()
 
     def _end(self) -> None:
-        if not self._has_ended:
+        if not (self._has_ended or self._run.schedule.closed):
             as_finalizer(self._run.safely, self._writer.end)
             self._run.schedule.goes_on()  # That came after the call's turn, and may have blocked.
 

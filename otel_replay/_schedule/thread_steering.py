@@ -148,13 +148,13 @@ class ThreadSteering:
 
     def may_have_outlived(self, reading: FrameType | None = None) -> None:
         """This thread has left the tape. If the run's end overtook it, it waits for that end."""
-        if not self.dispatcher.is_in_last_callback():  # It had got past this one by then.
+        if not ((last := self._end_of_thread()) and self._was_reading(last, reading)):
             return
-        if (last := self._end_of_thread()) and self._was_reading(last, reading):
-            while self._next_resume():
-                self._resume()
-            self._pause(Wake(last.key, "the run's end"))
-            raise Unwind
+        while self.dispatcher.is_in_last_callback():  # Or it had got past this one by then.
+            if not self._next_resume():
+                self._pause(Wake(last.key, "the run's end"))
+                raise Unwind
+            self._resume()
 
     def may_have_outlived_a_call(self) -> None:
         """Only a call that the thread was about to make as the run ended is missing."""

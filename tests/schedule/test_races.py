@@ -113,8 +113,16 @@ def test_a_job_that_a_worker_had_taken_cannot_be_cancelled(cases):
     assert cases["cancelled_just_too_late"].reproduced == [[False, True], 0]
 
 
-def test_an_answer_that_the_runs_end_overtook_is_not_handed_over(cases):
-    assert cases["ended_just_before_an_answer"].reproduced == 3
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ended_just_before_an_answer",
+        "ended_just_before_one_of_two_answers",
+        "answered_while_the_end_was_written",
+    ],
+)
+def test_an_answer_that_the_runs_end_overtook_is_not_handed_over(cases, name):
+    assert cases[name].reproduced == 3
 
 
 @pytest.mark.parametrize("held_up", ["starting_a_thread", "blocking_in_c"])

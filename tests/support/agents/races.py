@@ -217,6 +217,41 @@ def ended_just_before_an_answer():
     return ask(3)
 
 
+@tool
+async def ask_after_blocking(seconds, held):
+    time.sleep(0.3)
+    await asyncio.sleep(seconds)
+    background.preempt("note", held)
+
+
+def _beside_two_calls(seconds, held):
+    """The entry takes a turn between two tasks' calls, and ends before either goes on."""
+    answers = []
+
+    async def one(seconds):
+        answers.append((time.time(), await ask_after_blocking(seconds, held)))
+
+    async def both():
+        await asyncio.gather(one(seconds), one(0.8))
+
+    threading.Thread(target=lambda: asyncio.run(both())).start()
+    time.sleep(0.15)
+    time.sleep(0.7)
+    return answers[:]
+
+
+@replayable
+def ended_just_before_one_of_two_answers():
+    return _beside_two_calls(0.35, 1) or 3
+
+
+@replayable
+def answered_while_the_end_was_written():
+    answers = _beside_two_calls(0.8, 0)
+    background.preempt("safely", 0 if COLD else 1)
+    return answers or 3
+
+
 def _outlived_in(held_up, extra):
     """The run ends while a job is held up after a call, which changed code makes twice."""
 
