@@ -123,14 +123,16 @@ class Watcher:
         self._ready: deque[list[Any]] = deque()
         self._most_ready = _FEW
 
-    def note(self, key: int, how: How = "woken", timeout: float | None = None) -> None:
+    def note(
+        self, key: int, how: How = "woken", timeout: float | None = None, starts_job: bool = False
+    ) -> None:
         """A turn. The caller does nothing more that could let another thread in."""
         if self.closed:
             return
         if not self._turns & 255:
             self._spill()
         thread = threading.get_ident()
-        here = self._stacks.trail(sys._getframe()) if self._jobs else []
+        here = self._stacks.trail(sys._getframe()) if self._jobs or starts_job else []
         version, moves = self._version, self._look_at_others(thread)
         with self._lock:
             self._note_moves(thread, version, moves)
@@ -138,6 +140,8 @@ class Watcher:
                 self._resume(thread)
             self._reads[thread], self._woken_at[thread] = 0, here
             self._add(thread, key, how, timeout)
+            if starts_job:  # Any sooner, and its thread's last turn would be another job's.
+                self._jobs[key] = thread
             self._version += 1
 
     def _add(
@@ -332,8 +336,7 @@ class Watcher:
             self._jobs.pop(start.key, None)
 
     def start_job(self, start: Wake) -> bool:
-        self._jobs[start.key] = threading.get_ident()
-        self.note(start.key)
+        self.note(start.key, starts_job=True)
         return True
 
     def end_job(self, start: Wake) -> None:

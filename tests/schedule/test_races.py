@@ -136,6 +136,11 @@ def test_the_runs_end_excuses_no_call_in_a_callback_that_a_loop_had_got_past(cas
     assert cases["changed_on_a_loop"].divergence["kind"] == "unrecorded"
 
 
+def test_the_runs_end_excuses_no_call_in_a_job_that_its_worker_had_finished(cases):
+    assert cases["outlived_by_the_next_job"].reproduced == 3
+    assert cases["changed_before_the_next_job"].divergence["kind"] == "changed"
+
+
 @pytest.mark.parametrize("calls", [0, 1])
 def test_a_read_that_the_runs_end_overtook_does_not_stand_in_for_one_that_is_gone(cases, calls):
     assert cases[f"outlived_reading_after_{calls}"].reproduced == 3

@@ -290,6 +290,31 @@ def changed_on_a_loop():
     return _outlived_on_a_loop(COLD)
 
 
+def _before_the_next_job(extra):
+    """The run ends as a worker takes up its next job. Changed code calls twice in the first."""
+
+    def first():
+        for _ in range(1 + extra):
+            ask(1)
+        background.preempt("note", 0 if COLD else 1)
+
+    pool = ThreadPoolExecutor(1)
+    pool.submit(first)
+    pool.submit(ask, 2)
+    time.sleep(0.5)
+    return ask(3)
+
+
+@replayable
+def outlived_by_the_next_job():
+    return _before_the_next_job(False)
+
+
+@replayable
+def changed_before_the_next_job():
+    return _before_the_next_job(COLD)
+
+
 def _outlived_in_a_read(first_reads, calls):
     """The run ends during one thread's read, at the line where another had made its own."""
 
