@@ -102,10 +102,9 @@ def _force_flush(real: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _log_filter(name: str) -> Effect:
     def start() -> Callable[[], None]:
         logging.getLogger(name).addFilter(_is_not_unwinding)
-        # It stays: a task logs its exception when it is collected, which may be much later.
-        return lambda: None
+        return lambda: logging.getLogger(name).removeFilter(_is_not_unwinding)
 
-    return Effect(f"a lasting filter on the logger {name}", start, "kept off the tape")
+    return Effect(f"a filter on the logger {name}", start, "kept off the tape")
 
 
 def _is_not_unwinding(record: logging.LogRecord) -> bool:
