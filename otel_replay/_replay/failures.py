@@ -4,11 +4,12 @@ import asyncio
 import gc
 import sys
 import traceback
+import weakref
 from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any, NamedTuple
 
-from otel_replay._run import FLOW, came_through_a_call
+from otel_replay._run import FLOW, came_through_a_call, is_unwinding
 from otel_replay._run.owner import Owner
 from otel_replay._schedule.format1 import Format1Steering
 from otel_replay._schedule.protocol import Wake
@@ -50,6 +51,7 @@ class FailureTracking(Steering):
         self._callers = sys.exception()
         """`replay()` may itself be called from an `except` block."""
         self._tasks: list[tuple[int, asyncio.Task[Any]]] = []
+        self._futures: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._raised: list[tuple[Failure, TracebackType | None]] = []
 
     def create_task(self, key: int, *args: Any) -> Any:
@@ -58,6 +60,22 @@ class FailureTracking(Steering):
             self._tasks = [pair for pair in self._tasks if not pair[1].done() or pair[1]._exception]
         self._tasks.append((key, task))
         return task
+
+    def create_future(self, key: int, *args: Any) -> Any:
+        future = super().create_future(key, *args)
+        self._futures[id(future)] = future
+        return future
+
+    def keep_hash(self, key: int, future: Any) -> None:
+        super().keep_hash(key, future)
+        self._futures[id(future)] = future
+
+    def forget_unwinding(self) -> None:
+        """asyncio would log it as never retrieved, whenever it collects what a replay stopped."""
+        futures = [each() for each in self._futures.valuerefs()]
+        for each in (*futures, *(task for _, task in self._tasks)):
+            if isinstance(each, asyncio.Future) and is_unwinding(each._exception):
+                each._log_traceback = False
 
     def submit(self, job: Any, pool: Any, submit: Callable[[Any], Any], work: Any) -> Any:
         def noticed() -> Any:

@@ -31,6 +31,7 @@ def play_sealed(run: Replayer, driver: Driver) -> Report:
         # Work that outlives the replay must still be stopped at its next boundary.
         let_go = REGISTRY.hold([*run.captures, "replay"])
         undo.callback(run.schedule.when_all_work_is_over, let_go)
+        undo.callback(run.schedule.when_all_work_is_over, run.schedule.forget_unwinding)
         undo.callback(cover_earlier(run.owner))
         if can_interrupt_here() and asyncio._get_running_loop() is None:
             with watchdog.watching(interrupts=True):

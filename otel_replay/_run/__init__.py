@@ -38,6 +38,13 @@ class Unwind(BaseException):
     """Ends the agent's code once a replay has failed. Catching it changes nothing."""
 
 
+def is_unwinding(error: BaseException | None) -> bool:
+    """Whether it is `Unwind`, holds one, or was raised while one was being handled."""
+    if isinstance(error, BaseExceptionGroup):
+        return error.subgroup(Unwind) is not None
+    return isinstance(error, Unwind) or isinstance(error and error.__context__, Unwind)
+
+
 class Flow:
     """One line of execution in a run: its entry, a task, a thread or a pool job.
 

@@ -279,6 +279,42 @@ def test_python_exits_after_a_replay_that_left_a_job_waiting(app, wait):
     assert "ReplayDivergence" in replayed.err
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "asyncio.create_task(afetch(n))",
+        "asyncio.gather(afetch(n), afetch(n))",
+        "asyncio.shield(afetch(n))",
+        "asyncio.get_running_loop().run_in_executor(None, fetch, n)",
+    ],
+)
+def test_tasks_that_a_diverged_replay_stopped_log_nothing_when_they_are_collected(app, start):
+    app.write(
+        TOOLS
+        + f"""
+    @replayable
+    async def run():
+        return [await each for each in asyncio.as_completed([{start} for n in range(1, 4)])]
+    """
+    ).record(RUN_ASYNC)
+    app.edit("range(1, 4)", "range(7, 10)")
+
+    replayed = app.python(
+        """
+        import gc, agent, otel_replay
+
+        gc.disable()
+        try:
+            otel_replay.replay(otel_replay.load("tape.jsonl"), agent.run)
+        except otel_replay.ReplayDivergence:
+            print("diverged")
+        gc.collect()
+        """
+    )
+
+    assert (replayed.out, replayed.err) == ("diverged\n", "")
+
+
 @pytest.mark.parametrize("closes", ["loop.create_task(asyncio.sleep(0))", "forget()"])
 def test_a_finalizer_in_the_middle_of_setting_a_variable_crashes_nothing(app, closes):
     app.write(

@@ -14,7 +14,7 @@ from otel_replay._boundaries import outside
 from otel_replay._integrations.process.files import WRITING, is_harmless
 from otel_replay._integrations.process.scratch import Scratch, outlived_a_replay
 from otel_replay._patch.declaration import Effect, Integration, Target
-from otel_replay._run import PROCESS, Unwind, passes_errors
+from otel_replay._run import PROCESS, Unwind, is_unwinding, passes_errors
 
 # A second line of defence: these fire even for a function that was bound before we patched it.
 _AUDITED = {
@@ -108,10 +108,7 @@ def _log_filter(name: str) -> Effect:
 
 
 def _is_not_unwinding(record: logging.LogRecord) -> bool:
-    error = record.exc_info[1] if record.exc_info else None
-    if isinstance(error, BaseExceptionGroup):
-        return error.subgroup(Unwind) is None
-    return not isinstance(error, Unwind) and not isinstance(error and error.__context__, Unwind)
+    return not (record.exc_info and is_unwinding(record.exc_info[1]))
 
 
 _SDK = "opentelemetry.sdk.trace"
