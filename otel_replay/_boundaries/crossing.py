@@ -16,6 +16,7 @@ def cross(flow: Flow, call: Call, live: Callable[[], Any]) -> Any:
     """One blocking call. If it gives a coroutine or a generator, that is followed too."""
     call.ends_at_once = True
     crossing = flow.run.open(flow, call)
+    # `as_finalizer` without its frame, which would stay on the stack under every nested tool.
     return copy_context().run(through, crossing, live) if collecting() else through(crossing, live)
 
 

@@ -152,9 +152,8 @@ class RecordedCrossing:
     def _end_unless_more_follows(self, value: Any) -> None:
         """Before the turn, since writing may block, and other threads would then overtake."""
         self._ends_at_once = False
-        if type(value) is not Later and not self._run.schedule.closed:
-            self._run.safely(self._writer.end)
-            self._has_ended = True
+        if type(value) is not Later:
+            self._end_writer()
 
     def _interrupted(
         self, error: BaseException, flow: Flow | None, outer: otel_context.Context | None
@@ -238,9 +237,16 @@ class RecordedCrossing:
         self._end()
 
     def _end(self) -> None:
-        if not (self._has_ended or self._run.schedule.closed):
-            as_finalizer(self._run.safely, self._writer.end)
+        if self._end_writer():
             self._run.schedule.goes_on()  # That came after the call's turn, and may have blocked.
+
+    def _end_writer(self) -> bool:
+        """Whether it ended now. A call that outlives the run stays open on the tape."""
+        if self._has_ended or self._run.schedule.closed:
+            return False
+        as_finalizer(self._run.safely, self._writer.end)
+        self._has_ended = True
+        return True
 
     def _attach(self) -> Any:
         assert self._context is not None

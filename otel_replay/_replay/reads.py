@@ -27,15 +27,20 @@ class Reads:
                 self.served(read, 0.0)
         self._clocks["time"] = tape.header["started"] / 1e9, 0.0
 
-    def has(self, flow: Flow, name: str, site: str) -> bool:
-        return flow.id in self._queues.get((flow.within, name, site), {})
+    def _queue(self, flow: Flow, name: str, site: str, any_flow: bool) -> deque[Read] | None:
+        """The flow's own reads at this place or, if it had none, those of another flow."""
+        flows = self._queues.get((flow.within, name, site), {})
+        if flow.id in flows or not any_flow:
+            return flows.get(flow.id)
+        able = [recorded for recorded, reads in flows.items() if reads]
+        return flows[min(able, key=self._recognised.__contains__)] if able else None
+
+    def next_for(self, flow: Flow, name: str, site: str) -> Read | None:
+        """The one that `take` would give from any flow."""
+        return queue[0] if (queue := self._queue(flow, name, site, any_flow=True)) else None
 
     def take(self, flow: Flow, name: str, site: str, any_flow: bool) -> Read | None:
-        flows = self._queues.get((flow.within, name, site), {})
-        queue = flows.get(flow.id)
-        if queue is None and any_flow:
-            able = [recorded for recorded, reads in flows.items() if reads]
-            queue = flows[min(able, key=self._recognised.__contains__)] if able else None
+        queue = self._queue(flow, name, site, any_flow)
         if queue and any_flow:
             self.recognise(flow, queue[0].flow)
         return queue.popleft() if queue else None

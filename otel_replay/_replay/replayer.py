@@ -245,20 +245,27 @@ class Replayer:
 
     def _take(self, flow: Flow, kind: str, name: str, place: Place) -> Read | None:
         own = place.role == "app" and not self.reads.at_import(place.site.key)
-        frame = None if kind == "timer" else place.frame
-        # A read that the run's end overtook must not use up another flow's. Nothing tells that
-        # of a timer, so it may do so while its own flow is unknown.
-        if own and (frame or flow.recognised) and not self.reads.has(flow, name, place.site.key):
-            self.schedule.may_have_outlived(frame)
+        if own:
+            self._stop_if_overtaken(flow, name, place, None if kind == "timer" else place.frame)
         read = self.reads.take(flow, name, place.site.key, own)
         if read is None and own:
-            self.schedule.may_have_outlived(frame)
             if self._past_the_cut():
                 self.verdict.cut()
             what = f"a {kind} ({name})" if kind == "timer" else f"a {kind} read ({name})"
             message = f"{what} in {place.site.key} is not on the tape."
             self.tolerate(kind, Divergence("unrecorded", message, self.next_step()))
         return read
+
+    def _stop_if_overtaken(
+        self, flow: Flow, name: str, place: Place, reading: FrameType | None
+    ) -> None:
+        """A read that the run's end overtook is not on the tape, and must not use up another's.
+
+        A timer has no frame to check that by. Until its flow is recognised, it may take any.
+        """
+        read = self.reads.next_for(flow, name, place.site.key)
+        if read is None or (read.flow != flow.id and (reading or flow.recognised)):
+            self.schedule.may_have_outlived(reading)
 
     def tolerate(self, kind: str, divergence: Divergence) -> None:
         """Diverge, unless `--ignore` names this kind of read. Then it is only a change."""

@@ -10,7 +10,10 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _latest = Exception("stop", None)
-"""Its `args` are the collector's latest phase, and what it said of that."""
+"""Its `args` are the collector's latest phase, and what it said of that.
+
+It is never raised. An exception's `__init__` is a C function that keeps its arguments.
+"""
 _here = threading.local()
 """By phase, what the collector last said on this thread."""
 # No Python code: it would be the first to run after a collection, so a signal's handler would run

@@ -48,7 +48,11 @@ AS_RECORDED: dict[int, tuple[dict[int, int], CodeType]] = {}
 Trail = list[tuple[CodeType, int]]
 """The code and the offset of each frame. It keeps none of their variables alive."""
 Glance = tuple[int, int, int, CodeType, int, CodeType] | None
-"""While it stays the same, a thread still blocks in the same line of the user's code."""
+"""While it stays the same, a thread still blocks in the same line of the user's code.
+
+Its depth and its reads, then the offset and the code of its innermost and its outermost frame.
+`Watcher` compares the first four itself, since a call for each thread would slow every turn.
+"""
 
 
 def instruction(frame: FrameType) -> int:
