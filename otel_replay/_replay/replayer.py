@@ -166,7 +166,7 @@ class Replayer:
                 self.overtaking.begins(answer, flow, lambda: bool(self.calls.matcher.find(attempt)))
         if isinstance(answer, Divergence):
             if all(event.flow != flow.id for event in self.calls.matcher.left(None)):
-                self.schedule.may_have_outlived_a_call()
+                self._stop_if_too_late(f"{call.kind} {name}")
             if answer.kind == "unrecorded" and self._past_the_cut():
                 self.verdict.cut()
             answer.location = call.function and explain.definition(call.function)
@@ -246,7 +246,7 @@ class Replayer:
     def _take(self, flow: Flow, kind: str, name: str, place: Place) -> Read | None:
         own = place.role == "app" and not self.reads.at_import(place.site.key)
         if own:
-            self._stop_if_overtaken(flow, name, place, None if kind == "timer" else place.frame)
+            self._stop_if_overtaken(flow, kind, name, place)
         read = self.reads.take(flow, name, place.site.key, own)
         if read is None and own:
             if self._past_the_cut():
@@ -256,16 +256,22 @@ class Replayer:
             self.tolerate(kind, Divergence("unrecorded", message, self.next_step()))
         return read
 
-    def _stop_if_overtaken(
-        self, flow: Flow, name: str, place: Place, reading: FrameType | None
-    ) -> None:
-        """A read that the run's end overtook is not on the tape, and must not use up another's.
-
-        A timer has no frame to check that by. Until its flow is recognised, it may take any.
-        """
+    def _stop_if_overtaken(self, flow: Flow, kind: str, name: str, place: Place) -> None:
+        """A read that the run's end overtook is not on the tape, and must not use up another's."""
         read = self.reads.next_for(flow, name, place.site.key)
-        if read is None or (read.flow != flow.id and (reading or flow.recognised)):
-            self.schedule.may_have_outlived(reading)
+        if read and read.flow == flow.id:
+            return
+        if kind != "timer":
+            self.schedule.may_have_outlived(place.frame)
+        elif read is None or flow.recognised:  # Until then, the other flow may be this one.
+            self._stop_if_too_late(f"a timer ({name})")
+
+    def _stop_if_too_late(self, what: str) -> None:
+        doubt = (
+            f"A thread came to {what}, which is not on the tape. Either that is new, or the "
+            "recorded run ended just before it."
+        )
+        self.schedule.may_have_outlived_a_call(partial(self.verdict.cannot_compare, doubt))
 
     def tolerate(self, kind: str, divergence: Divergence) -> None:
         """Diverge, unless `--ignore` names this kind of read. Then it is only a change."""

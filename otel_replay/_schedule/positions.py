@@ -21,12 +21,12 @@ _SEND, _RESUME = opmap["SEND"], opmap["RESUME"]
 _NEXT_ITEM = (_RESUME, opmap["JUMP_BACKWARD"])
 _WITH = opmap.get("BEFORE_WITH") or opmap["LOAD_SPECIAL"]
 _AFTER_SEND = {_CACHE, *(opmap[n] for n in ("YIELD_VALUE", "RESUME", "JUMP_BACKWARD_NO_INTERRUPT"))}
+_LOOPS = ("Watcher.run_loop", "Handle._run", "BaseEventLoop._run_once")
 # A stretch of the run's code begins above one of these. What lies below differs on replay.
 _FLOORS = frozenset(
     {
         *("Job.run", "Driver.call_plain", "Driver.acall", "Driver.advance", "Driver.aadvance"),
-        *("Watched.__call__", "Watcher.run_loop", "Gate.open", "Steering.run_loop"),
-        *("Handle._run", "BaseEventLoop._run_once"),
+        *("Watched.__call__", "Gate.open", "Steering.run_loop", *_LOOPS),
     }
 )
 # These come before a call or a wait, and never after one.
@@ -37,6 +37,8 @@ AT_THE_START = 1
 """A job has had its first turn, and has not run any code yet."""
 ON_ITS_WAY = 2
 """No more of the user's code comes before the thread's next call, or the result of its job."""
+BETWEEN_TASKS = 3
+"""The run's end found an event loop in none of its tasks, so their steps had all finished."""
 NOT_BEGUN = 1
 """Added to an instruction's offset, which is even: the thread stops before it, and not after."""
 WAS_WAITING = 0
@@ -169,6 +171,16 @@ def place_of(frames: list[FrameType], owner: Owner, reads: int, woken: Trail) ->
     if _has_done_nothing_yet(frames[1:]):
         return place | NOT_BEGUN
     return ON_ITS_WAY if woken and not reads and _calls_again(frames, woken) else place
+
+
+def is_between_tasks(frames: list[FrameType]) -> bool:
+    """`frames` are from `inward`. A callback that has just been counted may be a task's step."""
+    match [each.f_code.co_qualname for each in frames[:2]]:
+        case ["Watched.__call__", called]:
+            return called not in ("Watcher.count", "Watcher.note")
+        case [first, *_]:
+            return first in _LOOPS
+    return False
 
 
 def _is_starting(frames: list[FrameType], woken: Trail) -> bool:

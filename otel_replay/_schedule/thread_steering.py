@@ -15,7 +15,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from otel_replay._core.tape import Tape, Turn
-from otel_replay._run import THREAD, Flow, Unwind
+from otel_replay._run import THREAD, Flow, Unwind, running_task
 from otel_replay._run.debugger import at_prompt
 from otel_replay._run.owner import Owner, Place
 from otel_replay._run.stacks import thread_frames
@@ -24,7 +24,7 @@ from otel_replay._schedule.activity import nap
 from otel_replay._schedule.dispatcher import Dispatcher, Listener
 from otel_replay._schedule.order import is_call
 from otel_replay._schedule.parking import Parking, stop_parking
-from otel_replay._schedule.positions import AT_THE_START, ON_ITS_WAY, WAS_WAITING, position
+from otel_replay._schedule.positions import AT_THE_START, BETWEEN_TASKS, WAS_WAITING, position
 from otel_replay._schedule.protocol import Ready, Scarce, Wake, at_once, never, spawn_at
 
 if TYPE_CHECKING:
@@ -148,21 +148,30 @@ class ThreadSteering:
 
     def may_have_outlived(self, reading: FrameType | None = None) -> None:
         """This thread has left the tape. If the run's end overtook it, it waits for that end."""
-        if not ((last := self._end_of_thread()) and self._was_reading(last, reading)):
+        if (last := self._end_of_thread()) and self._was_reading(last, reading):
+            self._wait_for_the_end(last, lambda: None)
+
+    def may_have_outlived_a_call(self, in_doubt: Callable[[], None]) -> None:
+        """Only a call or a timer that the thread was about to begin as the run ended is missing.
+
+        `in_doubt` is called if the tape cannot tell that from one which the code has gained.
+        """
+        last = self._end_of_thread()
+        if last is None or (last.place == BETWEEN_TASKS and running_task()):
             return
+        here = position(sys._getframe(), self._owner, self.dispatcher.reads())
+        has_place = self._has_places and last.place > BETWEEN_TASKS
+        is_exact = has_place and not asyncio._get_running_loop()
+        if not is_exact or here == last.place or self.may_take_from(threading.get_ident()):
+            self._wait_for_the_end(last, in_doubt if here not in (0, last.place) else lambda: None)
+
+    def _wait_for_the_end(self, last: Turn, first: Callable[[], None]) -> None:
         while self.dispatcher.is_in_last_callback():  # Or it had got past this one by then.
             if not self._next_resume():
+                first()
                 self._pause(Wake(last.key, "the run's end"))
                 raise Unwind
             self._resume()
-
-    def may_have_outlived_a_call(self) -> None:
-        """Only a call that the thread was about to make as the run ended is missing."""
-        if (last := self._end_of_thread()) is None:
-            return
-        is_exact = self._has_places and last.place > ON_ITS_WAY and not asyncio._get_running_loop()
-        if not is_exact or self.may_take_from(threading.get_ident()) or self._stands_at(last):
-            self.may_have_outlived()
 
     def _stop_if_left_here(self) -> None:
         """The run's end found this thread in a wait, which is over sooner now."""

@@ -18,12 +18,15 @@ from otel_replay._core.tape import MOST_UNCOUNTED, Hash, How, Turn
 from otel_replay._run import PROCESS
 from otel_replay._run.stacks import thread_frames
 from otel_replay._schedule.positions import (
+    BETWEEN_TASKS,
     ON_ITS_WAY,
     WAS_WAITING,
     Glance,
     Stacks,
     Trail,
     glance,
+    inward,
+    is_between_tasks,
     position,
 )
 from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, spawn_at
@@ -288,6 +291,8 @@ class Watcher:
             return Turn(key, None, "outlived", None, place)
         frames = thread_frames()
         place = position(frames.get(thread), self._owner, self._reads.get(thread, 0))
+        if not place and is_between_tasks(inward(frames.get(thread), self._owner)):
+            place = BETWEEN_TASKS
         frames.clear()
         return Turn(key, WAS_WAITING, "outlived", None, place)
 

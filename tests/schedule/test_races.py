@@ -136,6 +136,22 @@ def test_the_runs_end_excuses_no_call_in_a_callback_that_a_loop_had_got_past(cas
     assert cases["changed_on_a_loop"].divergence["kind"] == "unrecorded"
 
 
+@pytest.mark.parametrize("step", ["call", "timer", "call_and_held_up"])
+def test_the_runs_end_excuses_nothing_in_a_task_whose_loop_was_between_tasks(cases, step):
+    assert cases[f"outlived_idle_after_{step}"].reproduced == 3
+    assert cases[f"changed_idle_after_{step}"].divergence["kind"] == "unrecorded"
+
+
+def test_a_call_that_may_be_new_or_may_have_come_too_late_is_unverified(cases):
+    def doubts(name):
+        assert cases[name].reproduced == 3
+        return [each for each in cases[name].replay["unverified"] if "Either that is new" in each]
+
+    assert doubts("outlived_in_another_task") == []
+    [doubt] = doubts("changed_beside_another_task")
+    assert "tool ask_later" in doubt
+
+
 def test_the_runs_end_excuses_no_call_in_a_job_that_its_worker_had_finished(cases):
     assert cases["outlived_by_the_next_job"].reproduced == 3
     assert cases["changed_before_the_next_job"].divergence["kind"] == "changed"

@@ -290,6 +290,54 @@ def changed_on_a_loop():
     return _outlived_on_a_loop(COLD)
 
 
+def _beside_an_idle_loop(step, extra, held_up):
+    """The job's loop has finished the callback in which changed code takes its step twice."""
+
+    async def branch():
+        for _ in range(1 + extra):
+            await step()
+        background.preempt("call_soon", held_up * HELD * 5)
+        await (asyncio.sleep(0) if held_up else asyncio.Event().wait())
+
+    threading.Thread(target=lambda: asyncio.run(branch()), daemon=True).start()
+    time.sleep(0.5)
+    return ask(3)
+
+
+def _idling(step, extra, held_up):
+    return lambda: _beside_an_idle_loop(step, extra, held_up)
+
+
+def _beside_a_loop_in_a_tool(extra):
+    """Another task holds the job's loop, so the tape cannot say how far the first had come."""
+
+    async def branch():
+        other = asyncio.create_task(blocks_its_loop())
+        for _ in range(1 + extra):
+            await ask_later(1)
+        await other
+
+    threading.Thread(target=lambda: asyncio.run(branch())).start()
+    time.sleep(0.5)
+    return ask(3)
+
+
+@tool
+async def blocks_its_loop():
+    await asyncio.sleep(0.3)
+    time.sleep(1)
+
+
+@replayable
+def outlived_in_another_task():
+    return _beside_a_loop_in_a_tool(False)
+
+
+@replayable
+def changed_beside_another_task():
+    return _beside_a_loop_in_a_tool(COLD)
+
+
 def _before_the_next_job(extra):
     """The run ends as a worker takes up its next job. Changed code calls twice in the first."""
 
@@ -437,6 +485,13 @@ _either_way("thread", lambda extra: asyncio.run(_with_tasks(extra, background.in
 for _held_up in (_starting_a_thread, _blocking_in_c):
     for _name, _extra in (("outlived", False), ("changed", COLD)):
         CASES[_name + _held_up.__name__] = (replayable(_outliving(_held_up, _extra)),) * 2
+for _how, _step, _held_up in (
+    ("call", lambda: ask_later(1), False),
+    ("timer", lambda: asyncio.sleep(0.01), False),
+    ("call_and_held_up", lambda: ask_later(1), True),
+):
+    for _name, _extra in (("outlived", False), ("changed", COLD)):
+        CASES[f"{_name}_idle_after_{_how}"] = (replayable(_idling(_step, _extra, _held_up)),) * 2
 for _calls in (0, 1):
     for _name, _reads in (("outlived", True), ("changed", not COLD)):
         CASES[f"{_name}_reading_after_{_calls}"] = (replayable(_reading(_reads, _calls)),) * 2
