@@ -44,6 +44,11 @@ def from_signal_handler(error: BaseException) -> bool:
     return False
 
 
+def is_signal(error: BaseException) -> bool:
+    """Python's own handler for Ctrl-C has no frame to be known by."""
+    return isinstance(error, KeyboardInterrupt) or from_signal_handler(error)
+
+
 def _is_a_handler(frame: FrameType) -> bool:
     code, interrupted = frame.f_code, frame.f_back
     if interrupted is None or not (code.co_argcount > 1 or code.co_flags & CO_VARARGS):

@@ -16,6 +16,7 @@ from otel_replay._patch.declaration import Target
 from otel_replay._run import FLOW, PROCESS, Flow, at_boundary, came_through_a_call
 from otel_replay._run.collection import collecting
 from otel_replay._run.log import warn_once
+from otel_replay._run.lost_signals import see_that_it_arrives
 
 
 class Switch:
@@ -80,6 +81,7 @@ def _after(error: BaseException, flow: Flow | None) -> None:
         FLOW.set(flow)
     if flow is not None and flow.mode == "ordered":
         flow.run.see_error(error)
+        see_that_it_arrives(error)
 
 
 def guarded(function: Any, target: Target, switch: Switch) -> Callable[..., Any]:

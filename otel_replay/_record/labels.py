@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 from otel_replay._core.content_coding import Uninspectable, codings
+from otel_replay._core.errors import ignoring
 from otel_replay._core.tokens import token_counts
 
 # The first that fits HOST:PORT/PATH. Hosts come first, since many speak another's protocol.
@@ -80,7 +81,7 @@ def for_request(kind: str, method: str, address: str, model: str) -> tuple[str, 
 
 
 def _port(url: SplitResult) -> int:
-    with suppress(ValueError):  # Redaction may have replaced it.
+    with ignoring(ValueError):  # Redaction may have replaced it.
         if url.port:
             return url.port
     return 443 if url.scheme == "https" else 80
@@ -121,6 +122,6 @@ class Usage:
 
 
 def _unwrapped(event: re.Match[bytes]) -> bytes:
-    with suppress(ValueError):  # Where the reply's start meets its end, an event is cut.
+    with ignoring(ValueError):  # Where the reply's start meets its end, an event is cut.
         return binascii.a2b_base64(event[1])
     return b""

@@ -19,7 +19,7 @@ from otel_replay._boundaries.argument_changes import ArgumentChanges
 from otel_replay._boundaries.implicit import Implicit
 from otel_replay._core import spans as names
 from otel_replay._core.calls import Call, Look
-from otel_replay._core.errors import from_signal_handler, ignoring, ours
+from otel_replay._core.errors import from_signal_handler, ignoring, is_signal, ours
 from otel_replay._integrations.kinds import serves_requests
 from otel_replay._integrations.workers.sudden_exit import flush_at_exit
 from otel_replay._patch.registry import REGISTRY
@@ -36,6 +36,7 @@ from otel_replay._record.tape_writer import OverBudget, TapeWriter
 from otel_replay._run import FLOW, Crossing, Flow
 from otel_replay._run.entry import Entry
 from otel_replay._run.log import warn_once
+from otel_replay._run.lost_signals import see_that_it_arrives
 from otel_replay._run.owner import Owner, Place, main_module_name, site_of
 from otel_replay._schedule.watching import Watcher
 from otel_replay._wire.inputs import Inputs
@@ -130,9 +131,10 @@ class Recorder:
         if self.active:
             with self._lock:
                 copy_context().run(self._work, self._fail, (error,))
+        see_that_it_arrives(error)
 
     def _fail(self, error: BaseException) -> None:
-        reason = "signal" if _is_signal(error) else "fault"
+        reason = "signal" if is_signal(error) else "fault"
         self._findings.reason = "budget" if isinstance(error, OverBudget) else reason
         self._stop()
         if self._findings.reason == "budget":
@@ -232,7 +234,7 @@ class Recorder:
 
     def see_error(self, error: BaseException, stored: bool = False) -> None:
         """One that a call has `stored` is raised again on replay, whatever its cause."""
-        if id(error) == self._stored_signal or not _is_signal(error):
+        if id(error) == self._stored_signal or not is_signal(error):
             return
         if stored:
             self._stored_signal = id(error)
@@ -421,11 +423,6 @@ class Recorder:
         """In a forked child: the parent goes on with the tape, and its locks may be held."""
         self.active, self._finished, self.schedule.closed = False, True, True
         self._lock = threading.RLock()
-
-
-def _is_signal(error: BaseException) -> bool:
-    """Python's own handler for Ctrl-C has no frame to be known by."""
-    return isinstance(error, KeyboardInterrupt) or from_signal_handler(error)
 
 
 def _is_clean_exit(error: BaseException) -> bool:

@@ -7,6 +7,8 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
+from otel_replay._run.lost_signals import see_that_it_arrives
+
 T = TypeVar("T")
 
 _latest = Exception("stop", None)
@@ -32,7 +34,11 @@ def as_finalizer(action: Callable[..., T], *args: Any) -> T:
 
     Hooks do the same in their guard.
     """
-    return copy_context().run(action, *args) if collecting() else action(*args)
+    try:
+        return copy_context().run(action, *args) if collecting() else action(*args)
+    except BaseException as error:
+        see_that_it_arrives(error)
+        raise
 
 
 def watch() -> Callable[[], None]:

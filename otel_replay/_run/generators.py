@@ -8,6 +8,7 @@ from typing import Any
 
 from otel_replay._core.calls import End
 from otel_replay._run.collection import as_finalizer
+from otel_replay._run.lost_signals import see_that_it_arrives
 
 
 def push(generator: Generator[Any, Any, Any], how: str, value: Any) -> Any:
@@ -51,7 +52,11 @@ def relay(advance: Callable[[str, Any], Any]) -> Generator[Any, Any, Any]:
         try:
             how, value = "send", (yield item)
         except GeneratorExit:
-            as_finalizer(advance, "close", None)
+            try:
+                as_finalizer(advance, "close", None)
+            except BaseException as error:  # A handler may run just as that call begins.
+                see_that_it_arrives(error)
+                raise
             raise
         except BaseException as error:
             how, value = "throw", error

@@ -121,3 +121,94 @@ def test_a_time_limit_that_is_thrown_into_a_tool_is_named(app):
     app.write(LIMITED).record(script, env={"LIMIT": "1"})
 
     assert app.spans()[-1].attributes["otel_replay.reason"] == "signal"
+
+
+DROPPING = """
+import json, signal, sqlite3, sys, httpx
+from otel_replay import replayable, tool
+
+class Limit(Exception):
+    pass
+
+def handler(number, frame):
+    raise Limit
+
+signal.signal(signal.SIGALRM, handler)
+sys.unraisablehook = lambda _: None
+
+def at(function):
+    def profile(frame, event, _):
+        if event == "call" and frame.f_code.co_qualname == function:
+            sys.setprofile(None)
+            signal.raise_signal(signal.SIGALRM)
+    sys.setprofile(profile)
+
+@tool
+def pages():
+    yield from "abc"
+
+def through_a_client():
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=iter([b"a", b"b"])))
+    with httpx.Client(transport=transport).stream("GET", "http://localhost/") as response:
+        for text in response.iter_text():
+            yield text
+
+@replayable
+def items():
+    yield from "abc"
+
+def breaks_out(stream, where):
+    for _ in stream():
+        at(where)
+        break
+
+def closes(where):
+    next(stream := pages())
+    at(where)
+    stream.close()
+
+def leaves_a_file_open(where):
+    file = open("log.txt", "w")
+    at(where)
+    del file
+
+def reads_ahead():
+    db = sqlite3.connect("shop.db")
+
+    def in_the_fetch(frame, event, _):
+        if event == "call" and frame.f_back.f_code.co_qualname == "Unread.read":
+            signal.raise_signal(signal.SIGALRM)
+    sys.setprofile(in_the_fetch)
+    db.execute("select 1 union select 2").fetchone()
+
+def counted(work):
+    seen = []
+    try:
+        work()
+        for _ in range(3):
+            seen.append(len("on"))
+    except Limit:
+        seen = ["limit"]
+    sys.setprofile(None)
+    for _ in range(3):
+        seen.append("after")
+    return seen, sys.gettrace()
+"""
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "replayable(counted)(lambda: breaks_out(pages, 'as_finalizer'))",
+        "replayable(counted)(lambda: breaks_out(pages, 'CallWriter.end'))",
+        "replayable(counted)(lambda: breaks_out(through_a_client, 'CallWriter.end'))",
+        "replayable(counted)(lambda: leaves_a_file_open('CallWriter.end'))",
+        "replayable(counted)(lambda: closes('CallWriter.end'))",
+        "replayable(counted)(reads_ahead)",
+        "counted(lambda: breaks_out(items, 'Recorder._write_end'))",
+    ],
+)
+def test_it_arrives_once_from_work_whose_exceptions_are_dropped_or_put_off(app, work):
+    done = app.write(DROPPING).record(f"from agent import *; print(json.dumps({work}))")
+
+    assert done.json == [["limit", "after", "after", "after"], None]

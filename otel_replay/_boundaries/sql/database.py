@@ -20,7 +20,7 @@ from otel_replay._boundaries.sql.housekeeping import (
 from otel_replay._boundaries.sql.result import Result, Unread, empty_answer
 from otel_replay._core import sql
 from otel_replay._core.calls import Bulk, Call, Label
-from otel_replay._core.errors import ignoring
+from otel_replay._core.errors import ignoring, ours
 from otel_replay._core.values.classes import library_name
 from otel_replay._run import (
     FLOW,
@@ -55,7 +55,7 @@ class Batch:
         try:
             rest = iter(given)
             self.sets.extend(islice(map(_as_it_is_now, rest), _MOST_BATCHED + 1))
-        except Exception as error:
+        except ours(Exception) as error:
             self.passed = self._then_raise(error)
         else:
             self.passed = chain(self.sets, rest) if rest is given else given

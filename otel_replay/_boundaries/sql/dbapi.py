@@ -10,6 +10,7 @@ from otel_replay._boundaries.off_tape import nothing
 from otel_replay._boundaries.outside import reach
 from otel_replay._boundaries.sql.database import Batch, Database
 from otel_replay._boundaries.sql.result import READ_AHEAD, Result, Unread
+from otel_replay._core.errors import ours
 from otel_replay._patch.guard import around
 
 _MOST_AT_ONCE = 10_000
@@ -112,7 +113,7 @@ def as_text(statement: Any) -> str:
         return str(statement)
     try:
         return str(statement.as_string(None))
-    except Exception:  # A literal has a type that only the connection knows.
+    except ours(Exception):  # A literal has a type that only the connection knows.
         return repr(statement)
 
 

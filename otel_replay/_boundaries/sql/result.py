@@ -7,6 +7,7 @@ from typing import Any
 
 from otel_replay._core import sql
 from otel_replay._core.calls import Bulk
+from otel_replay._core.errors import ours
 
 READ_AHEAD = 200
 """Rows that are fetched with the statement, so that most statements are one event."""
@@ -146,7 +147,7 @@ class Unread:
         try:
             result.in_tuple = type(fetched := fetch(most)) is tuple
             rows.extend(fetched)
-        except Exception as error:
+        except ours(Exception) as error:
             self._error = error
         result.rows, result.keyed = rows, bool(rows) and isinstance(rows[0], dict)
         result.more = self._error is not None or len(rows) == most

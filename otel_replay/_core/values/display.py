@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any
 
 from otel_replay._core.diff import Shown
-from otel_replay._core.errors import MALFORMED, TapeError
+from otel_replay._core.errors import MALFORMED, TapeError, ours
 from otel_replay._core.limits import MAX_NESTING
 from otel_replay._core.values.canonical import canonical
 from otel_replay._core.values.codec import Codec
@@ -152,7 +152,7 @@ class _LiveSimplifier:
         self._open.add(id(value))
         try:
             return self._compound(value)
-        except Exception:
+        except ours(Exception):
             return f"<{cls.__qualname__}>"
         finally:
             self._open.remove(id(value))

@@ -25,6 +25,7 @@ from otel_replay._boundaries.sql.housekeeping import (
     tidying,
 )
 from otel_replay._boundaries.sql.result import SAMPLED, Result
+from otel_replay._core.errors import ignoring
 from otel_replay._patch.declaration import Change, Integration, Target
 
 _OK, _BAD = 0, 1
@@ -105,7 +106,7 @@ class _Rows(Sequence[Any]):
     def __getitem__(self, at: Any) -> Any:
         if isinstance(at, slice):
             return self._loader.load_rows(0, self._count, tuple)
-        with suppress(Exception):  # A value that cannot be loaded is the application's to meet.
+        with ignoring(Exception):  # A value that cannot be loaded is the application's to meet.
             return self._loader.load_row(at, tuple)
         return ()
 
@@ -116,7 +117,7 @@ def _rows(cursor: Any, result: Any) -> Sequence[Any]:
         loader = sys.modules["psycopg.adapt"].Transformer(cursor)
         loader.set_pgresult(result)
     rows = _Rows(loader, result.ntuples)
-    with suppress(Exception):
+    with ignoring(Exception):
         if len(rows) <= SAMPLED:  # All of them would be loaded anyway, to be weighed.
             return list(rows[:])
     return rows
