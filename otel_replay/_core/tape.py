@@ -22,7 +22,7 @@ FIRST_WAKE_KEY = 2**48
 MOST_UNCOUNTED = 1000
 """A turn that says "idle" comes after fewer callbacks than this."""
 
-How = Literal["woken", "at once", "spared", "interrupted", "outlived", "stolen"]
+How = Literal["woken", "in time", "at once", "spared", "interrupted", "outlived", "stolen"]
 StepType = Literal["head", "chunk", "value", "later", "error", "cancelled", "end"]
 
 
@@ -161,7 +161,7 @@ class Turn(NamedTuple):
     """How many callbacks of the run had started since the last turn. None if none was ready."""
     how: How = "woken"
     timeout: float | None = None
-    """The wait ended by running out after this many seconds."""
+    """The wait ran out after this many seconds or, if it ended "in time", would have."""
     place: int = 0
     """Where its thread had stood while others took their turns."""
 

@@ -39,9 +39,8 @@ def steps_left(run: Replayer) -> tuple[list[Event | None], list[str]]:
     left += [(event, f"the rest of {summary(event)}") for event in unread]
     for read in (read for parent in parents for read in run.reads.left(parent)):
         event = run.tape.events[read.step - 1] if read.step else None
-        text = (
-            summary(event) if event else f"a timer of {read.value} s ({read.name}) in {read.site}"
-        )
+        helper = read.name and f" ({read.name})"
+        text = summary(event) if event else f"a timer of {read.value} s{helper} in {read.site}"
         if read.kind in run.options.ignore:
             run.verdict.change(f"{text} was not made")
         else:

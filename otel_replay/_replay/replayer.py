@@ -21,6 +21,7 @@ from otel_replay._core.errors import TapeError
 from otel_replay._core.matching import Attempt, summary
 from otel_replay._core.tape import Event, Read, Step, Tape
 from otel_replay._replay import cookies, ending, exceptions, explain, outcome, seal, service_keys
+from otel_replay._replay.background import Background
 from otel_replay._replay.calls import Calls
 from otel_replay._replay.crossing import ReplayedCrossing
 from otel_replay._replay.failures import FailureTracking, FailureTrackingFormat1
@@ -83,7 +84,7 @@ class Replayer:
         self.arguments: ArgumentChanges | None = None
         self.reads = Reads(tape)
         self.opened: dict[int | str, Any] = {}
-        self.looks = Looks(self)
+        self.looks, self.background = Looks(self), Background(self)
         self.entered: list[Event] = []
         self.used_a_database_file = False
         self.yields: list[Any] = []
@@ -251,9 +252,9 @@ class Replayer:
         if read is None and own:
             if self._past_the_cut():
                 self.verdict.cut()
-            what = f"a {kind} ({name})" if kind == "timer" else f"a {kind} read ({name})"
-            message = f"{what} in {place.site.key} is not on the tape."
-            self.tolerate(kind, Divergence("unrecorded", message, self.next_step()))
+            message = f"{_read_in_words(kind, name)} in {place.site.key} is not on the tape."
+            can_wait = partial(self.background.excuses, flow, place.site.key)
+            self.tolerate(kind, Divergence("unrecorded", message, self.next_step()), can_wait)
         return read
 
     def _stop_if_overtaken(self, flow: Flow, kind: str, name: str, place: Place) -> None:
@@ -264,7 +265,7 @@ class Replayer:
         if kind != "timer":
             self.schedule.may_have_outlived(place.frame)
         elif read is None or flow.recognised:  # Until then, the other flow may be this one.
-            self._stop_if_too_late(f"a timer ({name})")
+            self._stop_if_too_late(_read_in_words(kind, name))
 
     def _stop_if_too_late(self, what: str) -> None:
         doubt = (
@@ -273,10 +274,17 @@ class Replayer:
         )
         self.schedule.may_have_outlived_a_call(partial(self.verdict.cannot_compare, doubt))
 
-    def tolerate(self, kind: str, divergence: Divergence) -> None:
+    def tolerate(
+        self,
+        kind: str,
+        divergence: Divergence,
+        can_wait: Callable[[Divergence], bool] | None = None,
+    ) -> None:
         """Diverge, unless `--ignore` names this kind of read. Then it is only a change."""
         if kind not in self.options.ignore:
             divergence.causes.append(f"To go on past this, as an altered run: --ignore {kind}.")
+            if can_wait and can_wait(divergence):
+                return
             self.verdict.diverge(divergence)
         found = (each.in_words() for each in divergence.differences)
         self.verdict.change("; ".join(found) or divergence.message.rstrip("."))
@@ -291,12 +299,12 @@ class Replayer:
         return read is not None
 
     def _delay_changed(self, what: str, recorded: Any, now: float | None) -> None:
-        found = [Difference(f"{what} (seconds)", recorded, repr(now and float(now)))]
+        found = [Difference(f"{what or 'a timer'} (seconds)", recorded, repr(now and float(now)))]
         message = "a delay or timeout changed, so the recorded race may not be the real one."
         self.tolerate("timer", Divergence("changed", message, self.next_step(), differences=found))
 
-    def timeout_changed(self, wake: Wake, recorded: float) -> None:
-        self._delay_changed(wake.what, repr(float(recorded)), wake.delay)
+    def timeout_changed(self, wake: Wake, recorded: float | None) -> None:
+        self._delay_changed(wake.what, repr(recorded and float(recorded)), wake.delay)
 
     def reordered(self, early: Wake, before: Event) -> None:
         if is_call(early.key):
@@ -394,6 +402,8 @@ class Replayer:
     def finish(self, value: Any, error: BaseException | None) -> None:
         if self.active:
             self.schedule.seen()
+            if isinstance(error, Exception | None) and self.background.can_tell:
+                self.schedule.start_new_jobs()
             self.active = False
             if not self.failed and not isinstance(error, KeyboardInterrupt):
                 self.raised = error
@@ -405,3 +415,8 @@ class Replayer:
                     pause(lambda: on_raise(uncaught))
             self.schedule.close()
             self.bodies.let_go()
+
+
+def _read_in_words(kind: str, name: str) -> str:
+    what = "a timer" if kind == "timer" else f"a {kind} read"
+    return f"{what} ({name})" if name else what

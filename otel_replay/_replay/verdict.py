@@ -84,7 +84,7 @@ class Verdict:
             self.report.status = status
         return first
 
-    def diverged(self, divergence: Divergence) -> None:
+    def diverged(self, divergence: Divergence, is_placed: bool = False) -> None:
         """Keep the divergence, with its place in the user's code and its likely causes."""
         if not self._first("diverged"):
             return
@@ -92,7 +92,8 @@ class Verdict:
         token = FLOW.set(None)
         try:
             self.report.divergence = divergence
-            divergence.location = explain.location(frame) or divergence.location
+            if not is_placed:
+                divergence.location = explain.location(frame) or divergence.location
             self.add_exceptions(divergence)
             found, step = divergence.differences, divergence.step
             self.evidence.race = race = self.race()

@@ -69,6 +69,10 @@ _DEBUGGERS_WRAPPERS = "_pydev_bundle.pydev_monkey"
 _DEBUGGER_DEPTH = 8
 # Below these frames lies the event loop or the thread's start, which say nothing of the caller.
 _FLOORS = frozenset({"Handle._run", "Watched.__call__", "Job.run", "Thread._bootstrap_inner"})
+# These call a job's function, which may itself be the clock, a draw or a sleep.
+_CALL_A_JOB = frozenset(
+    {"executors:_submit.work", "anyio:_run_sync.<lambda>", "thread_pool:_as_job.run.<lambda>"}
+)
 _REPLAY_BEGINS = ("playing:_play", "__init__:run_replay")
 _SUSPENDABLE = CO_COROUTINE | CO_ASYNC_GENERATOR | CO_GENERATOR
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -249,13 +253,15 @@ class Owner:
             return tuple.__new__(Place, (site, via, whose, frame))
         if role == "scheduling" and site.package in ("concurrent", "queue", "threading"):
             return Place(site, via, "quiet", frame)
-        return None
+        return Place(site, via, "library", frame) if site.key in _CALL_A_JOB else None
 
     def waiter(self, frame: FrameType, app_task: bool = False) -> Place:
         """Who set a timer or began a wait, looking through asyncio, threading and the like."""
         via = ""
         while (role := self.role_of(site := site_of(frame))) != "code":
             back, name = frame.f_back, frame.f_code.co_name
+            if site.key in _CALL_A_JOB:
+                return Place(site, via, "app" if app_task else "quiet", frame)
             if back is None or is_a_tasks_first(frame) or back.f_code.co_qualname in _FLOORS:
                 own = app_task and name in ("sleep", "wait", "wait_for")
                 return Place(site, name, "app" if own else "quiet", frame)

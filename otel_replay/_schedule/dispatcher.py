@@ -30,7 +30,7 @@ class Listener(Protocol):
     @property
     def failed(self) -> bool: ...
     def reordered(self, early: Wake, before: Event) -> None: ...
-    def timeout_changed(self, wake: Wake, recorded: float) -> None: ...
+    def timeout_changed(self, wake: Wake, recorded: float | None) -> None: ...
     def cannot_move(self) -> None: ...
 
 
@@ -292,7 +292,7 @@ class Dispatcher:
     def _ahead_of_turn(self) -> Wake | None:
         """One more wait in a cold process gives each later one the key of the one after it."""
         others = [wake for wake in self.waiting.values() if not is_call(wake.key)]
-        return self._earliest([w for w in others if not (w.timed_out and _is_apps(w))])
+        return self._earliest([w for w in others if not (w.timed_out and w.is_apps)])
 
     def _other_call(self, head: Turn) -> Wake | None:
         """One flow may make its calls in another order, and each still gets its own answer.
@@ -318,7 +318,7 @@ class Dispatcher:
             for wake in self.waiting.values()
             if wake.delay is not None
             and self._is_off_tape(wake)
-            and (not wake.known or (shifted and wake.ready is never and not _is_apps(wake)))
+            and (not wake.known or (shifted and wake.ready is never and not wake.is_apps))
             and (wake.queue is None or wake.queue.is_free(self.paused))
         ]
         if not timers or self._unknown_timers >= _MOST_UNKNOWN_TIMERS:
@@ -366,7 +366,3 @@ class Dispatcher:
 
 def _only_callbacks(wake: Wake) -> bool:
     return wake.queue is not None and wake.action is None
-
-
-def _is_apps(wake: Wake) -> bool:
-    return wake.place is not None and wake.place.role == "app"

@@ -82,6 +82,7 @@ class Format1Steering(Steering):
     def spawn(self, parent: Flow, kind: str, place: Place, name: str) -> Flow:
         """An id named its site if that lay in site-packages, as the application itself may have."""
         usual = super().spawn(parent, kind, place, name)
+        usual.app &= kind != "job"  # A sleep that was a job by itself was not compared.
         if place.site.role != "code":
             return usual
         other = "" if self._owner.library_of(place.site) else place.site.key

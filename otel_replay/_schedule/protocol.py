@@ -51,6 +51,8 @@ class Wake:
     place: Place | None = None
     ends_alone: bool = False
     """It waits for threads to end, which they will even if the run is stopped."""
+    by_app: bool = False
+    """It starts a job that the application's own code handed over."""
     hurry: Callable[[], None] | None = None
     """Makes room for a job that waits for a worker."""
     obsolete: Ready = never
@@ -61,6 +63,11 @@ class Wake:
     timed_out: bool = False
     cancels: int = 1
     """How many cancellations its task can be given while it waits."""
+
+    @property
+    def is_apps(self) -> bool:
+        """The application's own code waits for it."""
+        return self.place is not None and self.place.role == "app"
 
 
 class Callback(NamedTuple):

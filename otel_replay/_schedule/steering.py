@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
+import weakref
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 from otel_replay._core.tape import Tape
-from otel_replay._run import Flow
+from otel_replay._run import FLOW, Flow
 from otel_replay._run.owner import Owner
 from otel_replay._schedule import hashes
 from otel_replay._schedule.dispatcher import Listener
@@ -29,6 +31,7 @@ class Steering(ThreadSteering):
         super().__init__(tape, owner, listener)
         self.queues: dict[asyncio.AbstractEventLoop, LoopQueue] = {}
         self._expects_cancels = False
+        self._apps_tasks: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 
     def close(self) -> None:
         """The entry's own loop drops its timers. Others fire, so that their threads can end."""
@@ -130,9 +133,26 @@ class Steering(ThreadSteering):
                 options["eager_start"] = True
             task = hashes.Task(self.hash_of(key), coro, loop=loop, **options)
         self._at_work.add(task)
+        if (flow := FLOW.get()) and flow.app:
+            self._apps_tasks[task] = key
         if len(self._at_work) & 1023 == 0:
             self._forget_finished_tasks()
         return task
+
+    def _tasks_at_work(self) -> list[Any]:
+        return [t for t in self._at_work.copy() if isinstance(t, asyncio.Task) and not t.done()]
+
+    def flows_at_work(self) -> set[int]:
+        tasks = {self._apps_tasks.get(task, 0) for task in self._tasks_at_work()}
+        return super().flows_at_work() | tasks
+
+    def starts_to_come(self) -> list[str]:
+        wanted = (t for t in self._tasks_at_work() if t in self._apps_tasks and not t.cancelling())
+        return super().starts_to_come() + sorted(
+            f"the start of {coro.__name__}"
+            for coro in filter(inspect.iscoroutine, (task.get_coro() for task in wanted))
+            if inspect.getcoroutinestate(coro) == inspect.CORO_CREATED
+        )
 
     def create_future(self, key: int, live: Callable[[], Any], loop: Any) -> Any:
         return hashes.Future(self.hash_of(key), loop=loop)

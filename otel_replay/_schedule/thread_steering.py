@@ -48,6 +48,7 @@ class ThreadSteering:
         self._when_over: list[Callable[[], None]] = []
         self._unfinished: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self._ended: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+        self._timeouts = [*{turn.timeout for turn in tape.turns if turn.timeout is not None}]
         self._parkings: dict[int, Parking] = {}
         # A place counts instructions, which differ from one version of Python to the next.
         recorded_on = tape.header["environment"].get("python", "")
@@ -74,6 +75,29 @@ class ThreadSteering:
         self._at_work.discard(work)
         while self._when_over and not self._at_work:
             self._when_over.pop()()
+
+    def start_new_jobs(self) -> None:
+        """Before the run ends, so that a job which nobody waits for shows what it would call.
+
+        Where jobs outlived the recorded run, a new one may be one of those under another name.
+        """
+
+        def all_started() -> bool:
+            return all(self.order.left(start.key) for start in self._jobs_to_come())
+
+        if not (self.order.was_outlived or all_started()):
+            self._pause(Wake(self.dispatcher.spare_key(), "new jobs", ready=all_started, delay=0))
+
+    def _jobs_to_come(self) -> list[Wake]:
+        waiting = list(self.dispatcher.waiting.values())
+        return [wake for wake in waiting if wake.by_app and not wake.obsolete()]
+
+    def starts_to_come(self) -> list[str]:
+        """In words, those of the application's jobs and tasks that have not begun."""
+        return [start.what for start in self._jobs_to_come()]
+
+    def flows_at_work(self) -> set[int]:
+        return {work.key for work in self._at_work.copy() if isinstance(work, Wake)}
 
     def hash_of(self, key: int) -> int:
         return self._tape.hashes.get(key, key)
@@ -221,11 +245,15 @@ class ThreadSteering:
         if (turn := self.order.turn_of(wake.key)) is None or wake.delay is None:
             return
         wake.known = True
-        wake.timed_out = wake.ready is never or turn.timeout is not None
-        if wake.ready is never or turn.timeout is None or not wake.place:
+        ran_out = turn.timeout is not None and turn.how != "in time"
+        wake.timed_out = wake.ready is never or ran_out
+        if wake.ready is never or not wake.is_apps:
             return
+        # A wait that this run had no need of would give each later one another's key.
+        recorded = [turn.timeout or 0.0] if ran_out else self._timeouts
         # It is what was left of a timeout, which a race for the queue can shift a little.
-        if wake.place.role == "app" and not math.isclose(turn.timeout, wake.delay, rel_tol=0.05):
+        is_same = any(math.isclose(each, wake.delay, rel_tol=0.05) for each in recorded)
+        if not is_same and (ran_out or self._tape.version > 1):
             self._listener.timeout_changed(wake, turn.timeout)
 
     def acquire(self, flow: Flow, frame: FrameType, wanted: Scarce, timeout: float) -> bool:

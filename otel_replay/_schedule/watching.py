@@ -29,7 +29,7 @@ from otel_replay._schedule.positions import (
     is_between_tasks,
     position,
 )
-from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, spawn_at
+from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, never, spawn_at
 
 if TYPE_CHECKING:
     from otel_replay._run import Flow
@@ -325,7 +325,10 @@ class Watcher:
         try:
             return (came := live())
         finally:
-            self.note(wake.key, timeout=None if came else wake.delay)
+            if came and wake.delay is not None and wake.is_apps and wake.ready is not never:
+                self.note(wake.key, "in time", wake.delay)
+            else:
+                self.note(wake.key, timeout=None if came else wake.delay)
 
     def acquire(self, flow: Flow, frame: FrameType, wanted: Scarce, timeout: float) -> bool:
         return wanted.take(timeout)

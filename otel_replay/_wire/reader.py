@@ -339,8 +339,8 @@ def _turn(key: int, mark: Any) -> Turn:
             int(place),
         ]:
             return Turn(int(key), after, how, place=place)
-        case [int() | None as after, "woken", int() | float() as timeout]:
-            return Turn(int(key), after, timeout=timeout)
+        case [int() | None as after, "woken" | "in time" as ended, int() | float() as timeout]:
+            return Turn(int(key), after, ended, timeout)
     raise ValueError("a malformed turn")
 
 

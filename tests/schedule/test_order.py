@@ -406,6 +406,40 @@ def test_waits_take_no_real_time_on_replay(app):
     assert app.replay().reproduced == live
 
 
+def test_a_threads_changed_or_added_timeout_is_a_divergence_even_if_it_never_fired(app):
+    waits = ("job.result(timeout=30)", "items.get(timeout=20)", "thread.join(10)", "done.wait()")
+    app.write(
+        f"""
+    import queue, threading, time
+    from concurrent.futures import ThreadPoolExecutor
+    from otel_replay import replayable, tool
+
+    @tool
+    def ask():
+        time.sleep(0.2)
+
+    @replayable
+    def run():
+        pool, items, done = ThreadPoolExecutor(), queue.Queue(), threading.Event()
+        job = pool.submit(ask)
+        {waits[0]}
+        pool.submit(lambda: items.put(ask()))
+        {waits[1]}
+        (thread := threading.Thread(target=ask)).start()
+        {waits[2]}
+        pool.submit(lambda: (ask(), done.set()))
+        return {waits[3]}
+    """
+    ).record("agent.run()")
+    assert app.replay().reproduced is True
+
+    for wait in reversed(waits):
+        app.edit(wait, changed := f"{wait.partition('(')[0]}(timeout=0.05)")
+        divergence = app.replay().divergence
+        assert "a delay or timeout changed" in divergence["message"]
+        assert divergence["line"] == app.line_of(changed)
+
+
 def test_a_changed_timeout_is_a_divergence_even_if_it_never_fired(app):
     app.write(
         TOOLS

@@ -36,8 +36,7 @@ class Job:
         self._ordered = parent.mode == "ordered"
         name = _name_of(function, args)
         self.flow = schedule.spawn(parent, "job", parent.run.owner.waiter(frame), name)
-        self.flow.app = False
-        self.start = Wake(self.flow.id, f"the start of {name}")
+        self.start = Wake(self.flow.id, f"the start of {name}", by_app=self.flow.app)
         self._handed_over = self.flow.next_id("handed over")
         if self._ordered:
             schedule.expect_job(self.start)
@@ -94,7 +93,7 @@ def _name_of(function: Any, args: tuple[Any, ...]) -> str:
 
 
 def wake_for(flow: Flow, frame: FrameType, what: str, timeout: Any = None) -> Wake:
-    place = flow.run.owner.waiter(frame)
+    place = flow.run.owner.waiter(frame, flow.app)
     key = flow.next_id(f"{what} {place.site.key} {place.via}")
     delay = None if timeout is None else float(timeout)
     return Wake(
@@ -221,7 +220,7 @@ def _sleep(real: Any, *args: Any, **kwargs: Any) -> Any:
     run = flow.run
     if flow.mode == "inside" or not 0 <= seconds < float("inf"):
         return real(run.schedule.sleep_inside(seconds) if seconds > 0 else seconds)
-    place = run.owner.waiter(caller())
+    place = run.owner.waiter(caller(), flow.app)
     known = run.timer(flow, place._replace(via="sleep"), seconds)
     key = flow.next_id(f"sleep {place.site.key}")
     wake = Wake(key, f"a sleep of {seconds:g} s", flow.id, never, float(seconds), known, place)
