@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 def judge(run: Replayer, value: Any, error: BaseException | None) -> None:
     tape, verdict = run.tape, run.verdict
     verdict.report.error_place = None if error is None else explain.raised_at(error, run.owner)
-    run.background.sum_up()
+    run.tolerance.settle_doubts()
+    run.background.sum_up(verdict)
     if divergence := left_over(run):
         if error is not None:
             divergence.location, divergence.error = verdict.report.error_place, error

@@ -32,6 +32,7 @@ from otel_replay._replay.overtaking import Overtaking
 from otel_replay._replay.reads import Reads
 from otel_replay._replay.redacted import Yields
 from otel_replay._replay.skipped import SkippedBodies
+from otel_replay._replay.tolerance import Tolerance
 from otel_replay._replay.verdict import Verdict
 from otel_replay._run import FLOW, PROCESS, Flow, Unwind, passes_errors, running_task
 from otel_replay._run.debugger import at_prompt, pause
@@ -39,7 +40,7 @@ from otel_replay._run.entry import Entry
 from otel_replay._run.owner import Place, main_module_name, owner_of
 from otel_replay._run.stacks import thread_frames
 from otel_replay._schedule.order import is_call
-from otel_replay._schedule.protocol import Wake
+from otel_replay._schedule.protocol import Ready, Wake
 from otel_replay._wire.inputs import Inputs
 from otel_replay._wire.redact import Draw, Redactor, Rules
 
@@ -84,7 +85,8 @@ class Replayer:
         self.arguments: ArgumentChanges | None = None
         self.reads = Reads(tape)
         self.opened: dict[int | str, Any] = {}
-        self.looks, self.background = Looks(self), Background(self)
+        self.looks, self.background = Looks(self), Background(tape, self.schedule)
+        self.tolerance = Tolerance(self.verdict, options.ignore, self.user_frame)
         self.entered: list[Event] = []
         self.used_a_database_file = False
         self.yields: list[Any] = []
@@ -170,6 +172,7 @@ class Replayer:
                 self._stop_if_too_late(f"{call.kind} {name}")
             if answer.kind == "unrecorded" and self._past_the_cut():
                 self.verdict.cut()
+            self.background.add_cause(flow, answer)
             answer.location = call.function and explain.definition(call.function)
             self.verdict.diverge(answer)
         if b'"$":"opaque"' in body and not request:
@@ -253,8 +256,9 @@ class Replayer:
             if self._past_the_cut():
                 self.verdict.cut()
             message = f"{_read_in_words(kind, name)} in {place.site.key} is not on the tape."
-            can_wait = partial(self.background.excuses, flow, place.site.key)
-            self.tolerate(kind, Divergence("unrecorded", message, self.next_step()), can_wait)
+            is_new = self.background.is_new(flow)
+            holds = (lambda: not self.background.excuses(flow)) if is_new else None
+            self.tolerance.judge(kind, Divergence("unrecorded", message, self.next_step()), holds)
         return read
 
     def _stop_if_overtaken(self, flow: Flow, kind: str, name: str, place: Place) -> None:
@@ -274,21 +278,6 @@ class Replayer:
         )
         self.schedule.may_have_outlived_a_call(partial(self.verdict.cannot_compare, doubt))
 
-    def tolerate(
-        self,
-        kind: str,
-        divergence: Divergence,
-        can_wait: Callable[[Divergence], bool] | None = None,
-    ) -> None:
-        """Diverge, unless `--ignore` names this kind of read. Then it is only a change."""
-        if kind not in self.options.ignore:
-            divergence.causes.append(f"To go on past this, as an altered run: --ignore {kind}.")
-            if can_wait and can_wait(divergence):
-                return
-            self.verdict.diverge(divergence)
-        found = (each.in_words() for each in divergence.differences)
-        self.verdict.change("; ".join(found) or divergence.message.rstrip("."))
-
     def timer(self, flow: Flow, place: Place, delay: float) -> bool:
         if at_prompt(place.frame):
             return False
@@ -298,13 +287,16 @@ class Replayer:
             self._delay_changed(place.via, read.value, delay)
         return read is not None
 
-    def _delay_changed(self, what: str, recorded: Any, now: float | None) -> None:
+    def _delay_changed(
+        self, what: str, recorded: Any, now: float | None, holds: Ready | None = None
+    ) -> None:
         found = [Difference(f"{what or 'a timer'} (seconds)", recorded, repr(now and float(now)))]
         message = "a delay or timeout changed, so the recorded race may not be the real one."
-        self.tolerate("timer", Divergence("changed", message, self.next_step(), differences=found))
+        divergence = Divergence("changed", message, self.next_step(), differences=found)
+        self.tolerance.judge("timer", divergence, holds)
 
-    def timeout_changed(self, wake: Wake, recorded: float | None) -> None:
-        self._delay_changed(wake.what, repr(recorded and float(recorded)), wake.delay)
+    def timeout_changed(self, wake: Wake, recorded: float | None, holds: Ready | None) -> None:
+        self._delay_changed(wake.what, repr(recorded and float(recorded)), wake.delay, holds)
 
     def reordered(self, early: Wake, before: Event) -> None:
         if is_call(early.key):
@@ -402,8 +394,8 @@ class Replayer:
     def finish(self, value: Any, error: BaseException | None) -> None:
         if self.active:
             self.schedule.seen()
-            if isinstance(error, Exception | None) and self.background.can_tell:
-                self.schedule.start_new_jobs()
+            if isinstance(error, Exception | None):
+                self.background.entry_ends()
             self.active = False
             if not self.failed and not isinstance(error, KeyboardInterrupt):
                 self.raised = error

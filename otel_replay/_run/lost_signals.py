@@ -32,31 +32,45 @@ _IS_TRUE = ctypes.cast(ctypes.pythonapi.PyObject_IsTrue, ctypes.c_void_p)
 
 def see_that_it_arrives(error: BaseException) -> None:
     """For code that has caught it, and raises it on. A debugger's tracing is left alone."""
-    if sys.gettrace() is not None or not is_signal(error) or not (heir := _next_to_get(error)):
+    if sys.gettrace() is not None or not is_signal(error) or not (way := _way_out(error)):
         return
+    # Python tells no hook what a file raised as it was closed. Only others' code may catch it.
+    was_dropped, hook = all(map(_is_ours, way[:-1])), sys.unraisablehook
+
+    def note_drop(unraisable: Any) -> None:
+        nonlocal was_dropped
+        if unraisable.exc_value is error:
+            was_dropped = True
+        else:
+            hook(unraisable)
 
     def watch(frame: FrameType, event: str, _: Any) -> None:
         sys.settrace(None)
         frame.f_trace, frame.f_trace_opcodes = None, False
-        if event != "exception":
+        if sys.unraisablehook is note_drop:
+            sys.unraisablehook = hook
+        if was_dropped and event != "exception":
             _dropped.append(error)
             # Python makes pending calls after each call of ours, and unpacking is none.
             (_,) = map(_add_pending_call, [_IS_TRUE], [_dropped])
 
-    heir.f_trace, heir.f_trace_opcodes = watch, True
+    sys.unraisablehook, way[-1].f_trace, way[-1].f_trace_opcodes = note_drop, watch, True
     sys.settrace(lambda *_: None)
 
 
-def _next_to_get(error: BaseException) -> FrameType | None:
-    """The first frame that lies beyond our own, and beyond all that may be finalizers."""
+def _way_out(error: BaseException) -> list[FrameType]:
+    """The callers of its catcher, up to the first that is neither ours nor inside a finalizer."""
     assert error.__traceback__ is not None
     frames = outward(error.__traceback__.tb_frame)
     last = next((at for at, each in enumerate(frames) if _ends_a_stack(each)), len(frames) - 1)
     closing = _closing_generators(error)
     inner = max((at for at in range(last) if _may_finalize(frames[at], closing)), default=0)
-    beyond = frames[inner + 1 : last + 1]
-    theirs = (each for each in beyond if site_of(each).package not in ("otel_replay", "weakref"))
-    return next(theirs, beyond[-1] if beyond else None)
+    heir = next((at for at in range(inner + 1, last) if not _is_ours(frames[at])), last)
+    return frames[1 : heir + 1]
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return site_of(frame).package in ("otel_replay", "weakref")
 
 
 def _ends_a_stack(frame: FrameType) -> bool:

@@ -35,6 +35,9 @@ order: what the first try left in the process could make a changed program look 
 *Sets.* Tasks and futures lie in sets, ordered by their addresses. The recorder notes those hashes,
 and replay makes objects that have them (hashes.py).
 
+*The run's end.* The tape notes where it found each job, and replay holds the job there. Jobs that
+are not on the tape are started before the verdict, so that a call which they add is seen.
+
 *What binds.* Only the turns of calls must be followed. A warm and a cold process start different
 jobs and set different timers inside libraries, so any other turn may be missing on either side.
 When the tape's next turn has no taker, the dispatcher tries, in this order:

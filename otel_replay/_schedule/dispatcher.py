@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from otel_replay._core.tape import MOST_UNCOUNTED, Event, Tape, Turn
 from otel_replay._schedule.activity import activity, nap
 from otel_replay._schedule.order import Order, is_call
-from otel_replay._schedule.protocol import Wake, never
+from otel_replay._schedule.protocol import Ready, Wake, never
 
 if TYPE_CHECKING:
     from otel_replay._schedule.loop_queue import LoopQueue
@@ -30,7 +30,7 @@ class Listener(Protocol):
     @property
     def failed(self) -> bool: ...
     def reordered(self, early: Wake, before: Event) -> None: ...
-    def timeout_changed(self, wake: Wake, recorded: float | None) -> None: ...
+    def timeout_changed(self, wake: Wake, recorded: float | None, holds: Ready | None) -> None: ...
     def cannot_move(self) -> None: ...
 
 

@@ -51,8 +51,8 @@ class Wake:
     place: Place | None = None
     ends_alone: bool = False
     """It waits for threads to end, which they will even if the run is stopped."""
-    by_app: bool = False
-    """It starts a job that the application's own code handed over."""
+    apps_job: str = ""
+    """The name of the job that it starts, if the application's own code handed that over."""
     hurry: Callable[[], None] | None = None
     """Makes room for a job that waits for a worker."""
     obsolete: Ready = never

@@ -17,7 +17,7 @@ from otel_replay._schedule.dispatcher import Listener
 from otel_replay._schedule.loop_queue import LoopQueue, Timer
 from otel_replay._schedule.parking import stop_parking
 from otel_replay._schedule.protocol import Callback, Wake
-from otel_replay._schedule.thread_steering import ThreadSteering
+from otel_replay._schedule.thread_steering import ThreadSteering, Work
 
 _EAGER = getattr(asyncio, "eager_task_factory", None)
 
@@ -139,20 +139,16 @@ class Steering(ThreadSteering):
             self._forget_finished_tasks()
         return task
 
-    def _tasks_at_work(self) -> list[Any]:
-        return [t for t in self._at_work.copy() if isinstance(t, asyncio.Task) and not t.done()]
-
-    def flows_at_work(self) -> set[int]:
-        tasks = {self._apps_tasks.get(task, 0) for task in self._tasks_at_work()}
-        return super().flows_at_work() | tasks
-
-    def starts_to_come(self) -> list[str]:
-        wanted = (t for t in self._tasks_at_work() if t in self._apps_tasks and not t.cancelling())
-        return super().starts_to_come() + sorted(
-            f"the start of {coro.__name__}"
-            for coro in filter(inspect.iscoroutine, (task.get_coro() for task in wanted))
-            if inspect.getcoroutinestate(coro) == inspect.CORO_CREATED
-        )
+    def apps_work(self) -> dict[int, Work]:
+        found = super().apps_work()
+        for task in [each for each in self._at_work.copy() if isinstance(each, asyncio.Task)]:
+            if (key := self._apps_tasks.get(task)) and not (task.done() or task.cancelling()):
+                coro = task.get_coro()
+                state = inspect.iscoroutine(coro) and inspect.getcoroutinestate(coro)
+                found[key] = Work(
+                    getattr(coro, "__name__", "a task"), state != inspect.CORO_CREATED
+                )
+        return found
 
     def create_future(self, key: int, live: Callable[[], Any], loop: Any) -> Any:
         return hashes.Future(self.hash_of(key), loop=loop)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import math
+import itertools
 import sys
 import threading
 import weakref
@@ -12,14 +12,14 @@ from concurrent import futures
 from contextlib import AbstractContextManager
 from functools import partial
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from otel_replay._core.tape import Tape, Turn
 from otel_replay._run import THREAD, Flow, Unwind, running_task
-from otel_replay._run.debugger import at_prompt
+from otel_replay._run.debugger import any_thread_paused, at_prompt
 from otel_replay._run.owner import Owner, Place
 from otel_replay._run.stacks import thread_frames
-from otel_replay._schedule import hashes, pools
+from otel_replay._schedule import hashes, pools, timeouts
 from otel_replay._schedule.activity import nap
 from otel_replay._schedule.dispatcher import Dispatcher, Listener
 from otel_replay._schedule.order import is_call
@@ -31,6 +31,12 @@ if TYPE_CHECKING:
     from otel_replay._schedule.hooks.threads import Job
 
 _NAP, _LAST_NAPS = 0.002, 500
+_LOOKS_AT_NEW_JOBS = 30
+
+
+class Work(NamedTuple):
+    name: str
+    has_begun: bool
 
 
 class ThreadSteering:
@@ -48,7 +54,7 @@ class ThreadSteering:
         self._when_over: list[Callable[[], None]] = []
         self._unfinished: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self._ended: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
-        self._timeouts = [*{turn.timeout for turn in tape.turns if turn.timeout is not None}]
+        self._pairing = timeouts.Pairing(self.order)
         self._parkings: dict[int, Parking] = {}
         # A place counts instructions, which differ from one version of Python to the next.
         recorded_on = tape.header["environment"].get("python", "")
@@ -76,28 +82,31 @@ class ThreadSteering:
         while self._when_over and not self._at_work:
             self._when_over.pop()()
 
+    def apps_work(self) -> dict[int, Work]:
+        """The application's jobs and tasks that have not ended, by their flows' ids."""
+        return {
+            start.key: Work(start.apps_job, start.key not in self.dispatcher.waiting)
+            for start in self._at_work.copy()
+            if isinstance(start, Wake) and start.apps_job and not start.obsolete()
+        }
+
     def start_new_jobs(self) -> None:
         """Before the run ends, so that a job which nobody waits for shows what it would call.
 
         Where jobs outlived the recorded run, a new one may be one of those under another name.
         """
+        looks = itertools.count()
 
         def all_started() -> bool:
-            return all(self.order.left(start.key) for start in self._jobs_to_come())
+            work = self.apps_work().items()
+            return all(each.has_begun or self.order.left(key) for key, each in work)
+
+        def is_late() -> bool:  # A job may compute for ever, or block where we cannot see.
+            return not any_thread_paused() and next(looks) >= _LOOKS_AT_NEW_JOBS
 
         if not (self.order.was_outlived or all_started()):
-            self._pause(Wake(self.dispatcher.spare_key(), "new jobs", ready=all_started, delay=0))
-
-    def _jobs_to_come(self) -> list[Wake]:
-        waiting = list(self.dispatcher.waiting.values())
-        return [wake for wake in waiting if wake.by_app and not wake.obsolete()]
-
-    def starts_to_come(self) -> list[str]:
-        """In words, those of the application's jobs and tasks that have not begun."""
-        return [start.what for start in self._jobs_to_come()]
-
-    def flows_at_work(self) -> set[int]:
-        return {work.key for work in self._at_work.copy() if isinstance(work, Wake)}
+            key = self.dispatcher.spare_key()
+            self._pause(Wake(key, "new jobs", ready=all_started, obsolete=is_late))
 
     def hash_of(self, key: int) -> int:
         return self._tape.hashes.get(key, key)
@@ -242,19 +251,19 @@ class ThreadSteering:
 
     def _look_up(self, wake: Wake) -> None:
         """Find out how the wait ended in the recording."""
-        if (turn := self.order.turn_of(wake.key)) is None or wake.delay is None:
-            return
-        wake.known = True
+        is_compared = wake.is_apps and wake.ready is not never
+        if (turn := self.order.turn_of(wake.key)) is None:
+            return self._pairing.note_extra(wake) if is_compared else None
         ran_out = turn.timeout is not None and turn.how != "in time"
-        wake.timed_out = wake.ready is never or ran_out
-        if wake.ready is never or not wake.is_apps:
-            return
-        # A wait that this run had no need of would give each later one another's key.
-        recorded = [turn.timeout or 0.0] if ran_out else self._timeouts
-        # It is what was left of a timeout, which a race for the queue can shift a little.
-        is_same = any(math.isclose(each, wake.delay, rel_tol=0.05) for each in recorded)
-        if not is_same and (ran_out or self._tape.version > 1):
-            self._listener.timeout_changed(wake, turn.timeout)
+        if wake.delay is not None:
+            wake.known, wake.timed_out = True, wake.ready is never or ran_out
+        if not is_compared or timeouts.is_same(turn.timeout, wake.delay):
+            return None
+        if wake.timed_out:
+            self._listener.timeout_changed(wake, turn.timeout, None)
+        elif self._tape.version > 1:
+            self._listener.timeout_changed(wake, turn.timeout, self._pairing.later_check(wake))
+        return None
 
     def acquire(self, flow: Flow, frame: FrameType, wanted: Scarce, timeout: float) -> bool:
         """The tape shows no lock, only that this thread stood here while others took turns."""
@@ -301,6 +310,7 @@ class ThreadSteering:
     def end_job(self, start: Wake) -> None:
         stop_parking()
         self._parkings.pop(threading.get_ident(), None)
+        self._at_work.discard(start)  # First, since the run may end with the next turn.
         self.dispatcher.let_go()
         self._work_ended(start)
 

@@ -124,7 +124,7 @@ def test_a_time_limit_that_is_thrown_into_a_tool_is_named(app):
 
 
 DROPPING = """
-import json, signal, sqlite3, sys, httpx
+import json, signal, sqlite3, sys, time, httpx
 from otel_replay import replayable, tool
 
 class Limit(Exception):
@@ -134,7 +134,6 @@ def handler(number, frame):
     raise Limit
 
 signal.signal(signal.SIGALRM, handler)
-sys.unraisablehook = lambda _: None
 
 def at(function):
     def profile(frame, event, _):
@@ -181,6 +180,21 @@ def reads_ahead():
     sys.setprofile(in_the_fetch)
     db.execute("select 1 union select 2").fetchone()
 
+def catches_it_while_closing():
+    def stream():
+        try:
+            yield
+        finally:
+            try:
+                at("Watcher.wait")
+                time.sleep(0)
+            except Limit:
+                seen.append("caught")
+    seen = []
+    for _ in stream():
+        break
+    return seen + [len("on")], sys.gettrace()
+
 def counted(work):
     seen = []
     try:
@@ -212,3 +226,10 @@ def test_it_arrives_once_from_work_whose_exceptions_are_dropped_or_put_off(app, 
     done = app.write(DROPPING).record(f"from agent import *; print(json.dumps({work}))")
 
     assert done.json == [["limit", "after", "after", "after"], None]
+    assert "Exception ignored" not in done.err
+
+
+def test_one_that_a_closing_generator_caught_does_not_come_again(app):
+    script = "from agent import *; print(json.dumps(replayable(catches_it_while_closing)()))"
+
+    assert app.write(DROPPING).record(script).json == [["caught", 2], None]

@@ -3,7 +3,7 @@
 import pytest
 
 AGENT = """
-import asyncio, random, threading, time, uuid
+import asyncio, os, random, threading, time, uuid
 from concurrent.futures import ThreadPoolExecutor
 import anyio
 from otel_replay import replayable, tool
@@ -57,6 +57,7 @@ def test_a_new_job_that_nobody_waits_for_diverges_at_its_call(app, start, where)
     replayed = app.write(agent(**{where: start})).replay()
 
     assert replayed.divergence["message"] == "tool charge is not on the tape."
+    assert "did not start this job" in replayed.divergence["causes"][-1]
     assert not (app.folder / "charged").exists()
 
 
@@ -67,13 +68,19 @@ def test_a_task_that_had_not_begun_when_the_run_ended_is_unverified(app):
 
     assert len(replayed.reproduced) == 3
     assert replayed.json["unverified"] == [
-        "The run ended before the start of acharge. Its work is not on the tape."
+        "The run ended before acharge began. What that does is not on the tape."
     ]
 
 
 @pytest.mark.parametrize(
     "start",
-    ["asyncio.create_task(asweep())", "threading.Thread(target=sweep, daemon=True).start()"],
+    [
+        "asyncio.create_task(asweep())",
+        "threading.Thread(target=sweep, daemon=True).start()",
+        "threading.Thread(target=lambda: os.read(os.pipe()[0], 1), daemon=True).start()",
+        "threading.Timer(60, charge).start()",
+        "POOL.submit(lambda: time.time())",
+    ],
 )
 def test_work_that_only_the_first_run_starts_lets_a_later_run_replay(app, start):
     app.write(agent(first=f"STARTED or STARTED.append({start})"))
@@ -83,7 +90,17 @@ def test_work_that_only_the_first_run_starts_lets_a_later_run_replay(app, start)
 
     assert len(replayed.reproduced) == 3
     [doubt] = replayed.json["unverified"]
-    assert "did not start is still at work in agent:" in doubt
+    assert "at work, which the recorded run did not start" in doubt
+
+
+@pytest.mark.parametrize("first", ["not STARTED", "STARTED"], ids=["one more", "one fewer"])
+def test_a_cold_process_may_wait_once_more_or_less_with_another_timeout(app, first):
+    wait = "POOL.submit(ask, 0).result(timeout=30)"
+    app.write(agent(f"{first} and POOL.submit(select, [], [], [], 0.1).result(120)", wait))
+    app.edit("import anyio", "import anyio; from select import select")
+    app.record(f"agent.STARTED.append('earlier'); {ONCE}")
+
+    assert len(app.replay().reproduced) == 3
 
 
 def test_a_new_task_that_the_run_waits_for_diverges_at_its_timer(app):

@@ -433,8 +433,9 @@ def test_a_threads_changed_or_added_timeout_is_a_divergence_even_if_it_never_fir
     ).record("agent.run()")
     assert app.replay().reproduced is True
 
-    for wait in reversed(waits):
-        app.edit(wait, changed := f"{wait.partition('(')[0]}(timeout=0.05)")
+    edits = ("job.result(timeout=10)", "items.get()", "thread.join(0.05)", "done.wait(5)")
+    for wait, changed in reversed(list(zip(waits, edits, strict=True))):
+        app.edit(wait, changed)
         divergence = app.replay().divergence
         assert "a delay or timeout changed" in divergence["message"]
         assert divergence["line"] == app.line_of(changed)

@@ -36,7 +36,8 @@ class Job:
         self._ordered = parent.mode == "ordered"
         name = _name_of(function, args)
         self.flow = schedule.spawn(parent, "job", parent.run.owner.waiter(frame), name)
-        self.start = Wake(self.flow.id, f"the start of {name}", by_app=self.flow.app)
+        self.start = Wake(self.flow.id, f"the start of {name}")
+        self.start.apps_job = name if self.flow.app else ""
         self._handed_over = self.flow.next_id("handed over")
         if self._ordered:
             schedule.expect_job(self.start)
