@@ -19,7 +19,9 @@ from otel_replay._run.stacks import outward
 
 class _Dropped(list[BaseException]):
     def __bool__(self) -> bool:
-        raise self.pop()
+        if len(self):  # A tool that walks through modules may ask at any time.
+            raise self.pop()
+        return False
 
 
 _dropped = _Dropped()
