@@ -69,6 +69,11 @@ class Wake:
         """The application's own code waits for it."""
         return self.place is not None and self.place.role == "app"
 
+    @property
+    def has_timeout_compared(self) -> bool:
+        """Its turn holds its timeout, for a replay to compare. A sleep's delay is a read."""
+        return self.is_apps and self.ready is not never
+
 
 class Callback(NamedTuple):
     """What is to be put on an event loop. `schedule` really does so, with any function."""

@@ -182,7 +182,7 @@ class ThreadSteering:
     def may_have_outlived(self, reading: FrameType | None = None) -> None:
         """This thread has left the tape. If the run's end overtook it, it waits for that end."""
         if (last := self._end_of_thread()) and self._was_reading(last, reading):
-            self._wait_for_the_end(last, lambda: None)
+            self._wait_for_the_end(last)
 
     def may_have_outlived_a_call(self, in_doubt: Callable[[], None]) -> None:
         """Only a call or a timer that the thread was about to begin as the run ended is missing.
@@ -196,12 +196,13 @@ class ThreadSteering:
         has_place = self._has_places and last.place > BETWEEN_TASKS
         is_exact = has_place and not asyncio._get_running_loop()
         if not is_exact or here == last.place or self.may_take_from(threading.get_ident()):
-            self._wait_for_the_end(last, in_doubt if here not in (0, last.place) else lambda: None)
+            self._wait_for_the_end(last, in_doubt if here not in (0, last.place) else None)
 
-    def _wait_for_the_end(self, last: Turn, first: Callable[[], None]) -> None:
+    def _wait_for_the_end(self, last: Turn, first: Callable[[], None] | None = None) -> None:
         while self.dispatcher.is_in_last_callback():  # Or it had got past this one by then.
             if not self._next_resume():
-                first()
+                if first:
+                    first()
                 self._pause(Wake(last.key, "the run's end"))
                 raise Unwind
             self._resume()
@@ -251,19 +252,19 @@ class ThreadSteering:
 
     def _look_up(self, wake: Wake) -> None:
         """Find out how the wait ended in the recording."""
-        is_compared = wake.is_apps and wake.ready is not never
         if (turn := self.order.turn_of(wake.key)) is None:
-            return self._pairing.note_extra(wake) if is_compared else None
+            if wake.has_timeout_compared:
+                self._pairing.note_extra(wake)
+            return
         ran_out = turn.timeout is not None and turn.how != "in time"
         if wake.delay is not None:
             wake.known, wake.timed_out = True, wake.ready is never or ran_out
-        if not is_compared or timeouts.is_same(turn.timeout, wake.delay):
-            return None
+        if not wake.has_timeout_compared or timeouts.is_same(turn.timeout, wake.delay):
+            return
         if wake.timed_out:
             self._listener.timeout_changed(wake, turn.timeout, None)
         elif self._tape.version > 1:
             self._listener.timeout_changed(wake, turn.timeout, self._pairing.later_check(wake))
-        return None
 
     def acquire(self, flow: Flow, frame: FrameType, wanted: Scarce, timeout: float) -> bool:
         """The tape shows no lock, only that this thread stood here while others took turns."""

@@ -29,7 +29,7 @@ from otel_replay._schedule.positions import (
     is_between_tasks,
     position,
 )
-from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, never, spawn_at
+from otel_replay._schedule.protocol import Callback, Ready, Scarce, Wake, spawn_at
 
 if TYPE_CHECKING:
     from otel_replay._run import Flow
@@ -325,7 +325,7 @@ class Watcher:
         try:
             return (came := live())
         finally:
-            if came and wake.delay is not None and wake.is_apps and wake.ready is not never:
+            if came and wake.delay is not None and wake.has_timeout_compared:
                 self.note(wake.key, "in time", wake.delay)
             else:
                 self.note(wake.key, timeout=None if came else wake.delay)
